@@ -1,0 +1,20 @@
+//! Trains concept bottleneck models with additional unsupervised concepts on frozen features.
+
+// The hidden modules serve the binary, the tests and the benchmarks. They are not public API.
+#[doc(hidden)]
+pub mod atomic;
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod cpu;
+#[doc(hidden)]
+pub mod cuda;
+#[doc(hidden)]
+pub mod data;
+mod error;
+#[doc(hidden)]
+pub mod graph;
+#[doc(hidden)]
+pub mod pack;
+#[doc(hidden)]
+pub mod plan;

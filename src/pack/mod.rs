@@ -1,0 +1,1 @@
+//! Builds a feature file from other formats.
