@@ -1,0 +1,165 @@
+//! The safetensors container.
+//!
+//! The `safetensors` crate neither says where a file was cut short nor writes a tensor piece by
+//! piece, so this module frames the header, and leaves the layout's rules to the crate.
+
+use super::Number;
+use anyhow::{Context, Result, bail, ensure};
+use memmap2::Mmap;
+use safetensors::tensor::{Metadata, TensorInfo};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::Path;
+
+/// The format's own limit.
+const MAX_HEADER_BYTES: usize = 100_000_000;
+const LENGTH_BYTES: usize = 8;
+
+/// Maps a file read-only, which counts against no limit on the heap.
+pub fn map(path: &Path) -> Result<Mmap> {
+    let kind = path.metadata()?;
+    ensure!(!kind.is_dir(), "it is a folder, not a file");
+    ensure!(kind.is_file(), "it is a pipe or a device: save it as a file first");
+    // SAFETY: nothing here writes to a mapped file; files are replaced by renaming.
+    Ok(unsafe { Mmap::map(&File::open(path)?) }?)
+}
+
+/// Where a tensor lies in its file. Its first axis counts rows.
+#[derive(Clone, Debug)]
+pub struct Tensor {
+    pub number: Number,
+    pub shape: Vec<usize>,
+    pub start: usize,
+}
+
+impl Tensor {
+    /// Values in each row.
+    pub fn columns(&self) -> usize {
+        self.shape[1..].iter().product()
+    }
+
+    pub fn bytes<'a>(&self, file: &'a [u8]) -> &'a [u8] {
+        &file[self.start..][..self.shape[0] * self.columns() * self.number.size()]
+    }
+
+    pub fn row<'a>(&self, file: &'a [u8], row: usize) -> &'a [u8] {
+        assert!(row < self.shape[0], "row {row} is past the end");
+        let length = self.columns() * self.number.size();
+        &file[self.start + row * length..][..length]
+    }
+
+    pub fn value(&self, file: &[u8], row: usize, column: usize) -> f64 {
+        self.number.read(&self.row(file, row)[column * self.number.size()..])
+    }
+}
+
+/// A shape as messages show it.
+pub fn show_shape(shape: &[usize]) -> String {
+    if shape.is_empty() {
+        return "a single number".into();
+    }
+    shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×")
+}
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct Header {
+    #[serde(rename = "__metadata__", skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<BTreeMap<String, String>>,
+    #[serde(flatten)]
+    tensors: BTreeMap<String, TensorInfo>,
+    #[serde(skip)]
+    data_start: usize,
+}
+
+impl Header {
+    /// Whether the bytes start as a safetensors file does.
+    pub fn starts(file: &[u8]) -> bool {
+        file.get(4..=LENGTH_BYTES) == Some(b"\0\0\0\0{")
+    }
+
+    /// Reads the header, and checks that the tensors fill the rest of the file exactly.
+    pub fn read(file: &[u8]) -> Result<Self> {
+        ensure!(!file.is_empty(), "the file is empty");
+        ensure!(
+            Self::starts(file),
+            "it is not a safetensors file; `engine pack` makes a feature file from other formats"
+        );
+        let length = Number::U64.read(file) as usize;
+        ensure!(length <= MAX_HEADER_BYTES, "its header is over the format's limit of 100 MB");
+        let (json, data) = file[LENGTH_BYTES..]
+            .split_at_checked(length)
+            .context("the file is truncated: it ends inside its header")?;
+        let mut header: Self = serde_json::from_slice(json).context("its header is damaged")?;
+        header.data_start = LENGTH_BYTES + length;
+        header.check_layout(data.len())?;
+        Ok(header)
+    }
+
+    fn check_layout(&self, available: usize) -> Result<()> {
+        let mut tensors: Vec<_> = self.tensors.clone().into_iter().collect();
+        tensors.sort_by_key(|(_, info)| info.data_offsets);
+        for (name, info) in &tensors {
+            let (start, end) = info.data_offsets;
+            let alone = TensorInfo { data_offsets: (0, end.saturating_sub(start)), ..info.clone() };
+            if Metadata::new(None, vec![(name.clone(), alone)]).is_err() {
+                bail!("`{name}` is {}, which does not match its size", show_shape(&info.shape));
+            }
+            if end > available {
+                let rows = info.shape.first().copied().unwrap_or(1);
+                let row_bytes = end.saturating_sub(start) / rows.max(1);
+                let row = available.saturating_sub(start) / row_bytes.max(1);
+                bail!(
+                    "the file is truncated: it ends in `{name}`, at row {row} of {rows}; \
+                     copy or write it again"
+                );
+            }
+        }
+        let used = Metadata::new(None, tensors).context("its header is damaged")?.data_len();
+        ensure!(used == available, "{} stray bytes follow its last tensor", available - used);
+        Ok(())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tensors.keys().map(String::as_str)
+    }
+
+    pub fn tensor(&self, name: &str) -> Result<Option<Tensor>> {
+        let Some(info) = self.tensors.get(name) else { return Ok(None) };
+        let number = Number::from_dtype(info.dtype).with_context(|| {
+            format!("`{name}` holds {} values; save it as f16, bf16, f32 or f64", info.dtype)
+        })?;
+        let start = self.data_start + info.data_offsets.0;
+        Ok(Some(Tensor { number, shape: info.shape.clone(), start }))
+    }
+
+    /// Declares the tensor whose bytes follow those declared so far.
+    pub fn push(&mut self, name: &str, number: Number, shape: Vec<usize>) {
+        let start = self.tensors.values().map(|info| info.data_offsets.1).max().unwrap_or(0);
+        let end = start + shape.iter().product::<usize>() * number.size();
+        let info = TensorInfo { dtype: number.dtype(), shape, data_offsets: (start, end) };
+        self.tensors.insert(name.into(), info);
+    }
+
+    pub fn set_text(&mut self, key: &str, text: String) {
+        self.metadata.get_or_insert_default().insert(key.into(), text);
+    }
+
+    pub fn set_list(&mut self, key: &str, list: Option<&[String]>) {
+        if let Some(list) = list {
+            self.set_text(key, serde_json::to_string(list).expect("strings serialise"));
+        }
+    }
+
+    /// Everything that comes before the first tensor's bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut json = serde_json::to_vec(self)?;
+        json.resize(json.len().next_multiple_of(8), b' ');
+        ensure!(
+            json.len() <= MAX_HEADER_BYTES,
+            "the ids and names take {} MB, and a safetensors header holds 100 MB: shorten the ids",
+            json.len() / 1_000_000
+        );
+        Ok([&(json.len() as u64).to_le_bytes(), json.as_slice()].concat())
+    }
+}

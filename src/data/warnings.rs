@@ -1,0 +1,177 @@
+//! What is valid in a feature file, yet likely to ruin results in silence.
+
+use super::{FeatureFile, Split, Splits};
+use std::collections::HashSet;
+use xxhash_rust::xxh3::xxh3_128;
+
+/// A concept is rare if under this share of its known training rows is on, or is off.
+const RARE_SHARE: f64 = 0.01;
+
+pub fn warnings(file: &FeatureFile, splits: &Splits) -> Vec<String> {
+    let mut found = file.set_aside.clone();
+    if splits.train.is_empty() {
+        found.push("`split` has no training rows (value 0), so the file cannot train".into());
+    } else {
+        found.extend(labels(file, &splits.train));
+        found.extend(constant_features(file, &splits.train));
+        found.extend(concepts(file, &splits.train));
+    }
+    let lists = [
+        ("class_names", file.class_names()),
+        ("concept_names", file.concept_names()),
+        ("ids", file.ids()),
+    ];
+    found.extend(lists.into_iter().filter_map(|(key, list)| duplicate_names(key, list?)));
+    found.extend(duplicate_rows(file, splits));
+    found
+}
+
+/// "2 classes have …: a, b", with a long list cut short. `None` if there is nothing to list.
+fn listed(one: &str, many: &str, problem: &str, items: Vec<String>) -> Option<String> {
+    const SHOWN: usize = 5;
+    let count = items.len();
+    let subject = if count == 1 { one } else { many };
+    let rest = if count > SHOWN { format!(" and {} more", count - SHOWN) } else { String::new() };
+    let shown = items[..count.min(SHOWN)].join(", ");
+    (count > 0).then(|| format!("{count} {subject} {problem}: {shown}{rest}"))
+}
+
+fn name(names: Option<&[String]>, index: usize) -> String {
+    names.map_or_else(|| index.to_string(), |names| names[index].clone())
+}
+
+fn labels(file: &FeatureFile, train: &[usize]) -> Vec<String> {
+    let Some(task) = file.task() else { return Vec::new() };
+    let mut found = Vec::new();
+    let everywhere = file.class_counts(0..file.rows());
+    let from_one = !task.multilabel
+        && file.class_names().is_none()
+        && matches!(everywhere[..], [0, second, ..] if second > 0);
+    if from_one {
+        found.push(
+            "`labels` run from 1, not from 0, so class 0 has no rows: subtract 1, \
+             or pack with --first-label 1"
+                .into(),
+        );
+    }
+    let in_training = file.class_counts(train.iter().copied());
+    let classes_with = |rows: usize| {
+        let classes = (usize::from(from_one)..task.outputs).filter(|&c| in_training[c] == rows);
+        classes.map(|class| name(file.class_names(), class)).collect()
+    };
+    found.extend(listed("class has", "classes have", "no training rows", classes_with(0)));
+    found.extend(listed(
+        "class is",
+        "classes are",
+        "on every training row",
+        classes_with(train.len()),
+    ));
+    if task.multilabel && task.outputs > 1 && is_one_hot(file, task.outputs) {
+        found.push(
+            "every row of `labels` has exactly one 1, yet a matrix means multi-label: \
+             for one class in each row, store class numbers, or pack with --task single"
+                .into(),
+        );
+    }
+    found
+}
+
+fn is_one_hot(file: &FeatureFile, outputs: usize) -> bool {
+    let mut targets = vec![0.0; outputs];
+    (0..file.rows()).all(|row| {
+        file.targets_into(row, &mut targets);
+        targets.iter().sum::<f32>() == 1.0
+    })
+}
+
+fn constant_features(file: &FeatureFile, train: &[usize]) -> Option<String> {
+    let (mut first, mut values) = (vec![0.0; file.width()], vec![0.0; file.width()]);
+    file.features_into(train[0], &mut first);
+    let mut constant: Vec<_> = (0..file.width()).collect();
+    for &row in train {
+        file.features_into(row, &mut values);
+        constant.retain(|&column| values[column] == first[column]);
+        if constant.is_empty() {
+            break;
+        }
+    }
+    let columns = constant.iter().map(|column| format!("column {column}")).collect();
+    listed("feature is", "features are", "constant over the training rows", columns)
+}
+
+/// One concept's known values.
+#[derive(Clone, Default)]
+struct Tally {
+    known: usize,
+    sum: f64,
+    last: f32,
+    varies: bool,
+}
+
+impl Tally {
+    fn add(&mut self, value: f32) {
+        self.varies |= self.known > 0 && value != self.last;
+        self.last = value;
+        self.known += 1;
+        self.sum += f64::from(value);
+    }
+
+    fn is_rare(&self) -> bool {
+        let mean = self.sum / self.known as f64;
+        self.varies && mean.min(1.0 - mean) < RARE_SHARE
+    }
+}
+
+fn concepts(file: &FeatureFile, train: &[usize]) -> Vec<String> {
+    let mut tallies = vec![Tally::default(); file.named()];
+    let mut values = vec![0.0; file.named()];
+    for &row in train {
+        file.concepts_into(row, &mut values);
+        for (tally, &value) in tallies.iter_mut().zip(&values).filter(|pair| !pair.1.is_nan()) {
+            tally.add(value);
+        }
+    }
+    let report = |problem: &str, applies: fn(&Tally) -> bool| {
+        let concepts = (0..tallies.len()).filter(|&concept| applies(&tallies[concept]));
+        let names = concepts.map(|concept| name(file.concept_names(), concept)).collect();
+        listed("concept is", "concepts are", problem, names)
+    };
+    let found = [
+        report("unknown on every training row", |tally| tally.known == 0),
+        report("constant over the training rows", |tally| tally.known > 0 && !tally.varies),
+        report("rare (on, or off, in under 1% of the training rows)", Tally::is_rare),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn duplicate_names(key: &str, names: &[String]) -> Option<String> {
+    let (mut seen, mut reported) = (HashSet::new(), HashSet::new());
+    let repeated = names.iter().filter(|&name| !seen.insert(name) && reported.insert(name));
+    listed(
+        "name is a duplicate",
+        "names are duplicates",
+        &format!("in `{key}`"),
+        repeated.cloned().collect(),
+    )
+}
+
+fn duplicate_rows(file: &FeatureFile, splits: &Splits) -> Option<String> {
+    let mut hashed = Vec::with_capacity(file.rows());
+    for split in Split::ALL {
+        let hash = |row| xxh3_128(file.features.row(file.bytes(), row));
+        hashed.extend(splits.rows(split).iter().map(|&row| (hash(row), split, row)));
+    }
+    hashed.sort_unstable_by_key(|&(hash, split, row)| (hash, split as u8, row));
+    let mut pairs = Vec::new();
+    for same in hashed.chunk_by(|a, b| a.0 == b.0) {
+        let (_, first_split, first_row) = same[0];
+        let elsewhere = same.iter().filter(|other| other.1 != first_split);
+        pairs.extend(elsewhere.map(|&(_, split, row)| (row, split, first_row, first_split)));
+    }
+    pairs.sort_unstable_by_key(|pair| pair.0);
+    let pairs = pairs.iter().map(|(row, split, first_row, first_split)| {
+        format!("row {row} ({split}) = row {first_row} ({first_split})")
+    });
+    let problem = "the features of a row in another split, which flatters scores";
+    listed("row duplicates", "rows duplicate", problem, pairs.collect())
+}
