@@ -18,3 +18,5 @@ pub mod graph;
 pub mod pack;
 #[doc(hidden)]
 pub mod plan;
+#[doc(hidden)]
+pub mod reference;

@@ -58,6 +58,22 @@ pub struct Product {
 impl Product {
     pub const PLAIN: Product =
         Product { batch: 1, transpose_left: false, transpose_right: false, symmetric: false };
+
+    /// (m, k) of a left operand of this shape.
+    pub fn left_size(self, left: Shape) -> (usize, usize) {
+        self.matrix_size(left, self.transpose_left)
+    }
+
+    /// (k, n) of a right operand of this shape.
+    pub fn right_size(self, right: Shape) -> (usize, usize) {
+        self.matrix_size(right, self.transpose_right)
+    }
+
+    fn matrix_size(self, stack: Shape, transposed: bool) -> (usize, usize) {
+        assert!(stack.rows.is_multiple_of(self.batch), "{stack} is not {} matrices", self.batch);
+        let rows = stack.rows / self.batch;
+        if transposed { (stack.cols, rows) } else { (rows, stack.cols) }
+    }
 }
 
 /// A rectangle of size `size` that moves from (row, column) `from` of an input to `to` of the result.

@@ -1,9 +1,21 @@
 //! Turns graphs into flat lists of kernels over one arena, and runs them on a device.
 
+mod access;
+mod arena;
+mod compile;
+mod cost;
 mod device;
+mod draft;
+mod epilogues;
 mod kernel;
+mod lower;
+mod merge_maps;
+mod precision;
 mod program;
+mod session;
 
+pub use compile::{Compiled, Options, compile};
 pub use device::{Device, Executor};
 pub use kernel::*;
 pub use program::*;
+pub use session::Session;

@@ -1,0 +1,88 @@
+//! Which buffers a kernel reads and writes.
+
+use super::{BufferId, Gemm, Kernel, Tail, Update, View};
+
+impl Update {
+    /// The buffers that change in place.
+    pub fn changed(&self) -> impl Iterator<Item = BufferId> {
+        [self.state.buffer].into_iter().chain(self.moments.clone()).chain(self.copy)
+    }
+}
+
+impl Gemm {
+    fn tail_views(&self) -> (Option<View>, Option<View>) {
+        match self.tail {
+            Some(Tail::Apply { output, .. }) => (None, Some(output)),
+            Some(Tail::Multiply { factor, output }) => (Some(factor.input), Some(output)),
+            Some(Tail::RowDots { other, partials }) => (other, Some(partials)),
+            Some(Tail::Update(_)) | None => (None, None),
+        }
+    }
+}
+
+impl Kernel {
+    /// What it computes from, leaving out the states that it updates.
+    pub fn reads(&self) -> Vec<View> {
+        match self {
+            Self::Map(map) => map.terms.iter().flat_map(|t| &t.factors).map(|f| f.input).collect(),
+            Self::Gemm(gemm) => [gemm.left, gemm.right]
+                .into_iter()
+                .chain(gemm.addend)
+                .chain(gemm.tail_views().0)
+                .collect(),
+            Self::Assemble { pieces, .. } => pieces.iter().map(|(input, _)| *input).collect(),
+            Self::Transpose { input, .. }
+            | Self::LogSumExp { input, .. }
+            | Self::TopMask { input, .. } => {
+                vec![*input]
+            }
+            Self::Jacobian { slopes, weights, .. } => vec![*slopes, *weights],
+            Self::NormMish { norm, .. } => vec![norm.input, norm.gain, norm.shift],
+            Self::NormMishGradient { norm, d_activation, d_slope, .. } => {
+                vec![norm.input, norm.gain, norm.shift, *d_activation, *d_slope]
+            }
+            Self::Update(updates) => updates.iter().map(|(_, value)| *value).collect(),
+            Self::FlagNonFinite { inputs, .. } => inputs.clone(),
+        }
+    }
+
+    /// What it produces, leaving out the states that it updates.
+    pub fn writes(&self) -> Vec<View> {
+        match self {
+            Self::Map(map) => vec![map.output],
+            Self::Gemm(gemm) => gemm.output.into_iter().chain(gemm.tail_views().1).collect(),
+            Self::Assemble { output, .. }
+            | Self::Transpose { output, .. }
+            | Self::LogSumExp { output, .. }
+            | Self::TopMask { output, .. }
+            | Self::Jacobian { output, .. } => vec![*output],
+            Self::NormMish { activation, slope, mean, variance, .. } => {
+                vec![*activation, *slope, *mean, *variance]
+            }
+            Self::NormMishGradient { d_input, d_gain, d_shift, .. } => {
+                vec![*d_input, *d_gain, *d_shift]
+            }
+            Self::Update(_) | Self::FlagNonFinite { .. } => vec![],
+        }
+    }
+
+    pub fn updates(&self) -> Vec<&Update> {
+        match self {
+            Self::Update(updates) => updates.iter().map(|(update, _)| update).collect(),
+            Self::Gemm(Gemm { tail: Some(Tail::Update(update)), .. }) => vec![update],
+            _ => vec![],
+        }
+    }
+
+    pub(super) fn updates_mut(&mut self) -> Vec<&mut Update> {
+        match self {
+            Self::Update(updates) => updates.iter_mut().map(|(update, _)| update).collect(),
+            Self::Gemm(Gemm { tail: Some(Tail::Update(update)), .. }) => vec![update],
+            _ => vec![],
+        }
+    }
+
+    pub(super) fn reads_buffer(&self, buffer: BufferId) -> bool {
+        self.reads().iter().any(|view| view.buffer == buffer)
+    }
+}

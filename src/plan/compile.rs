@@ -1,0 +1,92 @@
+//! Runs the passes that turn steps into a program.
+
+use super::draft::{Buffers, Draft};
+use super::{Buffer, BufferId, Dtype, Place, Plan, Program, View};
+use super::{arena, epilogues, lower, merge_maps, precision};
+use crate::graph::Step;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub operands: Dtype,
+    /// Off, every primitive op is a kernel of its own.
+    pub fuse: bool,
+    /// Off, every buffer is its own allocation, so that a checker sees an overrun.
+    pub share_memory: bool,
+}
+
+impl Options {
+    pub fn new(operands: Dtype) -> Self {
+        Self { operands, fuse: true, share_memory: true }
+    }
+}
+
+/// A program, and where its named values are.
+pub struct Compiled {
+    pub program: Program,
+    pub states: BTreeMap<String, View>,
+    pub(super) state_copies: HashMap<BufferId, BufferId>,
+    /// For each plan.
+    pub inputs: Vec<BTreeMap<String, View>>,
+    pub outputs: Vec<BTreeMap<String, View>>,
+}
+
+/// Makes one plan of each step. States of the same name are the same state.
+pub fn compile(steps: &[Step], options: Options) -> Compiled {
+    let mut buffers = Buffers::default();
+    let mut drafts: Vec<Draft> =
+        steps.iter().map(|s| draft(s, &mut buffers, options.fuse)).collect();
+    let state_copies = match options.operands {
+        Dtype::F32 => HashMap::new(),
+        narrow => precision::narrow(&mut drafts, &mut buffers, narrow),
+    };
+    let arena_bytes = place_temporaries(&drafts, &mut buffers.all, options.share_memory);
+    let (mut plans, mut inputs, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+    for draft in drafts {
+        plans.push(Plan { kernels: draft.kernels, feed_len: draft.feed_len });
+        inputs.push(draft.inputs);
+        outputs.push(draft.outputs);
+    }
+    let program = Program { operands: options.operands, buffers: buffers.all, arena_bytes, plans };
+    Compiled { program, states: buffers.states, state_copies, inputs, outputs }
+}
+
+fn draft(step: &Step, buffers: &mut Buffers, fuse: bool) -> Draft {
+    let mut draft = lower::lower(step, buffers, fuse);
+    draft.drop_unused_kernels();
+    if fuse {
+        epilogues::absorb_linear_maps(&mut draft);
+        merge_maps::merge_maps(&mut draft);
+        epilogues::absorb_tails(&mut draft, buffers);
+    }
+    epilogues::place_updates(&mut draft, fuse);
+    draft
+}
+
+/// Returns the size of the arena.
+fn place_temporaries(drafts: &[Draft], buffers: &mut [Buffer], share_memory: bool) -> usize {
+    let used: HashSet<_> =
+        drafts.iter().flat_map(|d| arena::lifetimes(d, buffers).into_keys()).collect();
+    for (index, buffer) in buffers.iter_mut().enumerate() {
+        if matches!(buffer.place, Place::Arena(_)) {
+            match used.contains(&BufferId(index)) {
+                // It was fused away, and stays only so that the other buffers keep their ids.
+                false => buffer.elements = 1,
+                true if !share_memory => buffer.place = Place::Own,
+                true => {}
+            }
+        }
+    }
+    let needed = drafts.iter().map(|draft| arena::assign_offsets(draft, buffers)).max();
+    needed.unwrap_or(0).max(super::ALIGNMENT)
+}
+
+impl Program {
+    /// What a device must allocate for it.
+    pub fn bytes(&self) -> u64 {
+        let own =
+            self.buffers.iter().filter(|buffer| buffer.place == Place::Own).map(Buffer::bytes);
+        let feeds = self.plans.iter().map(|plan| plan.feed_len * Dtype::F32.bytes());
+        own.chain(feeds).chain([self.arena_bytes]).map(|bytes| bytes as u64).sum()
+    }
+}

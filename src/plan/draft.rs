@@ -1,0 +1,72 @@
+//! A plan while the passes work on it. Each buffer has one writer, which precedes its readers.
+
+use super::{Buffer, BufferId, Dtype, Kernel, Place, Update, View};
+use crate::graph::Shape;
+use std::collections::{BTreeMap, HashSet};
+
+/// The buffers of a whole program.
+#[derive(Default)]
+pub(super) struct Buffers {
+    pub all: Vec<Buffer>,
+    pub states: BTreeMap<String, View>,
+}
+
+impl Buffers {
+    pub fn add(&mut self, shape: Shape, dtype: Dtype, place: Place) -> View {
+        self.all.push(Buffer { elements: shape.elements(), dtype, place });
+        View { buffer: BufferId(self.all.len() - 1), shape }
+    }
+
+    /// Its offset is settled last.
+    pub fn temporary(&mut self, shape: Shape) -> View {
+        self.add(shape, Dtype::F32, Place::Arena(0))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Draft {
+    pub kernels: Vec<Kernel>,
+    /// Updates that have yet to be placed after all other kernels.
+    pub updates: Vec<(Update, View)>,
+    pub guard: Option<BufferId>,
+    pub inputs: BTreeMap<String, View>,
+    pub outputs: BTreeMap<String, View>,
+    pub feed_len: usize,
+}
+
+impl Draft {
+    pub fn writer(&self, buffer: BufferId) -> Option<usize> {
+        self.kernels.iter().position(|kernel| kernel.writes().iter().any(|v| v.buffer == buffer))
+    }
+
+    pub fn readers(&self, buffer: BufferId) -> Vec<usize> {
+        (0..self.kernels.len()).filter(|&i| self.kernels[i].reads_buffer(buffer)).collect()
+    }
+
+    fn results(&self) -> impl Iterator<Item = BufferId> {
+        let values = self.updates.iter().map(|(_, value)| value);
+        self.outputs.values().chain(values).map(|view| view.buffer)
+    }
+
+    /// Whether the host or an update needs it.
+    pub fn is_result(&self, buffer: BufferId) -> bool {
+        self.results().any(|result| result == buffer)
+    }
+
+    pub fn has_one_reader(&self, buffer: BufferId) -> bool {
+        !self.is_result(buffer) && self.readers(buffer).len() == 1
+    }
+
+    pub fn drop_unused_kernels(&mut self) {
+        let mut needed: HashSet<BufferId> = self.results().collect();
+        self.kernels.reverse();
+        self.kernels.retain(|kernel| {
+            let used = kernel.writes().iter().any(|view| needed.contains(&view.buffer));
+            if used {
+                needed.extend(kernel.reads().iter().map(|view| view.buffer));
+            }
+            used
+        });
+        self.kernels.reverse();
+    }
+}
