@@ -1,0 +1,201 @@
+//! A program's memory, and typed access to it.
+//!
+//! All threads share every [`Tensor`]. That is sound because no kernel's output overlaps its
+//! inputs, and its tasks write disjoint elements. Bounds are checked on every access.
+
+use super::simd;
+use crate::graph::Shape;
+use crate::plan::{ALIGNMENT, BufferId, Dtype, Place, Program, View};
+use anyhow::{Context, Result, ensure};
+use indicatif::DecimalBytes;
+use memmap2::{MmapMut, MmapRaw};
+use std::marker::PhantomData;
+use std::slice;
+use sysinfo::System;
+
+/// The bytes that the process may still take, within its control group's limit.
+pub fn free_bytes() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    // The group's own figure for free memory counts cached files as used, though they give way.
+    let in_group = system.cgroup_limits().map(|group| group.total_memory.saturating_sub(group.rss));
+    system.available_memory().min(in_group.unwrap_or(u64::MAX))
+}
+
+/// Zeroed pages, huge ones where the system grants them: strided reads would miss the TLB otherwise.
+pub fn allocate(bytes: usize) -> Result<MmapMut> {
+    let pages = MmapMut::map_anon(bytes)
+        .with_context(|| format!("cannot allocate {}", DecimalBytes(bytes as u64)))?;
+    #[cfg(target_os = "linux")]
+    let _ = pages.advise(memmap2::Advice::HugePage);
+    Ok(pages)
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    offset: usize,
+    elements: usize,
+    dtype: Dtype,
+}
+
+pub struct Memory {
+    pages: MmapRaw,
+    buffers: Vec<Slot>,
+    feed: Slot,
+    partial_sums: Slot,
+}
+
+impl Memory {
+    /// Places every buffer, and a workspace of `partial_sums` numbers.
+    pub fn new(program: &Program, partial_sums: usize) -> Result<Self> {
+        let mut end = program.arena_bytes.next_multiple_of(ALIGNMENT);
+        let mut append = |elements: usize, dtype: Dtype| {
+            let slot = Slot { offset: end, elements, dtype };
+            // The gap keeps a weight and its moments, often powers of two, in different cache sets.
+            end += (elements * dtype.bytes()).next_multiple_of(ALIGNMENT) + 5 * ALIGNMENT;
+            slot
+        };
+        let feed_len = program.plans.iter().map(|plan| plan.feed_len).max().unwrap_or(0);
+        let feed = append(feed_len, Dtype::F32);
+        let partial_sums = append(partial_sums, Dtype::F32);
+        let buffers = program.buffers.iter().map(|buffer| {
+            let (elements, dtype) = (buffer.elements, buffer.dtype);
+            match buffer.place {
+                Place::Own => append(elements, dtype),
+                Place::Arena(offset) => Slot { offset, elements, dtype },
+                Place::Feed(offset) => Slot { offset: feed.offset + offset, elements, dtype },
+            }
+        });
+        let buffers: Vec<Slot> = buffers.collect();
+        let fits = |slot: &Slot| {
+            slot.offset.is_multiple_of(ALIGNMENT)
+                && slot.offset + slot.elements * slot.dtype.bytes() <= end
+        };
+        ensure!(buffers.iter().all(fits), "a buffer lies outside the program's memory");
+
+        // Linux would grant the mapping, and kill the process once it was used.
+        let (needed, free) = (DecimalBytes(end as u64), DecimalBytes(free_bytes()));
+        ensure!(needed.0 <= free.0, "this needs {needed} of memory, and only {free} is free");
+        Ok(Self { pages: allocate(end)?.into(), buffers, feed, partial_sums })
+    }
+
+    pub fn tensor(&self, view: View) -> Tensor<'_> {
+        let whole = self.buffer(view.buffer);
+        assert!(view.shape.elements() <= whole.shape.elements());
+        Tensor { shape: view.shape, ..whole }
+    }
+
+    /// A buffer as one row.
+    pub fn buffer(&self, buffer: BufferId) -> Tensor<'_> {
+        self.row(self.buffers[buffer.0])
+    }
+
+    /// A buffer that the host means to read or write as `len` values.
+    pub fn whole(&self, buffer: BufferId, len: usize) -> Result<Tensor<'_>> {
+        let elements = self.buffers[buffer.0].elements;
+        ensure!(len == elements, "buffer {} holds {elements} values, not {len}", buffer.0);
+        Ok(self.buffer(buffer))
+    }
+
+    pub fn feed(&self) -> Tensor<'_> {
+        self.row(self.feed)
+    }
+
+    pub fn partial_sums(&self) -> Tensor<'_> {
+        self.row(self.partial_sums)
+    }
+
+    fn row(&self, slot: Slot) -> Tensor<'_> {
+        Tensor {
+            start: self.pages.as_mut_ptr().wrapping_add(slot.offset),
+            shape: Shape::new(1, slot.elements),
+            dtype: slot.dtype,
+            memory: PhantomData,
+        }
+    }
+}
+
+/// A matrix of f32 or bf16 that reads and writes as f32. An index `at` counts elements row by row.
+#[derive(Clone, Copy)]
+pub struct Tensor<'a> {
+    start: *mut u8,
+    pub shape: Shape,
+    pub dtype: Dtype,
+    memory: PhantomData<&'a Memory>,
+}
+
+// SAFETY: see the head of this file.
+unsafe impl Sync for Tensor<'_> {}
+
+impl<'a> Tensor<'a> {
+    /// The address of `len` elements as they are stored: `T` is f32, or u16 for bf16.
+    #[inline(always)]
+    pub fn pointer<T>(self, at: usize, len: usize) -> *mut T {
+        assert!(size_of::<T>() == self.dtype.bytes() && at + len <= self.shape.elements());
+        self.start.cast::<T>().wrapping_add(at)
+    }
+
+    #[inline(always)]
+    pub fn slice<T: bytemuck::Pod>(self, at: usize, len: usize) -> &'a [T] {
+        // SAFETY: the elements are in bounds, and no task writes what another reads.
+        unsafe { slice::from_raw_parts(self.pointer(at, len), len) }
+    }
+
+    /// Only for elements of an output that belong to the calling task.
+    #[inline(always)]
+    pub fn slice_mut<T: bytemuck::Pod>(self, at: usize, len: usize) -> &'a mut [T] {
+        // SAFETY: the elements are in bounds, and no other task touches them.
+        unsafe { slice::from_raw_parts_mut(self.pointer(at, len), len) }
+    }
+
+    #[inline]
+    pub fn get(self, at: usize) -> f32 {
+        match self.dtype {
+            Dtype::F32 => self.slice(at, 1)[0],
+            _ => widen(self.slice(at, 1)[0]),
+        }
+    }
+
+    #[inline]
+    pub fn set(self, at: usize, value: f32) {
+        match self.dtype {
+            Dtype::F32 => self.slice_mut(at, 1)[0] = value,
+            _ => self.slice_mut(at, 1)[0] = narrow(value),
+        }
+    }
+
+    /// Replaces each of `values` with `combine(value, element)`.
+    #[inline]
+    pub fn fold(self, at: usize, values: &mut [f32], combine: impl Fn(f32, f32) -> f32) {
+        let len = values.len();
+        match self.dtype {
+            Dtype::F32 => simd::zip(values, self.slice(at, len), combine),
+            _ => simd::zip(values, self.slice(at, len), move |old, x| combine(old, widen(x))),
+        }
+    }
+
+    pub fn load(self, at: usize, values: &mut [f32]) {
+        self.fold(at, values, |_, x| x);
+    }
+
+    pub fn store(self, at: usize, values: &[f32]) {
+        match self.dtype {
+            Dtype::F32 => simd::zip(self.slice_mut(at, values.len()), values, |_: f32, x| x),
+            _ => simd::zip(self.slice_mut(at, values.len()), values, |_, x| narrow(x)),
+        }
+    }
+}
+
+#[inline(always)]
+fn widen(bf16: u16) -> f32 {
+    f32::from_bits(u32::from(bf16) << 16)
+}
+
+/// Rounds to the nearest even bf16. The `half` crate's version branches, so it does not vectorise.
+#[inline(always)]
+fn narrow(value: f32) -> u16 {
+    let bits = value.to_bits();
+    let rounded = bits.wrapping_add(0x7fff + ((bits >> 16) & 1));
+    let kept = if value.is_nan() { f32::NAN.to_bits() } else { rounded };
+    (kept >> 16) as u16
+}

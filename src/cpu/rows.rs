@@ -1,0 +1,103 @@
+//! The kernels that make their output one row at a time.
+
+use super::map::CHUNK;
+use super::memory::{Memory, Tensor};
+use super::pool::{Pool, TASK_ELEMENTS, runs};
+use super::{functions, simd};
+use crate::graph::{Function, Piece, Shape};
+use crate::plan::View;
+
+/// Roughly how many copies an element costs when it is compared, or fetched on its own.
+const SCALAR_COST: usize = 8;
+
+/// Calls `run(row, scratch)` for every row. `cost` is an element's, counted in copies.
+fn each_row(shape: Shape, cost: usize, pool: &mut Pool, run: impl Fn(usize, &mut [f32]) + Sync) {
+    pool.for_each_run(shape.rows, TASK_ELEMENTS.div_ceil(shape.cols * cost), |rows, scratch| {
+        rows.for_each(|row| run(row, scratch));
+    });
+}
+
+/// Stores what `fill(row, first column, values)` makes of each chunk of each row.
+fn fill_rows(
+    output: Tensor,
+    cost: usize,
+    pool: &mut Pool,
+    fill: impl Fn(usize, usize, &mut [f32]) + Sync,
+) {
+    each_row(output.shape, cost, pool, |row, scratch| {
+        for cols in runs(0..output.shape.cols, CHUNK) {
+            let values = &mut scratch[..cols.len()];
+            fill(row, cols.start, values);
+            output.store(row * output.shape.cols + cols.start, values);
+        }
+    });
+}
+
+pub fn assemble(pieces: &[(View, Piece)], output: Tensor, memory: &Memory, pool: &mut Pool) {
+    fill_rows(output, 1, pool, |row, col, values| {
+        values.fill(0.0);
+        for &(input, Piece { from, to, size }) in pieces {
+            let (start, end) = (col.max(to.1), (col + values.len()).min(to.1 + size.cols));
+            if (to.0..to.0 + size.rows).contains(&row) && start < end {
+                let at = (row - to.0 + from.0) * input.shape.cols + start - to.1 + from.1;
+                memory.tensor(input).fold(at, &mut values[start - col..end - col], |a, b| a + b);
+            }
+        }
+    });
+}
+
+pub fn transpose(batch: usize, input: Tensor, output: Tensor, pool: &mut Pool) {
+    let (height, width) = (input.shape.rows / batch, input.shape.cols);
+    fill_rows(output, SCALAR_COST, pool, |row, first, values| {
+        let column_start = row / width * height * width + row % width;
+        for (col, value) in (first..).zip(values) {
+            *value = input.get(column_start + col * width);
+        }
+    });
+}
+
+pub fn jacobian(slopes: Tensor, weights: Tensor, output: Tensor, pool: &mut Pool) {
+    fill_rows(output, 1, pool, |row, col, values| {
+        let slope = slopes.get(row);
+        let at = row % weights.shape.rows * weights.shape.cols + col;
+        weights.fold(at, values, move |_, weight| slope * weight);
+    });
+}
+
+pub fn log_sum_exp(input: Tensor, output: Tensor, pool: &mut Pool) {
+    let width = input.shape.cols;
+    each_row(input.shape, SCALAR_COST, pool, |row, scratch| {
+        let values = &mut scratch[..width];
+        input.load(row * width, values);
+        let largest = values.iter().copied().fold(f32::MIN, f32::max).min(f32::MAX);
+        simd::map(values, move |value| value - largest);
+        functions::apply(Function::Exp, values);
+        output.set(row, largest + simd::sum(values).ln());
+    });
+}
+
+pub fn top_mask(first: usize, winners: usize, input: Tensor, output: Tensor, pool: &mut Pool) {
+    let width = input.shape.cols;
+    let winners = winners.min(width - first);
+    each_row(input.shape, SCALAR_COST, pool, |row, scratch| {
+        let (mask, ranked) = scratch.split_at_mut(width);
+        mask.fill(0.0);
+        if winners > 0 {
+            let (candidates, ranked) = (&mut mask[first..], &mut ranked[..width - first]);
+            // Adding zero turns −0 into 0, so that the two tie.
+            input.fold(row * width + first, candidates, |zero, value| zero + value);
+            ranked.copy_from_slice(candidates);
+            let (ahead, &mut last_winner, _) =
+                ranked.select_nth_unstable_by(winners - 1, |a, b| b.total_cmp(a));
+            let tied_ahead = ahead.iter().filter(|value| value.total_cmp(&last_winner).is_eq());
+            let mut places_for_ties = 1 + tied_ahead.count();
+            for candidate in candidates {
+                let order = candidate.total_cmp(&last_winner);
+                let wins_tie = order.is_eq() && places_for_ties > 0;
+                places_for_ties -= usize::from(wins_tie);
+                *candidate = f32::from(order.is_gt() || wins_tie);
+            }
+        }
+        output.store(row * width, mask);
+    });
+}

@@ -1,0 +1,111 @@
+//! Plain loops, compiled once for each instruction set and chosen at run time.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::asm;
+
+/// The f32 values in a cache line, and in the widest vector.
+pub const LANES: usize = 16;
+
+/// Runs a block with the widest vectors that the processor has. Whatever its loops call must be
+/// inlined, or it stays scalar.
+macro_rules! vectorised {
+    ($($body:tt)*) => {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            move || { $($body)* },
+        )
+    };
+}
+pub(super) use vectorised;
+
+pub fn instruction_set() -> &'static str {
+    match pulp::Arch::new() {
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V4(_) => "AVX-512",
+        #[cfg(target_arch = "x86_64")]
+        pulp::Arch::V3(_) => "AVX2",
+        _ => std::env::consts::ARCH,
+    }
+}
+
+#[inline]
+pub fn map(values: &mut [f32], function: impl Fn(f32) -> f32) {
+    vectorised! {
+        for value in values {
+            *value = function(*value);
+        }
+    }
+}
+
+/// Replaces each of `values` with `combine(value, input)`.
+#[inline]
+pub fn zip<A: Copy, B: Copy>(values: &mut [A], inputs: &[B], combine: impl Fn(A, B) -> A) {
+    vectorised! {
+        for (value, &input) in values.iter_mut().zip(inputs) {
+            *value = combine(*value, input);
+        }
+    }
+}
+
+pub fn add(values: &mut [f32], inputs: &[f32]) {
+    zip(values, inputs, |value, input| value + input);
+}
+
+/// Sums in `LANES` interleaved parts, whatever the width of the vectors.
+pub fn sum(values: &[f32]) -> f32 {
+    vectorised! {
+        let (vectors, rest) = values.as_chunks::<LANES>();
+        let mut lanes = [0.0; LANES];
+        for vector in vectors {
+            for lane in 0..LANES {
+                lanes[lane] += vector[lane];
+            }
+        }
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                lanes[lane] += lanes[lane + half];
+            }
+        }
+        lanes[0] + rest.iter().sum::<f32>()
+    }
+}
+
+/// Makes this thread treat denormal numbers as zero, until it is dropped.
+///
+/// The moments of a weight that gets no gradient decay into that range, where x86 arithmetic can
+/// be a hundred times slower. Other processors have no such penalty, and are left alone.
+pub struct FlushDenormals {
+    #[cfg(target_arch = "x86_64")]
+    saved: u32,
+}
+
+#[cfg(target_arch = "x86_64")]
+impl FlushDenormals {
+    pub fn new() -> Self {
+        const FLUSH_INPUTS_AND_RESULTS: u32 = 0x8040;
+        let mut saved = 0;
+        // SAFETY: this stores the control register in a local.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &mut saved, options(nostack)) };
+        Self::set_control(saved | FLUSH_INPUTS_AND_RESULTS);
+        Self { saved }
+    }
+
+    fn set_control(control: u32) {
+        // SAFETY: only the handling of denormals changes, and no kernel depends on their values.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &control, options(nostack)) };
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Drop for FlushDenormals {
+    fn drop(&mut self) {
+        Self::set_control(self.saved);
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+impl FlushDenormals {
+    pub fn new() -> Self {
+        Self {}
+    }
+}

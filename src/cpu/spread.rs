@@ -1,0 +1,57 @@
+//! Reads a factor as though it had been repeated to a larger shape.
+
+use super::memory::{Memory, Tensor};
+use super::{functions, simd};
+use crate::graph::{Function, Shape};
+use crate::plan::Factor;
+use std::slice;
+
+/// Where a run of values lies in a matrix: in part of one row, or in several whole rows.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub row: usize,
+    pub col: usize,
+}
+
+pub struct Spread<'a> {
+    input: Tensor<'a>,
+    function: Function,
+    domain: Shape,
+}
+
+impl<'a> Spread<'a> {
+    pub fn new(factor: Factor, domain: Shape, memory: &'a Memory) -> Self {
+        Self { input: memory.tensor(factor.input), function: factor.function, domain }
+    }
+
+    /// Replaces each of `values` with `combine(value, factor)`. `spare` is at least as long.
+    #[inline]
+    pub fn fold(
+        &self,
+        at: Position,
+        values: &mut [f32],
+        spare: &mut [f32],
+        combine: impl Fn(f32, f32) -> f32 + Copy,
+    ) {
+        let shape = self.input.shape;
+        let repeats = self.domain.rows / shape.rows;
+        // With nothing to repeat, several rows are one run of the input too.
+        let unrepeated = shape == self.domain || shape == Shape::SCALAR;
+        let run = if unrepeated { values.len() } else { self.domain.cols };
+        for (row, values) in (at.row..).zip(values.chunks_mut(run)) {
+            let start = row / repeats * shape.cols;
+            if shape.cols == 1 && shape != self.domain {
+                let mut factor = self.input.get(start);
+                functions::apply(self.function, slice::from_mut(&mut factor));
+                simd::map(values, move |value| combine(value, factor));
+            } else if self.function == Function::Identity {
+                self.input.fold(start + at.col, values, combine);
+            } else {
+                let factors = &mut spare[..values.len()];
+                self.input.load(start + at.col, factors);
+                functions::apply(self.function, factors);
+                simd::zip(values, factors, combine);
+            }
+        }
+    }
+}

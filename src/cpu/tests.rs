@@ -1,0 +1,193 @@
+//! The edges of this back end's own blocks, on every route. `doctor` covers the kernels at large.
+
+use super::{Cpu, Route, functions};
+use crate::graph::{Change, Function, Op, Product, Rule, Shape, Step, Tensor, ancestors};
+use crate::plan::{Buffer, Device, Dtype, Options, Place, Program, Session, compile};
+use crate::reference::{self, Values};
+use half::bf16;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+fn input(name: &str, rows: usize, cols: usize) -> Tensor {
+    Tensor::input(name, Shape::new(rows, cols))
+}
+
+/// Random values for a step's inputs and states, which bf16 holds exactly.
+fn random_values(step: &Step) -> Values {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut values = Values::new();
+    for node in ancestors(step.roots(), &[]) {
+        if let Op::Input(name) | Op::State(name) = &node.op {
+            let least = if name == "second" || name == "rates" { 0.25 } else { -1.0 };
+            let draw = |_| bf16::from_f64(random.random_range(least..1.0)).to_f64();
+            values.insert(name.clone(), (0..node.shapes[0].elements()).map(draw).collect());
+        }
+    }
+    values
+}
+
+/// A step's outputs and then its changed states.
+fn results(step: &Step, values: &Values, device: &Cpu, operands: Dtype) -> Vec<(String, Vec<f32>)> {
+    let compiled = compile(std::slice::from_ref(step), Options::new(operands));
+    let mut session = Session::new(device, compiled).unwrap();
+    session.poison_temporaries().unwrap();
+    for (name, values) in values {
+        let values: Vec<f32> = values.iter().map(|&value| value as f32).collect();
+        match session.input(0, name) {
+            Some(feed) => feed.copy_from_slice(&values),
+            None => session.set_state(name, &values).unwrap(),
+        }
+    }
+    session.run(0).unwrap();
+    let mut results = Vec::new();
+    for (name, _) in &step.outputs {
+        results.push((name.clone(), session.output(0, name).unwrap()));
+    }
+    for name in step.changes.iter().map(|change| change.state.name()) {
+        results.push((name.into(), session.state(name).unwrap()));
+    }
+    results
+}
+
+/// Checks a step against the reference, and one thread against five, on every route.
+#[track_caller]
+fn check(step: &Step) {
+    let values = random_values(step);
+    let mut expected = values.clone();
+    let outputs = reference::run(step, &mut expected);
+    expected.extend(outputs);
+    for (operands, bf16_route, tolerance) in [
+        (Dtype::F32, Route::Library, 1e-5),
+        (Dtype::Bf16, Route::Library, 5e-3),
+        (Dtype::Bf16, Route::fastest_for_bf16(), 5e-3),
+    ] {
+        let on = |threads| results(step, &values, &Cpu { threads, bf16_route }, operands);
+        let alone = on(1);
+        for (name, actual) in &alone {
+            let largest = expected[name].iter().fold(1.0, |most, value| value.abs().max(most));
+            for (at, (&actual, expected)) in actual.iter().zip(&expected[name]).enumerate() {
+                assert!(
+                    (f64::from(actual) - expected).abs() <= tolerance * largest,
+                    "{name}[{at}] is {actual}, not {expected}, in {operands:?} by {bf16_route:?}"
+                );
+            }
+        }
+        assert!(alone == on(5), "threads change the result in {operands:?} by {bf16_route:?}");
+    }
+}
+
+fn product_of(batch: usize, (m, n, k): (usize, usize, usize), transposed: (bool, bool)) -> Tensor {
+    let (transpose_left, transpose_right) = transposed;
+    let stack = |name, (rows, cols)| input(name, batch * rows, cols);
+    let left = stack("left", if transpose_left { (k, m) } else { (m, k) });
+    let right = stack("right", if transpose_right { (n, k) } else { (k, n) });
+    left.product(&right, Product { batch, transpose_left, transpose_right, symmetric: false })
+}
+
+#[test]
+fn products_cross_every_block_edge_in_every_layout() {
+    let cases = [
+        (1, (1, 1, 1)),
+        (1, (517, 67, 5)),
+        (1, (9, 2115, 34)),
+        (1, (34, 290, 259)),
+        (1, (8, 70, 1030)),
+        (3, (11, 17, 33)),
+        (2, (7, 9, 6301)),
+    ];
+    for (batch, size) in cases {
+        for transposed in [(false, false), (false, true), (true, false), (true, true)] {
+            let label = format!("{batch} of {size:?}, transposed {transposed:?}");
+            check(&Step::returning([(label.as_str(), product_of(batch, size, transposed))]));
+        }
+    }
+}
+
+#[test]
+fn symmetric_products_fill_both_triangles() {
+    for (n, k) in [(1, 3), (67, 531), (530, 9)] {
+        for transpose_left in [false, true] {
+            let operand = if transpose_left { input("a", k, n) } else { input("a", n, k) };
+            let transpose_right = !transpose_left;
+            let product = Product { batch: 1, transpose_left, transpose_right, symmetric: true };
+            check(&Step::returning([("gram", operand.product(&operand, product))]));
+        }
+    }
+}
+
+#[test]
+fn tails_follow_tiles_and_split_depths() {
+    for (m, n, k) in [(520, 70, 6), (4, 2200, 6), (6, 70, 4200)] {
+        let y = product_of(1, (m, n, k), (false, false));
+        let biased = &y + &input("bias", 1, n);
+        check(&Step::returning([("mish", biased.apply(Function::Mish))]));
+        check(&Step::returning([("scaled", &y * &input("slopes", 2, n))]));
+        check(&Step::returning([("dots", (&y * &input("other", m, n)).row_sums())]));
+        check(&Step::returning([("norms", y.square().row_sums())]));
+
+        let state = |name| Tensor::state(name, y.shape());
+        let change = Change {
+            rule: Rule::Adam,
+            state: state("weights"),
+            value: y.clone(),
+            moments: vec![state("first"), state("second")],
+            rates: Some(input("rates", 1, 4)),
+        };
+        check(&Step { changes: vec![change], ..Step::default() });
+    }
+}
+
+#[test]
+fn maps_spread_and_sum_across_chunks_and_tasks() {
+    for (rows, cols) in [(18_000, 1), (6000, 7), (24, 2500)] {
+        let full = input("full", rows, cols).apply(Function::Sigmoid);
+        let grouped = input("grouped", rows / 3, cols).apply(Function::Exp);
+        let terms = &(&(&full * &grouped) * &input("column", rows, 1)) + &input("scalar", 1, 1);
+        for (rows, cols) in [(rows, cols), (rows / 6, cols), (1, cols), (rows, 1), (2, 1), (1, 1)] {
+            check(&Step::returning([("sum", terms.sum_to(Shape::new(rows, cols)))]));
+        }
+    }
+}
+
+#[test]
+fn rows_wider_than_a_chunk_are_whole() {
+    let wide = input("wide", 6, 2100);
+    let parts = [wide.at((1, 1000)), wide.at((0, 3))];
+    check(&Step::returning([
+        ("assembled", Tensor::assemble(Shape::new(8, 3200), &parts)),
+        ("transposed", input("tall", 2200, 3).transpose(2)),
+        ("log-sum-exp", wide.log_sum_exp()),
+        ("winners", wide.top_mask(50, 700)),
+    ]));
+}
+
+#[test]
+fn functions_keep_their_relative_accuracy_into_the_tails() {
+    let points: Vec<f32> = (-1200..=1200).map(|step| step as f32 / 10.0).collect();
+    let values = Values::from([("x".into(), points.iter().map(|&x| f64::from(x)).collect())]);
+    for function in Function::ALL {
+        let exact = reference::evaluate(&input("x", 1, points.len()).apply(function), &values);
+        let mut results = points.clone();
+        functions::apply(function, &mut results);
+        for ((x, result), exact) in points.iter().zip(results).zip(exact) {
+            // Mish's derivatives cross zero near the origin, where only an absolute bound can hold.
+            let floor = if x.abs() < 3.0 { 2e-7 } else { 1e-37 };
+            let close = (f64::from(result) - exact).abs() <= 1e-6 * exact.abs() + floor;
+            let flat = function == Function::MishCurve && *x > 40.0 && result.abs() < 1e-30;
+            assert!(close || flat || result == exact as f32, "{function:?}({x}): {result} {exact}");
+        }
+        let mut nan = [f32::NAN];
+        functions::apply(function, &mut nan);
+        assert_eq!(nan[0].is_nan(), function != Function::Step, "{function:?}");
+    }
+}
+
+#[test]
+fn a_program_too_large_for_memory_is_an_error() {
+    let buffer = Buffer { elements: 1 << 30, dtype: Dtype::F32, place: Place::Own };
+    let buffers = vec![buffer; 1 << 16];
+    let program = Program { operands: Dtype::F32, buffers, arena_bytes: 0, plans: vec![] };
+    let device = Cpu { threads: 1, bf16_route: Route::Library };
+    let message = device.load(&program).err().unwrap().to_string();
+    assert!(message.contains("of memory, and only"), "{message}");
+}

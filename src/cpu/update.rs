@@ -1,0 +1,115 @@
+//! Changes to states, and the check that can call them off.
+
+use super::map::CHUNK;
+use super::memory::{Memory, Tensor};
+use super::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
+use super::simd::{self, vectorised};
+use crate::graph::{ADAM_EPSILON, ADAM_SECOND_DECAY, MOMENTUM, Rule};
+use crate::plan::{Update, View};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub fn run(updates: &[(Update, View)], memory: &Memory, pool: &mut Pool) {
+    let value_of = |index: usize| memory.tensor(updates[index].1);
+    each_chunk(updates.len(), value_of, pool, |index, at, values| {
+        if let Some(updater) = Updater::new(&updates[index].0, memory) {
+            updater.apply(at, values);
+        }
+    });
+}
+
+pub fn flag_non_finite(inputs: &[View], flag: Tensor, memory: &Memory, pool: &mut Pool) {
+    let found = AtomicBool::new(false);
+    let input = |index: usize| memory.tensor(inputs[index]);
+    each_chunk(inputs.len(), input, pool, |_, _, values| {
+        if vectorised!(values.iter().fold(false, |any, value| any | !value.is_finite())) {
+            found.store(true, Ordering::Relaxed);
+        }
+    });
+    if found.into_inner() {
+        flag.set(0, 1.0);
+    }
+}
+
+/// Calls `visit(tensor's index, position, values)` for every chunk of `count` tensors, as one job.
+fn each_chunk<'a>(
+    count: usize,
+    tensor: impl Fn(usize) -> Tensor<'a> + Sync,
+    pool: &mut Pool,
+    visit: impl Fn(usize, usize, &[f32]) + Sync,
+) {
+    let tasks_of = |index| tensor(index).shape.elements().div_ceil(TASK_ELEMENTS);
+    pool.for_each((0..count).map(tasks_of).sum(), &|mut task, scratch| {
+        let mut index = 0;
+        while task >= tasks_of(index) {
+            task -= tasks_of(index);
+            index += 1;
+        }
+        let input = tensor(index);
+        for chunk in runs(nth_run(task, TASK_ELEMENTS, input.shape.elements()), CHUNK) {
+            let values = &mut scratch[..chunk.len()];
+            input.load(chunk.start, values);
+            visit(index, chunk.start, values);
+        }
+    });
+}
+
+/// An update that its guard allows.
+pub struct Updater<'a> {
+    update: &'a Update,
+    memory: &'a Memory,
+    rates: [f32; 4],
+}
+
+impl<'a> Updater<'a> {
+    pub fn new(update: &'a Update, memory: &'a Memory) -> Option<Self> {
+        let mut rates = [0.0; 4];
+        if let Some(buffer) = update.rates {
+            memory.buffer(buffer).load(0, &mut rates);
+        }
+        let allowed = update.guard.is_none_or(|guard| memory.buffer(guard).get(0) == 0.0);
+        allowed.then_some(Self { update, memory, rates })
+    }
+
+    /// Updates the elements from `at` on, one for each of `values`.
+    pub fn apply(&self, at: usize, values: &[f32]) {
+        const KEEP_FIRST: f32 = MOMENTUM as f32;
+        const TAKE_FIRST: f32 = (1.0 - MOMENTUM) as f32;
+        const KEEP_SECOND: f32 = ADAM_SECOND_DECAY as f32;
+        const TAKE_SECOND: f32 = (1.0 - ADAM_SECOND_DECAY) as f32;
+
+        let Update { rule, state, copy, ref moments, .. } = *self.update;
+        let [rate, correction, unscale, decay] = self.rates;
+        let part = |buffer| self.memory.buffer(buffer).slice_mut::<f32>(at, values.len());
+        let states = part(state.buffer);
+        match rule {
+            Rule::Blend { keep, take } => {
+                let (keep, take) = (keep as f32, take as f32);
+                simd::zip(states, values, move |state, value| keep * state + take * value);
+            }
+            Rule::Sgd => {
+                let elements = states.iter_mut().zip(values).zip(part(moments[0]));
+                vectorised! {
+                    for ((state, value), velocity) in elements {
+                        *velocity = KEEP_FIRST * *velocity + (value * unscale + decay * *state);
+                        *state -= rate * *velocity;
+                    }
+                }
+            }
+            Rule::Adam => {
+                let (states, firsts, seconds) = (&mut *states, part(moments[0]), part(moments[1]));
+                vectorised! {
+                    let moments = firsts.iter_mut().zip(seconds);
+                    for ((state, value), (first, second)) in states.iter_mut().zip(values).zip(moments) {
+                        let gradient = value * unscale + decay * *state;
+                        *first = KEEP_FIRST * *first + TAKE_FIRST * gradient;
+                        *second = KEEP_SECOND * *second + TAKE_SECOND * gradient * gradient;
+                        *state -= rate * *first / (second.sqrt() * correction + ADAM_EPSILON as f32);
+                    }
+                }
+            }
+        }
+        if let Some(copy) = copy {
+            self.memory.buffer(copy).store(at, states);
+        }
+    }
+}
