@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use memmap2::Mmap;
 use safetensors::tensor::{Metadata, TensorInfo};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
@@ -133,21 +134,19 @@ impl Header {
         Ok(Some(Tensor { number, shape: info.shape.clone(), start }))
     }
 
-    /// Declares the tensor whose bytes follow those declared so far.
-    pub fn push(&mut self, name: &str, number: Number, shape: Vec<usize>) {
+    /// Declares the tensor whose bytes follow those declared so far, and says where they end.
+    pub fn push(&mut self, name: &str, number: Number, shape: Vec<usize>) -> usize {
         let start = self.tensors.values().map(|info| info.data_offsets.1).max().unwrap_or(0);
         let end = start + shape.iter().product::<usize>() * number.size();
         let info = TensorInfo { dtype: number.dtype(), shape, data_offsets: (start, end) };
         self.tensors.insert(name.into(), info);
-    }
-
-    pub fn set_text(&mut self, key: &str, text: String) {
-        self.metadata.get_or_insert_default().insert(key.into(), text);
+        end
     }
 
     pub fn set_list(&mut self, key: &str, list: Option<&[String]>) {
         if let Some(list) = list {
-            self.set_text(key, serde_json::to_string(list).expect("strings serialise"));
+            let json = serde_json::to_string(list).expect("strings serialise");
+            self.metadata.get_or_insert_default().insert(key.into(), json);
         }
     }
 
@@ -162,4 +161,19 @@ impl Header {
         );
         Ok([&(json.len() as u64).to_le_bytes(), json.as_slice()].concat())
     }
+}
+
+/// Numbers pass too, since `json.dumps` of a data frame's index gives them.
+pub fn parse_list(metadata: &BTreeMap<String, String>, key: &str) -> Result<Option<Vec<String>>> {
+    let Some(json) = metadata.get(key) else { return Ok(None) };
+    let as_text = |item: Value| match item {
+        Value::String(text) => Some(text),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    };
+    let items = serde_json::from_str::<Vec<Value>>(json).ok();
+    let list = items.and_then(|items| items.into_iter().map(as_text).collect());
+    list.map(Some).with_context(|| {
+        format!("the metadata `{key}` is not a JSON list of strings; write it with json.dumps")
+    })
 }

@@ -1,11 +1,10 @@
 //! A feature file that has passed its checks, read in place.
 
-use super::container::{self, Header, Tensor};
+use super::container::{self, Header, Tensor, parse_list};
 use super::{Number, Split, check};
 use crate::atomic;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -222,19 +221,4 @@ impl fmt::Debug for FeatureFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "FeatureFile({}, {}×{})", self.path.display(), self.rows(), self.width())
     }
-}
-
-/// Numbers pass too, since `json.dumps` of a data frame's index gives them.
-fn parse_list(metadata: &BTreeMap<String, String>, key: &str) -> Result<Option<Vec<String>>> {
-    let Some(json) = metadata.get(key) else { return Ok(None) };
-    let as_text = |item: Value| match item {
-        Value::String(text) => Some(text),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
-    };
-    let items = serde_json::from_str::<Vec<Value>>(json).ok();
-    let list = items.and_then(|items| items.into_iter().map(as_text).collect());
-    list.map(Some).with_context(|| {
-        format!("the metadata `{key}` is not a JSON list of strings; write it with json.dumps")
-    })
 }

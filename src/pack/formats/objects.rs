@@ -1,0 +1,201 @@
+//! Finds the arrays and lists among Python's objects.
+
+use super::npy::{self, Pickled};
+use super::tree::{Id, Node, Tree};
+use super::{Bundle, Entry, torch};
+use crate::data::Number;
+use crate::pack::array::{Array, Bytes, MAX_EXPANSION, Values, count};
+use anyhow::{Context, Result, bail, ensure};
+use std::path::Path;
+use std::rc::Rc;
+
+/// How deep dicts may nest. It also ends cycles.
+const MAX_DEPTH: usize = 4;
+/// A dict or a tuple with more items than this holds rows, not named arrays.
+const MAX_PARTS: usize = 16;
+
+/// An array and its key, before it is read.
+enum Part {
+    Whole(Id),
+    Rows(Vec<Option<Id>>),
+}
+
+pub fn bundle(mut tree: Tree, scratch: &Path) -> Result<Bundle> {
+    // The array inside np.save(file, a_dict) only wraps the dict.
+    if let Ok(Some(Pickled::Objects { items: &[only], .. })) = npy::unpickle(&tree, tree.root)
+        && tree.dict(only).is_some()
+    {
+        tree.root = only;
+    }
+    let mut parts = Vec::new();
+    find_parts(&tree, tree.root, &[], &mut parts);
+    ensure!(!parts.is_empty(), "it holds no arrays or lists");
+    let unordered = records(&tree, tree.root).is_some();
+    let tree = Rc::new(tree);
+    let entries = parts.into_iter().map(|(key, part)| {
+        let (tree, scratch) = (tree.clone(), scratch.to_owned());
+        Entry::new(&key, move || match &part {
+            Part::Whole(id) => values(&tree, *id, &scratch),
+            Part::Rows(rows) => {
+                let present = |(row, id): (usize, &Option<Id>)| {
+                    id.with_context(|| format!("row {row} lacks it"))
+                };
+                stack(
+                    &tree,
+                    &rows.iter().enumerate().map(present).collect::<Result<Vec<_>>>()?,
+                    &scratch,
+                )
+            }
+        })
+    });
+    Ok(Bundle { entries: entries.collect(), unordered, ..Bundle::default() })
+}
+
+/// A list of dicts, one for each row.
+fn records(tree: &Tree, id: Id) -> Option<Vec<&[(Id, Id)]>> {
+    let items = tree.list(id).filter(|items| !items.is_empty())?;
+    items.iter().map(|&item| tree.dict(item)).collect()
+}
+
+fn find_parts(tree: &Tree, id: Id, path: &[String], parts: &mut Vec<(String, Part)>) {
+    let under = |key: &str| [path, &[key.to_owned()]].concat();
+    if let Some(records) = records(tree, id) {
+        for key in records[0].iter().filter_map(|&(key, _)| tree.text(key)) {
+            let field = |record: &&[(Id, Id)]| {
+                Some(record.iter().find(|pair| tree.text(pair.0) == Some(key))?.1)
+            };
+            parts.push((under(key).join("."), Part::Rows(records.iter().map(field).collect())));
+        }
+    } else if let Some(pairs) = tree.dict(id).filter(|pairs| maps_ids_to_rows(tree, pairs)) {
+        let (keys, rows) = pairs.iter().map(|&(key, row)| (Some(key), Some(row))).unzip();
+        parts.push((under("id").join("."), Part::Rows(keys)));
+        parts.push((under("value").join("."), Part::Rows(rows)));
+    } else if let Some(children) = children(tree, id) {
+        for (key, child) in children.into_iter().filter(|_| path.len() < MAX_DEPTH) {
+            find_parts(tree, child, &under(&key), parts);
+        }
+    } else if matches!(tree[id], Node::List(_) | Node::Call { .. }) {
+        parts.push((path.join("."), Part::Whole(id)));
+    }
+}
+
+fn maps_ids_to_rows(tree: &Tree, pairs: &[(Id, Id)]) -> bool {
+    let is_file_name = |key| tree.text(key).is_some_and(crate::pack::table::is_file_name);
+    pairs.len() > MAX_PARTS
+        || pairs.iter().all(|&(key, value)| is_file_name(key) || scalar(tree, value).is_some())
+}
+
+/// The items of a dict, or of a tuple of unlike things such as (features, labels).
+fn children(tree: &Tree, id: Id) -> Option<Vec<(String, Id)>> {
+    if let Some(pairs) = tree.dict(id) {
+        return Some(
+            pairs.iter().filter_map(|&(key, value)| Some((scalar(tree, key)?, value))).collect(),
+        );
+    }
+    let items = tree.list(id).filter(|items| items.len() <= MAX_PARTS)?;
+    let row_shape = |&item: &Id| Some(array(tree, item).ok()??.shape().split_off(1));
+    let shapes: Vec<_> = items.iter().map(row_shape).collect();
+    let unlike = shapes.iter().any(|shape| *shape != shapes[0]);
+    unlike
+        .then(|| items.iter().enumerate().map(|(index, &item)| (index.to_string(), item)).collect())
+}
+
+fn scalar(tree: &Tree, id: Id) -> Option<String> {
+    match &tree[id] {
+        Node::Text(text) => Some(text.clone()),
+        Node::Integer(number) => Some(number.to_string()),
+        Node::Float(number) => Some(number.to_string()),
+        Node::None => Some(String::new()),
+        _ => match npy::unpickle(tree, id).ok()?? {
+            Pickled::Values(one) if tree.call(id)?.name == "scalar" => Some(one.text(0)),
+            _ => None,
+        },
+    }
+}
+
+fn array(tree: &Tree, id: Id) -> Result<Option<Array>> {
+    match npy::unpickle(tree, id)? {
+        Some(Pickled::Values(Values::Numbers(array))) => Ok(Some(array)),
+        _ => torch::tensor(tree, id),
+    }
+}
+
+fn values(tree: &Tree, id: Id, scratch: &Path) -> Result<Values> {
+    if let Some(items) = tree.list(id) {
+        return stack(tree, items, scratch);
+    }
+    match npy::unpickle(tree, id)? {
+        Some(Pickled::Values(values)) => Ok(values),
+        Some(Pickled::Objects { items, shape }) => {
+            let values = stack(tree, items, scratch)?;
+            if shape.iter().skip(1).all(|&length| length == 1) {
+                return Ok(values);
+            }
+            ensure!(count(&shape) == items.len(), "a pickled array is damaged");
+            let numbers = numbers(tree, items)?;
+            let bytes = Bytes::new(bytemuck::cast_slice(&numbers).to_vec());
+            Array::dense(bytes, Number::F32.into(), &shape, false).map(Values::Numbers)
+        }
+        None => torch::tensor(tree, id)?.map(Values::Numbers).with_context(|| unreadable(tree, id)),
+    }
+}
+
+fn unreadable(tree: &Tree, id: Id) -> String {
+    let what = match (&tree[id], tree.call(id)) {
+        (_, Some(call)) => format!("an object made by {}.{}", call.module, call.name),
+        (Node::Text(text), _) => format!("the text {text:?}"),
+        (Node::Dict(_), _) => "a dict".into(),
+        _ => "something else".into(),
+    };
+    format!("it holds {what}, where numbers are needed; no code in a pickle is ever run")
+}
+
+/// A list of single values, of rows, or of batches of rows.
+fn stack(tree: &Tree, items: &[Id], scratch: &Path) -> Result<Values> {
+    ensure!(!items.is_empty(), "it is an empty list");
+    if let Some(texts) = items.iter().map(|&item| scalar(tree, item)).collect() {
+        return Ok(Values::Texts(texts));
+    }
+    let budget = tree.nodes.len().saturating_mul(MAX_EXPANSION);
+    let (mut rows, mut width) = (0, 0);
+    let bytes = Bytes::spool(scratch, |out| {
+        let mut write = |row: Vec<f32>| {
+            width = if rows == 0 { row.len() } else { width };
+            ensure!(
+                row.len() == width,
+                "row {rows} has {} values, and row 0 has {width}",
+                row.len()
+            );
+            rows += 1;
+            ensure!(rows <= budget, "it repeats its rows too many times");
+            Ok(out.write_all(bytemuck::cast_slice(&row))?)
+        };
+        for &item in items {
+            match array(tree, item)? {
+                Some(array) if array.shape().len() == 1 => {
+                    write((0..array.rows()).flat_map(|index| array.row(index)).collect())?;
+                }
+                Some(array) => {
+                    let batch = array.into_matrix()?;
+                    (0..batch.rows()).try_for_each(|row| write(batch.row(row)))?;
+                }
+                None => {
+                    write(numbers(tree, tree.list(item).with_context(|| unreadable(tree, item))?)?)?
+                }
+            }
+        }
+        Ok(())
+    })?;
+    Array::dense(bytes, Number::F32.into(), &[rows, width], false).map(Values::Numbers)
+}
+
+fn numbers(tree: &Tree, items: &[Id]) -> Result<Vec<f32>> {
+    let number = |&item: &Id| match (&tree[item], array(tree, item)?) {
+        (Node::Integer(number), _) => Ok(*number as f32),
+        (Node::Float(number), _) => Ok(*number as f32),
+        (Node::None, _) => Ok(f32::NAN),
+        (_, Some(one)) if count(&one.shape()) == 1 => Ok(one.row(0)[0]),
+        _ => bail!(unreadable(tree, item)),
+    };
+    items.iter().map(number).collect()
+}

@@ -1,0 +1,132 @@
+//! What to pack: the flags, and the `[SPLIT=]FILE[:KEY]` that names each input.
+
+use super::table::split_named;
+use crate::data::Split;
+use clap::ValueEnum;
+use std::convert::Infallible;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+#[derive(clap::Args, Debug)]
+pub struct Request {
+    /// Rows × width: .npy, .npz, safetensors, .pt, CSV or TSV. One file, or one for each split
+    #[arg(long, required = true, num_args = 1.., value_name = "FILE[:KEY]")]
+    pub features: Vec<Input>,
+    /// A class number or name for each row, or a 0/1 matrix; also .pkl and JSON
+    #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
+    pub labels: Vec<Input>,
+    /// Rows × concepts, from 0 to 1; blank, NaN or -1 is unknown
+    #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
+    pub concepts: Vec<Input>,
+    /// Classes × concepts, in place of --concepts
+    #[arg(long, value_name = "FILE[:KEY]", conflicts_with = "concepts")]
+    pub class_concepts: Option<Input>,
+    /// train, val or test (or 0, 1 or 2) for each row
+    #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
+    pub split: Vec<Input>,
+    /// The id of each row of the features, by which other files are joined
+    #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
+    pub ids: Vec<Input>,
+    /// The names of the classes, in order
+    #[arg(long, value_name = "FILE[:KEY]")]
+    pub class_names: Option<Input>,
+    /// The names of the concepts, in order
+    #[arg(long, value_name = "FILE[:KEY]")]
+    pub concept_names: Option<Input>,
+    /// The feature file to write
+    #[arg(short, long, value_name = "FILE")]
+    pub out: PathBuf,
+
+    /// The number of the first class
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = SETTLING)]
+    pub first_label: Option<i32>,
+    /// What a matrix of labels means
+    #[arg(long, ignore_case = true, help_heading = SETTLING)]
+    pub task: Option<TaskKind>,
+    /// What -1 means in the concepts
+    #[arg(long, value_name = "MEANING", ignore_case = true, help_heading = SETTLING)]
+    pub minus_one: Option<MinusOne>,
+    /// The value of a concept that is certainly present, such as 100 for percentages
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..), help_heading = SETTLING)]
+    pub concept_max: u16,
+    /// The splits that 0, 1… stand for, such as test,train
+    #[arg(long, value_name = "SPLITS", value_delimiter = ',', ignore_case = true, help_heading = SETTLING)]
+    pub split_codes: Vec<Split>,
+}
+
+const SETTLING: &str = "Where a file is ambiguous";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum TaskKind {
+    /// One class for each row: the column with the largest value
+    Single,
+    /// A yes-or-no target in each column
+    Multi,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum MinusOne {
+    Unknown,
+    Absent,
+}
+
+impl Request {
+    pub(super) fn inputs(&self) -> impl Iterator<Item = &Input> {
+        let lists = [&self.features, &self.labels, &self.concepts, &self.split, &self.ids];
+        let single = [&self.class_concepts, &self.class_names, &self.concept_names];
+        lists.into_iter().flatten().chain(single.into_iter().flatten())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub split: Option<Split>,
+    pub path: PathBuf,
+    pub key: Option<String>,
+}
+
+impl Input {
+    /// The split that is stated, or else that the key, the file's name or its folder names.
+    pub(super) fn named_split(&self) -> Option<Split> {
+        let folder = self.path.parent().and_then(Path::file_name);
+        let places = [
+            self.key.as_deref(),
+            self.path.file_stem()?.to_str(),
+            folder.and_then(|name| name.to_str()),
+        ];
+        let in_name = |name: &str| {
+            let mut found =
+                name.split(|letter: char| !letter.is_alphabetic()).filter_map(split_named);
+            found.next().filter(|&first| found.all(|other| other == first))
+        };
+        self.split.or_else(|| places.into_iter().flatten().find_map(in_name))
+    }
+}
+
+/// Paths and keys may hold `=` and `:` themselves, so the files that exist decide.
+impl FromStr for Input {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        let stated = text.split_once('=').filter(|_| !Path::new(text).exists());
+        let (split, text) = match stated.and_then(|(word, rest)| Some((split_named(word)?, rest))) {
+            Some((split, rest)) => (Some(split), rest),
+            None => (None, text),
+        };
+        let cuts = text.rmatch_indices(':').map(|(colon, _)| (&text[..colon], &text[colon + 1..]));
+        let (path, key) = [(text, "")]
+            .into_iter()
+            .chain(cuts)
+            .find(|cut| Path::new(cut.0).exists())
+            .unwrap_or((text, ""));
+        Ok(Self { split, path: path.into(), key: (!key.is_empty()).then(|| key.into()) })
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        self.key.iter().try_for_each(|key| write!(f, ":{key}"))
+    }
+}

@@ -1,0 +1,93 @@
+//! The values that one input holds for one role.
+
+use super::array::{Array, Values};
+use super::table::Lines;
+use crate::data::Split;
+use anyhow::{Result, bail};
+use std::collections::BTreeMap;
+
+pub struct Source {
+    /// What messages call it.
+    pub name: String,
+    pub values: Values,
+    /// The split that the whole file belongs to.
+    pub split: Option<Split>,
+    /// The ids of its rows. A file may have several kinds, such as paths and numbers.
+    pub ids: Vec<Vec<String>>,
+    /// The names of its columns.
+    pub headings: Option<Vec<String>>,
+    /// The rows are in no agreed order, so only ids can join them.
+    pub unordered: bool,
+    /// A table with no header that we know of, so its first line may yet be one.
+    pub headerless: bool,
+    pub lines: Option<Lines>,
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl Source {
+    pub fn new(name: String, values: Values) -> Self {
+        Self {
+            name,
+            values,
+            split: None,
+            ids: Vec::new(),
+            headings: None,
+            unordered: false,
+            headerless: false,
+            lines: None,
+            metadata: BTreeMap::new(),
+        }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.values.rows()
+    }
+
+    /// Where a user finds the row.
+    pub fn place(&self, row: usize) -> String {
+        match &self.lines {
+            Some(lines) => format!("{}, line {}", self.name, lines.of_rows[row]),
+            None => format!("{}, row {row}", self.name),
+        }
+    }
+
+    pub fn array(&self) -> Result<&Array> {
+        match &self.values {
+            Values::Numbers(array) => Ok(array),
+            Values::Texts(_) => bail!(
+                "{} is a list of single values, where a matrix of numbers is needed",
+                self.name
+            ),
+        }
+    }
+
+    pub fn column_name(&self, column: usize) -> String {
+        self.headings.as_ref().map_or(column.to_string(), |headings| headings[column].clone())
+    }
+}
+
+/// The headings that the files of one role share. Their columns must be the same.
+pub fn common_headings(sources: &[Source]) -> Result<Option<Vec<String>>> {
+    let Some(first) = sources.iter().find(|source| source.headings.is_some()).or(sources.first())
+    else {
+        return Ok(None);
+    };
+    let width = first.values.columns();
+    for other in sources {
+        let other_width = other.values.columns();
+        if other_width != width {
+            bail!("{} has {other_width} columns, and {} has {width}", other.name, first.name);
+        }
+        let pairs = first.headings.iter().flatten().zip(other.headings.iter().flatten());
+        for (expected, found) in pairs.filter(|_| width > 1) {
+            if expected.to_lowercase() != found.to_lowercase() {
+                bail!(
+                    "{} has the column `{found}` where {} has `{expected}`: give both the same columns, in the same order",
+                    other.name,
+                    first.name
+                );
+            }
+        }
+    }
+    Ok(first.headings.clone())
+}

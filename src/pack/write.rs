@@ -1,0 +1,143 @@
+//! Writes the feature file row by row, and checks it before it takes its name.
+
+use super::concepts::Concepts;
+use super::join::Joined;
+use super::labels::Targets;
+use crate::atomic;
+use crate::data::container::{Header, show_shape};
+use crate::data::{FeatureFile, Number, Split, Summary};
+use anyhow::{Result, bail, ensure};
+use memmap2::Mmap;
+use std::cmp::Reverse;
+use std::io::Write;
+use std::path::Path;
+
+type AppendRow<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+
+/// A tensor that is yet to be written.
+pub struct Output<'a> {
+    name: &'static str,
+    number: Number,
+    row_shape: Vec<usize>,
+    append_row: AppendRow<'a>,
+}
+
+impl<'a> Output<'a> {
+    fn new(
+        name: &'static str,
+        number: Number,
+        row_shape: &[usize],
+        append_row: impl Fn(usize, &mut Vec<u8>) -> Result<()> + 'a,
+    ) -> Self {
+        Self { name, number, row_shape: row_shape.into(), append_row: Box::new(append_row) }
+    }
+
+    /// Features or maps. A 16-bit type is kept; the rest become f32, in which models compute.
+    pub fn floats(name: &'static str, joined: &'a Joined) -> Result<Self> {
+        let first = joined.sources[0].array()?;
+        let row_shape =
+            if name == "maps" { first.shape().split_off(1) } else { vec![first.columns()] };
+        let mut number =
+            Some(first.number()).filter(|number| number.is_float() && number.size() == 2);
+        for source in &joined.sources {
+            let array = source.array()?;
+            number = number.filter(|&number| number == array.number());
+            ensure!(
+                name != "maps" || array.shape()[1..] == row_shape,
+                "{} is {}, unlike the other maps",
+                source.name,
+                show_shape(&array.shape())
+            );
+        }
+        Ok(Self::new(name, number.unwrap_or(Number::F32), &row_shape, move |row, out| {
+            let Some((source, row)) = joined.get(row) else {
+                bail!("{} lacks rows", joined.name())
+            };
+            let (array, values) = (source.array()?, source.array()?.row(row));
+            if let Some(column) = values.iter().position(|value| !value.is_finite()) {
+                let problem = if values[column].is_nan() {
+                    "is blank or NaN"
+                } else {
+                    "is infinite, or too large for f32"
+                };
+                bail!(
+                    "{}, column {}: a value of `{name}` {problem}",
+                    source.place(row),
+                    source.column_name(column)
+                );
+            }
+            match number {
+                Some(_) => array.append_row(row, out),
+                None => out.extend_from_slice(bytemuck::cast_slice(&values)),
+            }
+            Ok(())
+        }))
+    }
+
+    pub fn labels(targets: &'a Targets) -> Self {
+        match targets {
+            Targets::Classes(classes) => Self::new("labels", Number::I64, &[], |row, out| {
+                Ok(out.write_all(&(classes[row] as i64).to_le_bytes())?)
+            }),
+            Targets::Matrix { outputs, values } => {
+                Self::new("labels", Number::U8, &[*outputs], move |row, out| {
+                    Ok(out.write_all(&values[row * outputs..][..*outputs])?)
+                })
+            }
+        }
+    }
+
+    pub fn concepts(concepts: &'a Concepts) -> Self {
+        let number = if concepts.is_binary { Number::U8 } else { Number::F32 };
+        Self::new("concepts", number, &[concepts.count], move |row, out| {
+            let values = concepts.row(row)?;
+            match number {
+                Number::U8 => out.extend(values.iter().map(|&value| value as u8)),
+                _ => out.extend_from_slice(bytemuck::cast_slice(&values)),
+            }
+            Ok(())
+        })
+    }
+
+    pub fn split(splits: &'a [Split]) -> Self {
+        Self::new("split", Number::U8, &[], |row, out| Ok(out.write_all(&[splits[row] as u8])?))
+    }
+}
+
+/// `progress` hears how many bytes are written, and of how many.
+pub fn write(
+    path: &Path,
+    mut header: Header,
+    rows: usize,
+    mut outputs: Vec<Output>,
+    progress: &dyn Fn(u64, u64),
+) -> Result<Summary> {
+    // Wider types first, so that every tensor is aligned.
+    outputs.sort_by_key(|output| Reverse(output.number.size()));
+    let (mut written, mut total) = (0, 0);
+    for output in &outputs {
+        total = header.push(output.name, output.number, [&[rows], &output.row_shape[..]].concat());
+    }
+    let mut summary = None;
+    atomic::write_with(path, |file| {
+        file.write_all(&header.to_bytes()?)?;
+        let mut bytes = Vec::new();
+        for (output, row) in
+            outputs.iter().flat_map(|output| (0..rows).map(move |row| (output, row)))
+        {
+            bytes.clear();
+            (output.append_row)(row, &mut bytes)?;
+            file.write_all(&bytes)?;
+            written += bytes.len();
+            if row % 1024 == 0 {
+                progress(written as u64, total as u64);
+            }
+        }
+        file.flush()?;
+        // SAFETY: the temporary file is ours, and nothing more is written to it.
+        let mapped = unsafe { Mmap::map(*file.get_ref()) }?;
+        summary = Some(Summary::of(&FeatureFile::from_bytes(path, mapped)?));
+        Ok(())
+    })?;
+    Ok(summary.expect("a file that was written was summarised"))
+}
