@@ -21,3 +21,14 @@ macro_rules! usage {
     };
 }
 pub(crate) use usage;
+
+/// Keeps the cause and any tip, and leaves out the advice that suits only a command line.
+impl From<clap::Error> for Usage {
+    fn from(error: clap::Error) -> Self {
+        let text = error.to_string();
+        let lines = text.trim_start_matches("error: ").lines().map(str::trim);
+        let cause =
+            lines.take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+        Self(cause.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("; "))
+    }
+}

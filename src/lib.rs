@@ -11,12 +11,20 @@ pub mod cpu;
 pub mod cuda;
 #[doc(hidden)]
 pub mod data;
+#[doc(hidden)]
+pub mod doctor;
 mod error;
 #[doc(hidden)]
 pub mod graph;
+#[doc(hidden)]
+pub mod model;
 #[doc(hidden)]
 pub mod pack;
 #[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
+pub mod random;
+#[doc(hidden)]
 pub mod reference;
+#[doc(hidden)]
+pub mod settings;

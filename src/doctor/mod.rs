@@ -1,0 +1,95 @@
+//! Checks every kernel of a device against the f64 reference.
+
+mod cases;
+mod whole_steps;
+
+pub use cases::Case;
+
+use crate::graph::{Op, ancestors};
+use crate::plan::{Device, Dtype, Options, Session, compile};
+use crate::random;
+use crate::reference::{self, Values};
+use anyhow::Result;
+use rand::Rng;
+use serde::Serialize;
+
+/// Every op and every fusion, at ragged sizes, and then whole training steps.
+pub fn cases() -> Vec<Case> {
+    cases::all().into_iter().chain(whole_steps::all()).collect()
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub precision: &'static str,
+    /// The largest error, relative to the size of its tensor's values. Null in JSON if infinite.
+    pub error: f64,
+    pub tolerance: f64,
+    /// The tensor with that error.
+    pub tensor: String,
+    pub passed: bool,
+}
+
+impl Case {
+    /// The given values, and seeded ones for the rest: multiples of 1/64, which 16 bits hold exactly.
+    pub fn values(&self) -> Values {
+        let mut values = self.given.clone();
+        for node in ancestors(self.step.roots(), &[]) {
+            if let Op::Input(name) | Op::State(name) = &node.op {
+                let mut random = random::stream(0, name, 0);
+                let draw = |_| f64::from(random.random_range(-128..=128)) / 64.0;
+                values
+                    .entry(name.clone())
+                    .or_insert_with(|| (0..node.shapes[0].elements()).map(draw).collect());
+            }
+        }
+        values
+    }
+
+    /// Each buffer gets an allocation of its own, so that a memory checker sees an overrun.
+    pub fn check(&self, device: &dyn Device, operands: Dtype) -> Result<Check> {
+        self.check_with(device, Options { share_memory: false, ..Options::new(operands) })
+    }
+
+    pub fn check_with(&self, device: &dyn Device, options: Options) -> Result<Check> {
+        let mut values = self.values();
+        let mut session = Session::new(device, compile(std::slice::from_ref(&self.step), options))?;
+        session.poison_temporaries()?;
+        for (name, values) in &values {
+            let values: Vec<f32> = values.iter().map(|&x| x as f32).collect();
+            session.set_state(name, &values)?;
+            session.input(0, name).into_iter().for_each(|input| input.copy_from_slice(&values));
+        }
+        let mut outputs = Values::new();
+        for _ in 0..self.runs {
+            session.run(0)?;
+            outputs = reference::run(&self.step, &mut values);
+        }
+        let mut errors = Vec::new();
+        for (name, _) in &self.step.outputs {
+            errors.push((relative_error(&session.output(0, name)?, &outputs[name]), name.clone()));
+        }
+        for name in session.compiled().states.keys().cloned().collect::<Vec<_>>() {
+            errors.push((relative_error(&session.state(&name)?, &values[&name]), name));
+        }
+        let (error, tensor) =
+            errors.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("a case has results");
+        let tolerance = match options.operands {
+            Dtype::F16 if self.rounds => 0.02,
+            Dtype::Bf16 if self.rounds => 0.1,
+            _ => 2e-4,
+        };
+        let (name, precision) = (self.name.clone(), options.operands.name());
+        Ok(Check { name, precision, error, tolerance, tensor, passed: error <= tolerance })
+    }
+}
+
+/// The largest `|got − wanted| / (|wanted| + rms(wanted))`; infinite if anything is NaN.
+pub fn relative_error(got: &[f32], wanted: &[f64]) -> f64 {
+    let rms = (wanted.iter().map(|x| x * x).sum::<f64>() / wanted.len() as f64).sqrt();
+    let error = |(&got, wanted): (&f32, &f64)| {
+        let error = (f64::from(got) - wanted).abs() / (wanted.abs() + rms + 1e-30);
+        if error.is_nan() { f64::INFINITY } else { error }
+    };
+    got.iter().zip(wanted).map(error).fold(0.0, f64::max)
+}

@@ -1,0 +1,61 @@
+//! The losses and gradients of small models, as the planner fuses them for training.
+
+use super::Case;
+use crate::data::Task;
+use crate::graph::{Shape, Step, Tensor, pull_back};
+use crate::model::{Batch, Network, Spec, Stage, inputs};
+use crate::settings::{Flags, Problem};
+
+const ROWS: usize = 12;
+
+pub(super) fn all() -> Vec<Case> {
+    vec![
+        Case::of_model("--theta-hidden 13,9", false),
+        Case::of_model("--theta-hidden 40 --concept-loss bce --swap 0.5", true),
+        Case::of_model("--theta-hidden 16,8 --stability probes:3 --decoder", false),
+        Case::of_model("--theta-hidden 13,9 --stability literal", false),
+    ]
+}
+
+impl Case {
+    /// Its outputs are the total loss, and each gradient under its parameter's name.
+    pub fn of_model(flags: &str, multilabel: bool) -> Self {
+        let small = "--preset cub --unsupervised 6 --discriminator-hidden 11 --beta 0.3";
+        let arguments: Vec<_> = small.split_whitespace().chain(flags.split_whitespace()).collect();
+        let task = Task { outputs: 5, multilabel };
+        let problem = Problem { train_rows: ROWS, features: 37, concepts: 4, task };
+        let settings =
+            Flags::parse(&arguments).and_then(|f| f.resolve(problem)).expect("the flags are valid");
+        let network = Network::new(&Spec::new(settings, problem));
+        let total = network.losses(&Batch::fed(&network, ROWS, Stage::Joint)).total;
+
+        // BatchNorm cancels the bias before it, whose gradient so is rounding error alone.
+        let cancelled = |name: &str| name.starts_with("theta.fc.") && name.ends_with(".bias");
+        let trained = network.parameters.iter().filter(|p| p.trained && !cancelled(p.name()));
+        let variables: Vec<_> = trained.map(|parameter| parameter.tensor.clone()).collect();
+        let gradients =
+            pull_back(&[(total.clone(), Tensor::constant(1.0, Shape::SCALAR))], &variables);
+        let named =
+            variables.iter().zip(gradients).filter_map(|(v, gradient)| Some((v.name(), gradient?)));
+        let step = Step::returning([("loss", total)].into_iter().chain(named));
+
+        let (d, named) = (network.spec.concepts(), network.spec.named());
+        let labelled =
+            |every: usize| (0..ROWS * d).map(move |i| f64::from(i % d < named && i % every == 0));
+        let case = Case::new(format!("training step with {flags}"), step)
+            .with(inputs::TARGETS, (0..ROWS * 5).map(|i| f64::from(i % 5 == i / 5 % 5)))
+            .with(inputs::TRUTH, labelled(3))
+            .with(inputs::SWAPPED, labelled(2))
+            .with(inputs::CONCEPT_WEIGHTS, labelled(1));
+        // Weights that 16 bits hold exactly leave k-WTA the same winners in every precision. The
+        // tiny nudge to a bias keeps pre-activations off the kink of a ReLU.
+        network.parameters.iter().fold(case.rounding(), |case, parameter| {
+            let nudge = if parameter.dimensions.len() == 1 { 2f64.powi(-15) } else { 0.0 };
+            let rounded = parameter
+                .initial_values(1)
+                .into_iter()
+                .map(|x| (f64::from(x) * 256.0).round() / 256.0 + nudge);
+            case.with(parameter.name(), rounded)
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! Everything that fixes a model's shape.
+
+use crate::data::Task;
+use crate::random;
+use crate::settings::{Problem, Settings};
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    #[serde(skip_serializing)]
+    pub settings: Settings,
+    /// The width of the raw features.
+    pub features: usize,
+    pub task: Task,
+    /// How many concepts the training file had.
+    pub file_concepts: usize,
+    /// For each named concept, its column in that file.
+    pub concept_columns: Vec<usize>,
+}
+
+/// Rows at a time are limited so that no tensor at inference holds many more values than this.
+const INFERENCE_ELEMENTS: usize = 1 << 24;
+
+impl Spec {
+    pub fn new(settings: Settings, problem: Problem) -> Self {
+        let mut columns: Vec<usize> = (0..problem.concepts).collect();
+        columns.shuffle(&mut random::stream(settings.seed, "named concepts", 0));
+        columns.truncate(settings.named);
+        columns.sort_unstable();
+        let Problem { features, task, concepts: file_concepts, .. } = problem;
+        Self { settings, features, task, file_concepts, concept_columns: columns }
+    }
+
+    /// E. The named concepts come first.
+    pub fn named(&self) -> usize {
+        self.settings.named
+    }
+
+    /// D.
+    pub fn concepts(&self) -> usize {
+        self.settings.named + self.settings.unsupervised
+    }
+
+    /// K.
+    pub fn outputs(&self) -> usize {
+        self.task.outputs
+    }
+
+    /// H: the width that the networks see, after any adapter.
+    pub fn adapted_width(&self) -> usize {
+        if self.settings.adapter > 0 { self.settings.adapter } else { self.features }
+    }
+
+    /// The rows in one batch at inference.
+    pub fn inference_rows(&self) -> usize {
+        let widest = self.settings.theta_hidden.0.iter().copied().fold(self.concepts(), usize::max);
+        let stacked = if self.settings.model.has_theta() { widest } else { 1 };
+        (INFERENCE_ELEMENTS / (self.outputs() * stacked)).clamp(1, 64)
+    }
+}
