@@ -15,7 +15,17 @@ pub mod data;
 pub mod doctor;
 mod error;
 #[doc(hidden)]
+pub mod experiments;
+#[doc(hidden)]
+pub mod explain;
+#[doc(hidden)]
 pub mod graph;
+#[doc(hidden)]
+pub mod hardware;
+#[doc(hidden)]
+pub mod inference;
+#[doc(hidden)]
+pub mod metrics;
 #[doc(hidden)]
 pub mod model;
 #[doc(hidden)]
@@ -27,4 +37,8 @@ pub mod random;
 #[doc(hidden)]
 pub mod reference;
 #[doc(hidden)]
+pub mod report;
+#[doc(hidden)]
 pub mod settings;
+#[doc(hidden)]
+pub mod train;

@@ -1,8 +1,11 @@
 //! Results go to stdout; progress and warnings go to stderr.
 
+use crate::data::Split;
+use crate::metrics::Scores;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use serde_json::Value;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -28,4 +31,30 @@ pub fn warn(text: impl Display) {
 pub fn progress_bar(length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30.cyan} {pos}/{len} {msg} ({eta} left)");
     ProgressBar::new(length).with_style(style.expect("the template is valid"))
+}
+
+/// The keys of two JSON objects.
+pub fn merged(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
+        first.extend(second);
+    }
+    first
+}
+
+/// One column for each split that has rows.
+pub fn print_scores(splits: &[(Split, Option<Scores>)]) -> Result<()> {
+    let columns: Vec<_> = splits
+        .iter()
+        .filter_map(|(split, scores)| Some((split, scores.as_ref()?.lines())))
+        .collect();
+    let Some((_, first)) = columns.first() else {
+        return print("There are no validation or test rows to score.");
+    };
+    let heading: String = columns.iter().map(|(split, _)| format!("{split:>11}")).collect();
+    print(format_args!("{:<22}{}", "", console::style(heading).bold()))?;
+    first.iter().enumerate().try_for_each(|(index, (name, _))| {
+        let values: String =
+            columns.iter().map(|(_, lines)| format!("{:>11}", lines[index].1)).collect();
+        print(format_args!("{name:<22}{values}"))
+    })
 }

@@ -4,7 +4,6 @@ use super::{Network, Spec, TensorFile, Weights};
 use crate::data::{FeatureFile, MAX_CLASSES, MAX_CONCEPTS, MAX_WIDTH};
 use crate::settings::{Flags, Problem, arguments_of};
 use anyhow::{Context, Result, bail, ensure};
-use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -67,22 +66,22 @@ impl Model {
     }
 
     fn read(file: &TensorFile) -> Result<Self> {
-        let version: u32 = json(file, "format_version")?.context(
+        let version: u32 = file.json("format_version")?.context(
             "it was not written by `engine train`; bare weights serve only `train --init`",
         )?;
         ensure!(version <= FORMAT_VERSION, "its format is version {version}: update the engine");
         let mut data: serde_json::Map<_, _> =
-            json(file, "data")?.context("its metadata lacks `data`")?;
+            file.json("data")?.context("its metadata lacks `data`")?;
         data.insert(
             "settings".into(),
-            json(file, "settings")?.context("its metadata lacks `settings`")?,
+            file.json("settings")?.context("its metadata lacks `settings`")?,
         );
         let spec: Spec = serde_json::from_value(data.into()).context("its metadata is damaged")?;
         let mut model = Self {
             spec,
             weights: Weights::new(),
-            class_names: json(file, "class_names")?,
-            concept_names: json(file, "concept_names")?,
+            class_names: file.json("class_names")?,
+            concept_names: file.json("concept_names")?,
         };
         // Not a usage error, as the same fault in a flag would be.
         model
@@ -161,9 +160,4 @@ fn same_names(
         }
         None => Ok(()),
     }
-}
-
-fn json<T: DeserializeOwned>(file: &TensorFile, key: &str) -> Result<Option<T>> {
-    let parsed = file.text(key).map(serde_json::from_str).transpose();
-    parsed.with_context(|| format!("its metadata `{key}` is damaged"))
 }

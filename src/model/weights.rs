@@ -7,6 +7,7 @@ use crate::data::Number;
 use crate::data::container::{self, Header, show_shape};
 use anyhow::{Context, Result, ensure};
 use memmap2::Mmap;
+use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
@@ -27,12 +28,11 @@ impl TensorFile {
         Ok(Self { header: Header::read(&bytes)?, bytes })
     }
 
-    pub fn text(&self, key: &str) -> Option<&str> {
-        self.header.metadata.as_ref()?.get(key).map(String::as_str)
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.header.names()
+    /// A value of the metadata.
+    pub fn json<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let text = self.header.metadata.as_ref().and_then(|metadata| metadata.get(key));
+        let parsed = text.map(|text| serde_json::from_str(text)).transpose();
+        parsed.with_context(|| format!("its metadata `{key}` is damaged"))
     }
 
     pub fn values(&self, name: &str, dimensions: &[usize]) -> Result<Vec<f32>> {

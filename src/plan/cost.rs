@@ -26,8 +26,13 @@ impl Kernel {
         flops as u64
     }
 
-    /// The bytes that cross the memory bus if each buffer that it touches crosses once each way.
+    /// The bytes of its [`Kernel::traffic`].
     pub fn bytes(&self, program: &Program) -> u64 {
+        self.traffic().iter().map(|buffer| program.buffers[buffer.0].bytes() as u64).sum()
+    }
+
+    /// Each buffer that it reads, once, and each that it writes, once.
+    pub fn traffic(&self) -> Vec<BufferId> {
         let read: BTreeSet<BufferId> = self.reads().iter().map(|view| view.buffer).collect();
         let mut moved: Vec<_> =
             read.into_iter().chain(self.writes().iter().map(|v| v.buffer)).collect();
@@ -35,7 +40,7 @@ impl Kernel {
             moved.extend(update.changed());
             moved.extend(update.changed().filter(|buffer| Some(*buffer) != update.copy));
         }
-        moved.iter().map(|buffer| program.buffers[buffer.0].bytes() as u64).sum()
+        moved
     }
 
     /// A short description, such as `gemm 64×256×2048 nt + addend`.

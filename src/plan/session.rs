@@ -11,9 +11,9 @@ pub struct Session {
 }
 
 impl Compiled {
-    /// Refuses a program that the device cannot hold, along with `extra` bytes.
-    pub fn check_fit(&self, device: &dyn Device, extra: u64) -> Result<()> {
-        let (needed, free) = (self.program.bytes() + extra, device.free_memory()?);
+    /// Refuses a program that the device cannot hold.
+    pub fn check_fit(&self, device: &dyn Device) -> Result<()> {
+        let (needed, free) = (self.program.bytes(), device.free_memory()?);
         if needed > free {
             let (needed, free) = (DecimalBytes(needed), DecimalBytes(free));
             bail!("it needs {needed} of memory, and {} has {free} free", device.id());
@@ -28,7 +28,7 @@ impl Compiled {
 
 impl Session {
     pub fn new(device: &dyn Device, compiled: Compiled) -> Result<Self> {
-        compiled.check_fit(device, 0)?;
+        compiled.check_fit(device)?;
         let executor = device.load(&compiled.program)?;
         let feeds = compiled.program.plans.iter().map(|plan| vec![0.0; plan.feed_len]).collect();
         Ok(Self { compiled, executor, feeds })

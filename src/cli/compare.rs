@@ -1,0 +1,11 @@
+//! `engine compare`.
+
+use anyhow::{Result, bail};
+
+/// Not built yet
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<()> {
+    bail!("`engine compare` is not built yet")
+}

@@ -1,0 +1,11 @@
+//! `engine explain`.
+
+use anyhow::{Result, bail};
+
+/// Not built yet
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Result<()> {
+    bail!("`engine explain` is not built yet")
+}

@@ -1,0 +1,1 @@
+//! Why a model decided, and whether its concepts matter.

@@ -1,0 +1,96 @@
+//! The forward pass over any number of rows, a batch at a time.
+
+use crate::graph::{Shape, Step, Tensor};
+use crate::model::{Model, Network, Statistics, inputs};
+use crate::plan::{Device, Dtype, Options, Session, compile};
+use anyhow::{Context, Result};
+
+/// Compiles `steps`, which become plans 0, 1 and so on, and gives them the model's weights.
+pub fn load(model: &Model, device: &dyn Device, steps: &[Step]) -> Result<Session> {
+    let compiled = compile(steps, Options::new(Dtype::F32));
+    let mut session = Session::new(device, compiled).context("cannot run the model")?;
+    model.weights.iter().try_for_each(|(name, values)| session.set_state(name, values))?;
+    Ok(session)
+}
+
+/// One row's results.
+pub struct Prediction<'a> {
+    pub logits: &'a [f32],
+    /// Empty for the linear baseline.
+    pub concepts: &'a [f32],
+    pub stability: Option<f32>,
+}
+
+/// Names a plan that was made from [`Forward::step`].
+#[derive(Clone, Copy)]
+pub struct Forward {
+    pub plan: usize,
+}
+
+impl Forward {
+    /// Stability costs many times the rest.
+    pub fn step(network: &Network, with_stability: bool) -> Step {
+        let rows = network.spec.inference_rows();
+        let h = network
+            .adapt(&Tensor::input(inputs::FEATURES, Shape::new(rows, network.spec.features)));
+        let concepts = network.encode(&h);
+        let decision =
+            network.decide(&h, concepts.as_ref().map(|c| &c.values), Statistics::Running);
+        let stability = (concepts.as_ref().filter(|_| with_stability)).and_then(|concepts| {
+            network.stability(&h, concepts, &decision, &network.exact_form(rows))
+        });
+        let outputs = [
+            ("logits", Some(decision.logits)),
+            ("concepts", concepts.map(|c| c.values)),
+            ("stability", stability),
+        ];
+        Step::returning(outputs.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))))
+    }
+
+    /// `fill` writes a row's features, and `visit` gets that row's results.
+    pub fn run(
+        self,
+        session: &mut Session,
+        rows: &[usize],
+        mut fill: impl FnMut(usize, &mut [f32]),
+        mut visit: impl FnMut(usize, Prediction) -> Result<()>,
+    ) -> Result<()> {
+        let shape = session.compiled().inputs[self.plan][inputs::FEATURES].shape;
+        for batch in rows.chunks(shape.rows) {
+            // Rows do not meet at inference, so the spare ones of a short batch can hold anything.
+            let features = session.input(self.plan, inputs::FEATURES).expect("it has a shape");
+            batch
+                .iter()
+                .zip(features.chunks_mut(shape.cols))
+                .for_each(|(&row, out)| fill(row, out));
+            session.run(self.plan)?;
+            let mut read = |name| match session.compiled().outputs[self.plan].contains_key(name) {
+                true => session.output(self.plan, name),
+                false => Ok(vec![]),
+            };
+            let results = [read("logits")?, read("concepts")?, read("stability")?];
+            for (index, &row) in batch.iter().enumerate() {
+                let [logits, concepts, stability] = results.each_ref().map(|values| {
+                    let width = values.len() / shape.rows;
+                    &values[index * width..][..width]
+                });
+                visit(row, Prediction { logits, concepts, stability: stability.first().copied() })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Prediction<'_> {
+    pub fn is_finite(&self) -> bool {
+        self.logits.iter().chain(self.concepts).chain(&self.stability).all(|x| x.is_finite())
+    }
+
+    pub fn check_finite(&self, row: usize) -> Result<()> {
+        anyhow::ensure!(
+            self.is_finite(),
+            "the model's results for row {row} are not finite: are its features on the scale of the training rows?"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,24 @@
+//! Scores, gathered one row at a time. One that is undefined is `None`, never NaN.
+
+mod concepts;
+mod correlation;
+mod f1;
+mod probe;
+mod scores;
+mod task;
+
+pub use concepts::ConceptTally;
+pub use correlation::Correlations;
+pub use probe::{Probe, ProbeFit};
+pub use scores::{ConceptScores, Scores, TaskScores, decimal, percent};
+pub use task::{TaskTally, argmax};
+
+/// `None` for no values.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.into_iter().fold((0.0, 0), |(sum, count), x| (sum + x, count + 1));
+    ratio(sum, count)
+}
+
+fn ratio(sum: f64, count: usize) -> Option<f64> {
+    (count > 0).then(|| sum / count as f64)
+}

@@ -1,0 +1,125 @@
+//! The run folder, and the lock that gives it one writer.
+
+use super::Epoch;
+use crate::atomic;
+use crate::model::MODEL_FILE;
+use crate::settings::Settings;
+use anyhow::{Context, Result, bail, ensure};
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+const SETTINGS_FILE: &str = "settings.toml";
+const METRICS_FILE: &str = "metrics.jsonl";
+const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
+
+pub struct RunFolder {
+    path: PathBuf,
+    /// The system releases it however the process ends.
+    _lock: File,
+}
+
+impl RunFolder {
+    /// Makes the first of `parent/name-1`, `parent/name-2` and so on that does not exist.
+    pub fn numbered(parent: &Path, name: &str) -> Result<Self> {
+        fs::create_dir_all(parent).with_context(|| {
+            format!("cannot make {}; choose a folder with --out", parent.display())
+        })?;
+        let mut number = 0;
+        loop {
+            number += 1;
+            let path = parent.join(format!("{name}-{number}"));
+            match fs::create_dir(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                _ => return Self::open(&path, false),
+            }
+        }
+    }
+
+    /// Refuses a folder that holds a run, unless that run is to be resumed.
+    pub fn open(path: &Path, resume: bool) -> Result<Self> {
+        let shown = path.display();
+        let lock = fs::create_dir_all(path)
+            .and_then(|()| File::options().create(true).append(true).open(path.join(".lock")))
+            .with_context(|| format!("cannot write to {shown}"))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => bail!("another run is writing to {shown}"),
+            result => result.with_context(|| format!("cannot lock {shown}"))?,
+        }
+        let has = |name: &str| path.join(name).exists();
+        let used = [MODEL_FILE, SETTINGS_FILE, METRICS_FILE, CHECKPOINT_FILE]
+            .into_iter()
+            .find(|name| has(name));
+        if let Some(name) = used.filter(|_| !resume) {
+            bail!(
+                "{shown} already holds a run ({name}): continue it with --resume, or choose another --out"
+            );
+        }
+        ensure!(
+            has(CHECKPOINT_FILE) || !has(MODEL_FILE),
+            "{shown} holds a model but no checkpoint to resume, and starting afresh would overwrite it: choose another --out"
+        );
+        for entry in fs::read_dir(path)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(atomic::UNFINISHED_PREFIX) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(Self { path: path.into(), _lock: lock })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn model(&self) -> PathBuf {
+        self.path.join(MODEL_FILE)
+    }
+
+    pub(super) fn checkpoint(&self) -> PathBuf {
+        self.path.join(CHECKPOINT_FILE)
+    }
+
+    pub(super) fn write_settings(
+        &self,
+        settings: &Settings,
+        features: &Path,
+        own_split: bool,
+    ) -> Result<()> {
+        let split = if own_split {
+            "the file's own"
+        } else {
+            "70/15/15, stratified, drawn by the seed below"
+        };
+        let heading = format!(
+            "# `engine train --config` reads this file.\n# Features: {features:?}\n# Split: {split}"
+        );
+        atomic::write(
+            &self.path.join(SETTINGS_FILE),
+            format!("{heading}\n{}", toml::to_string(settings)?),
+        )
+    }
+
+    pub(super) fn write_history(&self, history: &[Epoch]) -> Result<()> {
+        let lines: Result<String> =
+            history.iter().map(|epoch| Ok(serde_json::to_string(epoch)? + "\n")).collect();
+        atomic::write(&self.path.join(METRICS_FILE), lines?)
+    }
+}
+
+/// The epochs of a run folder, or of the folder that a run's model file lies in; none if absent.
+pub fn read_history(run: &Path) -> Result<Vec<Epoch>> {
+    let path = if run.ends_with(MODEL_FILE) {
+        run.with_file_name(METRICS_FILE)
+    } else {
+        run.join(METRICS_FILE)
+    };
+    if !path.exists() {
+        return Ok(vec![]);
+    }
+    let read = || -> Result<_> {
+        Ok(serde_json::Deserializer::from_slice(&fs::read(&path)?)
+            .into_iter()
+            .collect::<Result<_, _>>()?)
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}

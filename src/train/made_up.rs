@@ -1,0 +1,43 @@
+//! Random data in the shapes of the paper's data sets, for benchmarks and for counting a step's work.
+
+use crate::data::{Contents, FeatureFile, Labels, Task};
+use crate::random;
+use crate::settings::{Preset, Problem};
+use anyhow::Result;
+use rand::Rng;
+
+pub fn problem(preset: Preset, train_rows: usize) -> Problem {
+    let (concepts, task) = match preset {
+        Preset::Cub => (112, Task { outputs: 200, multilabel: false }),
+        Preset::BddOia => (21, Task { outputs: 4, multilabel: true }),
+    };
+    Problem { train_rows, features: 2048, concepts, task }
+}
+
+/// Every row is a training row.
+pub fn file(problem: Problem) -> Result<FeatureFile> {
+    let Problem { train_rows: rows, features: width, concepts, task } = problem;
+    let mut random = random::stream(0, "made-up data", 0);
+    let features = (0..rows * width).map(|_| random.random_range(-2.0f32..2.0).max(0.0)).collect();
+    let concepts = (0..rows * concepts).map(|_| f32::from(random.random::<bool>())).collect();
+    let labels = match task {
+        Task { outputs, multilabel: true } => Labels::Multi {
+            outputs,
+            values: (0..rows * outputs).map(|_| random.random::<bool>().into()).collect(),
+        },
+        Task { outputs, .. } => {
+            Labels::Single((0..rows).map(|_| random.random_range(0..outputs)).collect())
+        }
+    };
+    let class_names = Some((0..task.outputs).map(|class| class.to_string()).collect());
+    let split = Some(vec![0; rows]);
+    FeatureFile::from_contents(&Contents {
+        width,
+        features,
+        labels,
+        concepts,
+        split,
+        class_names,
+        ..Contents::default()
+    })
+}
