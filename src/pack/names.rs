@@ -2,7 +2,7 @@
 
 use super::source::Source;
 use super::table::number;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 pub struct Names {
     pub file: String,
@@ -19,7 +19,7 @@ impl Names {
         let Some(first) = lists.next().transpose()? else { return Ok(None) };
         for other in lists {
             let other = other?;
-            anyhow::ensure!(other.names == first.names, "{} and {} differ", first.file, other.file);
+            ensure!(other.names == first.names, "{} and {} differ", first.file, other.file);
         }
         Ok(Some(first))
     }

@@ -3,7 +3,7 @@
 use super::cells::{self, Kind};
 use super::records::{self, WHOLE_LINES};
 use crate::pack::role::is_heading;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;
 use std::ops::{ControlFlow, Range};
 
@@ -89,16 +89,17 @@ impl Layout {
         let (title_count, has_header) = find_header(&records).context("it has no rows")?;
         let sample = records.split_off(title_count + usize::from(has_header));
         let mut header = records.pop_if(|_| has_header);
-        // R leaves out the heading of its row names.
+        // R's write.table leaves out the heading of its row names.
         if let Some(header) = &mut header
+            && separator != b','
             && header.cells.len() + 1 == usual_width(&sample)
             && sample.iter().any(|row| !row.cell(header.cells.len()).is_empty())
         {
             header.cells.insert(0, String::new());
         }
-        let filled = || sample.iter().chain(&header).flat_map(Record::filled);
+        let filled = || regular(&sample).chain(&header).flat_map(Record::filled);
         let columns = filled().min().unwrap_or(0)..filled().max().unwrap_or(0) + 1;
-        anyhow::ensure!(!sample.is_empty(), "it has a header and no rows");
+        ensure!(!sample.is_empty(), "it has a header and no rows");
         Ok(Self { separator, titles: records, header, sample, columns })
     }
 
@@ -141,6 +142,12 @@ fn usual_width(records: &[Record]) -> usize {
     widths().max_by_key(|&width| widths().filter(|&other| other == width).count()).unwrap_or(0)
 }
 
+/// Leaves out ragged rows, which are reported when they are read.
+fn regular(records: &[Record]) -> impl Iterator<Item = &Record> {
+    let width = usual_width(records);
+    records.iter().filter(move |record| record.cells.len() == width)
+}
+
 /// The kind of most of the column's known cells.
 fn column_kind(records: &[Record], column: usize) -> Kind {
     let kinds = records.iter().map(|record| cells::kind(record.cell(column)));
@@ -155,7 +162,7 @@ fn column_kind(records: &[Record], column: usize) -> Kind {
 fn find_header(records: &[Record]) -> Option<(usize, bool)> {
     // Whatever stands above the data, the second half is data.
     let body = &records[records.len() / 2..];
-    let mut used: Vec<_> = body.iter().flat_map(Record::filled).collect();
+    let mut used: Vec<_> = regular(body).flat_map(Record::filled).collect();
     used.sort_unstable();
     used.dedup();
     let is_list = used.len() == 1;

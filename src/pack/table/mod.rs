@@ -105,7 +105,8 @@ impl Table {
             // Three different whole numbers are neither targets nor concepts.
             _ => whole_numbers && sample.len() > 3,
         };
-        if is_id && self.layout.is_distinct(first) { vec![first] } else { Vec::new() }
+        let names_files = self.layout.kind(first) == Kind::FileName;
+        Vec::from_iter((names_files || (is_id && self.layout.is_distinct(first))).then_some(first))
     }
 
     /// Reads `a`, `a,b` and `a..z`, where each is a heading in any case or a number from 1.
