@@ -55,8 +55,7 @@ impl<'a> Reader<'a> {
         if !given.is_empty() {
             return self.read(role, given);
         }
-        let Request { features, labels, concepts, .. } = self.request;
-        for hosts in [labels, concepts, features] {
+        for hosts in self.hosts(role) {
             let mut found = Vec::new();
             for host in hosts {
                 let split = if hosts.len() > 1 { host.named_split() } else { host.split };
@@ -68,10 +67,27 @@ impl<'a> Reader<'a> {
                 }));
             }
             if !found.is_empty() && found.len() == hosts.len() {
+                if matches!(role, Role::Labels | Role::Concepts | Role::Split) {
+                    let found = list(found.iter().map(Input::to_string));
+                    self.notes.push(format!("{role} was not given, and is taken from {found}"));
+                }
                 return self.read(role, &found);
             }
         }
         Ok(Vec::new())
+    }
+
+    /// Names come only from the files of what they name, and maps only from the features'.
+    fn hosts(&self, role: Role) -> Vec<&'a [Input]> {
+        let Request { features, labels, concepts, class_concepts, .. } = self.request;
+        match role {
+            Role::Maps => vec![features],
+            Role::Labels => vec![features, concepts],
+            Role::ClassNames if !labels.is_empty() => vec![labels],
+            Role::ConceptNames if !concepts.is_empty() => vec![concepts],
+            Role::ConceptNames if class_concepts.is_some() => vec![class_concepts.as_slice()],
+            _ => vec![labels, concepts, features],
+        }
     }
 
     /// The key under which a file holds the role, unless a flag gives that key another use.
@@ -168,52 +184,68 @@ impl<'a> Reader<'a> {
         role: Role,
         ids: &[usize],
     ) -> Result<Vec<usize>> {
-        let mut columns = table.columns();
-        let named = match role {
-            Role::Ids => ids.iter().take(1).copied().collect(),
-            Role::Labels | Role::Split => table.columns_for(role),
-            _ => Vec::new(),
+        let named = table.columns_for(role);
+        let (columns, is_matrix) = match role {
+            _ if table.columns().len() == 1 => (table.columns(), false),
+            Role::Ids => (ids.iter().take(1).copied().collect(), false),
+            Role::ClassNames | Role::ConceptNames => (name_columns(table), false),
+            Role::Labels | Role::Split if !named.is_empty() => (
+                if role.is_called(table.heading(named[0])) { vec![named[0]] } else { named },
+                false,
+            ),
+            _ => {
+                let spare = self.spare_columns(table, input, role, ids)?;
+                let are_targets =
+                    role == Role::Labels && spare.iter().all(|&column| table.is_numeric(column));
+                (spare, are_targets || matches!(role, Role::Features | Role::Concepts))
+            }
         };
-        match named[..] {
-            [only] => return Ok(vec![only]),
-            [best, ..] if role.is_called(table.heading(best)) => return Ok(vec![best]),
-            [_, ..] => columns = named,
-            [] if columns.len() == 1 => return Ok(columns),
-            [] if role.is_names() => {
-                columns.retain(|&column| !table.is_numeric(column));
-                let is_name = |&column: &usize| normalise(table.heading(column)).contains("name");
-                columns = columns.iter().copied().find(is_name).map_or(columns, |name| vec![name]);
-            }
-            [] => {
-                let mut others = [ids, &self.claimed(table, &input.path)].concat();
-                others.extend(
-                    [Role::Labels, Role::Split]
-                        .into_iter()
-                        .flat_map(|role| table.columns_for(role)),
-                );
-                others.extend(table.index_column());
-                columns.retain(|column| !others.contains(column));
-                if let Some(other) =
-                    self.taken.insert(input.path.clone(), role).filter(|&other| other != role)
-                {
-                    usage!(
-                        "{other} takes the same columns: pick each one's with {input}:FIRST..LAST"
-                    );
-                }
-                let is_matrix = matches!(role, Role::Features | Role::Concepts)
-                    || (role == Role::Labels
-                        && columns.iter().all(|&column| table.is_numeric(column)));
-                if is_matrix && !columns.is_empty() {
-                    return Ok(columns);
-                }
-            }
-        }
-        if columns.len() != 1 {
-            let names = list(table.columns().into_iter().map(|column| table.name(column)));
-            usage!("it has the columns {names}: pick one with {role} {input}:COLUMN");
+        if columns.is_empty() || (columns.len() > 1 && !is_matrix) {
+            usage!(
+                "it has the columns {}: pick one with {role} {input}:COLUMN",
+                table.names(&table.columns())
+            );
         }
         Ok(columns)
     }
+
+    /// The columns that have no other use.
+    fn spare_columns(
+        &mut self,
+        table: &Table,
+        input: &Input,
+        role: Role,
+        ids: &[usize],
+    ) -> Result<Vec<usize>> {
+        if let Some(other) =
+            self.taken.insert(input.path.clone(), role).filter(|&other| other != role)
+        {
+            usage!("{other} takes the same columns: pick each one's with {input}:FIRST..LAST");
+        }
+        let used =
+            [ids, &self.claimed(table, &input.path), table.index_column().as_slice()].concat();
+        let reserved = [table.columns_for(Role::Labels), table.columns_for(Role::Split)].concat();
+        let needs_numbers = matches!(role, Role::Features | Role::Concepts);
+        let free = table.columns().into_iter().filter(|column| !used.contains(column));
+        let (left_out, spare): (Vec<_>, Vec<_>) = free.partition(|&column| {
+            reserved.contains(&column) || (needs_numbers && table.is_prose(column))
+        });
+        if needs_numbers && !left_out.is_empty() {
+            self.notes.push(format!(
+                "{input}: these columns are not used for {role}: {}",
+                table.names(&left_out)
+            ));
+        }
+        Ok(spare)
+    }
+}
+
+/// In a table of names, the columns that might hold them.
+fn name_columns(table: &Table) -> Vec<usize> {
+    let texts: Vec<_> =
+        table.columns().into_iter().filter(|&column| !table.is_numeric(column)).collect();
+    let is_name = |&column: &usize| normalise(table.heading(column)).contains("name");
+    texts.iter().copied().find(is_name).map_or(texts, |name| vec![name])
 }
 
 /// In a table of names, the column that numbers them.

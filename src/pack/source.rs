@@ -62,7 +62,7 @@ impl Source {
     }
 
     pub fn column_name(&self, column: usize) -> String {
-        self.headings.as_ref().map_or(column.to_string(), |headings| headings[column].clone())
+        self.lines.as_ref().map_or(column.to_string(), |lines| lines.columns[column].clone())
     }
 }
 

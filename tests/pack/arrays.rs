@@ -66,6 +66,13 @@ fn repacking_a_feature_file_loses_nothing() {
 }
 
 #[test]
+fn new_labels_and_concepts_do_not_take_the_old_names() {
+    let file =
+        Folder::new().pack("--features @../features-v1.bin --labels @y.npy --concepts @c-bool.npy");
+    assert_eq!((file.class_names(), file.concept_names()), (None, None));
+}
+
+#[test]
 fn no_code_in_a_pickle_is_run() {
     Folder::new().refuses("--features @views.pt:intruder", &["open", "no code"]);
     assert!(!Path::new("the-pickle-ran").exists());

@@ -1,6 +1,7 @@
 //! The feature file, and `engine pack`.
 
 mod arrays;
+mod command;
 mod feature_file;
 mod fuzz;
 mod joins;

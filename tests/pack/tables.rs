@@ -95,8 +95,20 @@ fn headers_in_any_language_are_found() {
 }
 
 #[test]
+fn remarks_are_left_out_with_a_note_and_a_concept_may_be_called_path() {
+    let folder = Folder::new();
+    folder.write(
+        "c",
+        format!("path,tree,Remarks\n{}", lines(|row| format!("{},1,checked", row % 2))),
+    );
+    let (file, notes) = folder.pack_with_notes("--features @x.npy --concepts %c");
+    assert_eq!(file.concept_names().unwrap(), ["path", "tree"]);
+    sample::assert_mentions(&notes, &["not used for --concepts: Remarks"]);
+}
+
+#[test]
 fn an_ambiguous_or_broken_table_names_its_line() {
-    let cases: [(&str, &[&str]); 8] = [
+    let cases: [(&str, &[&str]); 11] = [
         ("a\tb\n1,234\t2\n3\t4\n", &["1,234", "line 2", "thousands"]),
         ("a;b\n1,5;2\n3;1.234\n", &["line 2", "line 3", "one decimal mark"]),
         ("a,b\r\n1,2\r\n\r\n3,oops\r\n5,6\r\n7,8\r\n", &["line 4, column b", "\"oops\""]),
@@ -104,6 +116,9 @@ fn an_ambiguous_or_broken_table_names_its_line() {
         ("a,b\n1,2\n3\n5,6\n7,8\n", &["line 3 has 1 cells"]),
         ("a,b\n1,2\n3,4,5\n5,6\n7,8\n", &["line 3 has 3 cells"]),
         ("id,label\n", &["no rows"]),
+        ("id,a,b\n", &["no rows"]),
+        ("(1.0),(2.0)\n3,4\n5,6\n7,8\n", &["line 1, column 1"]),
+        ("a,b,c\n1 cm,2 cm,3 cm\n1,2,3\n4,5,6\n7,8,9\n", &["line 2, column a"]),
         ("\n\n", &["no rows"]),
     ];
     for (text, parts) in cases {

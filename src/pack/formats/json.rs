@@ -42,14 +42,21 @@ pub fn open(bytes: &[u8], scratch: &Path) -> Result<Bundle> {
 
 /// An image's id is its annotation's `image_id`, as in COCO, or else its place in the list.
 fn actions_by_file(images: &[Value], annotations: &[Value]) -> Result<Value> {
+    let id = |id: Option<&Value>, place: usize| {
+        id.map_or(place.to_string(), |id| {
+            id.to_string().trim_matches('"').trim_end_matches(".0").into()
+        })
+    };
     let by_image: HashMap<_, _> = (0..)
         .zip(annotations)
-        .map(|(place, item)| (item.get("image_id").cloned().unwrap_or(json!(place)), item))
+        .map(|(place, item)| (id(item.get("image_id"), place), item))
         .collect();
     ensure!(by_image.len() == annotations.len(), "an image has more than one annotation");
     let rows = images.iter().enumerate().map(|(place, image)| {
-        let (id, name) = (image.get("id").cloned().unwrap_or(json!(place)), &image["file_name"]);
-        let category = by_image.get(&id).and_then(|annotation| annotation.get("category"));
+        let name = &image["file_name"];
+        let category = by_image
+            .get(&id(image.get("id"), place))
+            .and_then(|annotation| annotation.get("category"));
         let category =
             category.with_context(|| format!("no annotation gives a `category` for {name}"))?;
         Ok(json!({ "file_name": name, "category": category }))

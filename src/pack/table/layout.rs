@@ -46,7 +46,12 @@ impl Layout {
         let mut best = (Self::with_separator(WHOLE_LINES, sample(bytes, WHOLE_LINES)?)?, 0);
         for separator in *b"\t;,| " {
             let records = sample(bytes, separator)?;
-            let Ok(layout) = Self::with_separator(separator, records) else { continue };
+            let is_one_line = records.len() == 1;
+            let layout = match Self::with_separator(separator, records) {
+                Ok(layout) => layout,
+                Err(error) if is_one_line && separator != b' ' => return Err(error),
+                Err(_) => continue,
+            };
             let width = usual_width(&layout.sample);
             let rows = layout.sample.iter().chain(&layout.header);
             let regular = rows.filter(|record| record.cells.len() == width).count();
@@ -108,8 +113,16 @@ impl Layout {
     }
 
     pub fn is_distinct(&self, column: usize) -> bool {
-        let mut seen = HashSet::new();
-        self.sample.iter().all(|record| seen.insert(record.cell(column)))
+        self.distinct_values(column) == self.sample.len()
+    }
+
+    /// Whether most of the column's values differ.
+    pub fn is_varied(&self, column: usize) -> bool {
+        2 * self.distinct_values(column) > self.sample.len()
+    }
+
+    fn distinct_values(&self, column: usize) -> usize {
+        self.sample.iter().map(|record| record.cell(column)).collect::<HashSet<_>>().len()
     }
 }
 
@@ -194,10 +207,14 @@ fn find_header(records: &[Record]) -> Option<(usize, bool)> {
         {
             (first, true)
         }
-        Some(first) => match lead[..first].iter().rposition(spans) {
-            Some(header) => (header, true),
-            None => (first, false),
-        },
+        Some(first) => {
+            // A title can span a narrow table. In a wide one, what follows the header is bad data.
+            let mut above = lead[..first].iter();
+            let named = above.clone().rposition(has_headings);
+            let spanning =
+                if used.len() > 2 { above.position(spans) } else { above.rposition(spans) };
+            named.or(spanning).map_or((first, false), |header| (header, true))
+        }
         None => match lead.iter().position(has_headings) {
             Some(first) => (
                 first
@@ -216,7 +233,10 @@ fn find_header(records: &[Record]) -> Option<(usize, bool)> {
 fn is_data(record: &Record, typed: &[(usize, Kind)]) -> bool {
     let filled = typed.iter().filter(|(column, _)| !record.cell(*column).is_empty());
     let fits = |&(column, kind): &(usize, Kind)| {
-        [kind, Kind::Unknown].contains(&cells::kind(record.cell(column)))
+        let cell = record.cell(column);
+        // Digits without letters are a number that is badly written, and must be reported as one.
+        let is_numeral = cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic);
+        [kind, Kind::Unknown].contains(&cells::kind(cell)) || (kind == Kind::Number && is_numeral)
     };
     let (fitting, others): (Vec<&(usize, Kind)>, Vec<_>) = filled.partition(|typed| fits(typed));
     !fitting.is_empty() && fitting.len() >= others.len()

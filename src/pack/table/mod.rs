@@ -22,12 +22,14 @@ pub struct Table {
     layout: Layout,
 }
 
-/// Where a table's rows stand in its file.
+/// Where a table's values stand in its file.
 #[derive(Clone, Default)]
 pub struct Lines {
     pub of_rows: Vec<u64>,
     /// Lines of nothing but separators. They are skipped, unless they are needed as rows.
     pub blank: Vec<u64>,
+    /// What messages call each column of numbers.
+    pub columns: Vec<String>,
 }
 
 impl Table {
@@ -67,13 +69,31 @@ impl Table {
         }
     }
 
+    pub fn names(&self, columns: &[usize]) -> String {
+        super::list(columns.iter().map(|&column| self.name(column)))
+    }
+
     pub fn is_numeric(&self, column: usize) -> bool {
         matches!(self.layout.kind(column), Kind::Number | Kind::Unknown)
     }
 
+    /// Whether the column holds words, and not one number.
+    pub fn is_prose(&self, column: usize) -> bool {
+        let is_words = |cell: &str| {
+            cell.is_empty()
+                || (cells::kind(cell) != Kind::Number && cell.contains(char::is_alphabetic))
+        };
+        !self.is_numeric(column) && self.layout.sample.iter().all(|row| is_words(row.cell(column)))
+    }
+
     /// The columns whose headings name the role, the most telling first.
     pub fn columns_for(&self, role: Role) -> Vec<usize> {
-        role.among((0..self.layout.columns.end).map(|column| self.heading(column)))
+        let mut found = role.among((0..self.layout.columns.end).map(|column| self.heading(column)));
+        // A concept can be called "path" or "image" too.
+        found.retain(|&column| {
+            role != Role::Ids || !self.is_numeric(column) || self.layout.is_varied(column)
+        });
+        found
     }
 
     /// A first column that pandas or R wrote for its index.
@@ -134,10 +154,7 @@ impl Table {
         };
         let numbered = || columns().find(|column| name.parse() == Ok(column + 1));
         exact.or_else(alike).or_else(numbered).with_context(|| {
-            format!(
-                "it has no column `{name}`; it has {}",
-                super::list(columns().map(|column| self.name(column)))
-            )
+            format!("it has no column `{name}`; it has {}", self.names(&self.columns()))
         })
     }
 
@@ -171,6 +188,7 @@ impl Table {
             Ok(())
         })?;
         reader.finish(self.layout.separator == b';')?;
+        lines.columns = columns.iter().map(|&column| self.name(column)).collect();
         let shape = [lines.of_rows.len(), columns.len()];
         Ok((Array::dense(bytes, Number::F32.into(), &shape, false)?, lines))
     }
