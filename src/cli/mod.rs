@@ -5,6 +5,7 @@ mod compare;
 mod doctor;
 mod eval;
 mod explain;
+mod inputs;
 mod inspect;
 pub mod output;
 mod pack;

@@ -3,6 +3,7 @@
 use super::output::{self, note, print, print_json, warn};
 use crate::data::{self, FeatureFile, Split};
 use crate::error::usage;
+use crate::explain::Verdict;
 use crate::hardware::Hardware;
 use crate::inference::evaluate;
 use crate::metrics::percent;
@@ -110,18 +111,41 @@ pub fn run(args: Args) -> Result<()> {
     }
 
     let [val, test] = evaluate(&outcome.model, &*device, &file, [Split::Val, Split::Test])?;
+    let verdict = Verdict::after_training(&outcome.model, &*device, &file)?;
     let Outcome { steps, epochs, kept_epoch, seconds, .. } = outcome;
     if args.json {
         let run = folder.path().to_string_lossy();
-        let facts = json!({"run": run, "steps": steps, "seconds": seconds, "epochs": epochs, "kept_epoch": kept_epoch, "val": val, "test": test});
+        let facts = json!({"run": run, "steps": steps, "seconds": seconds, "epochs": epochs, "kept_epoch": kept_epoch, "val": val, "test": test, "audit": verdict});
         return print_json(&output::merged(facts, result));
     }
     print(format_args!(
         "\nTrained {steps} steps in {seconds:.1} s, and kept epoch {kept_epoch} of {epochs}.\n"
     ))?;
     output::print_scores(&[(Split::Val, val), (Split::Test, test)])?;
-    let (run, features) = (folder.path().display(), features.display());
-    print(format_args!("\nSaved in {run}. Next:\n  engine eval {run} --features {features}"))
+    if let Some(verdict) = &verdict {
+        print(format_args!("\n{}", super::audit::verdict_line(verdict)))?;
+    }
+    print_next_steps(folder.path(), &features, verdict.map(|verdict| verdict.split))
+}
+
+/// `audited` is the split that the verdict came from; a model without a bottleneck has none.
+fn print_next_steps(run: &Path, features: &Path, audited: Option<Split>) -> Result<()> {
+    print(format_args!("\nSaved in {}. Next:", run.display()))?;
+    let inputs = format!("{} --features {}", shell_word(run), shell_word(features));
+    let Some(split) = audited else {
+        return print(format_args!("  engine predict {inputs} -o predictions.csv"));
+    };
+    print(format_args!(
+        "  engine explain {inputs} --row 0\n  engine audit {inputs} --split {split}\n  engine report {inputs} -o report.html"
+    ))
+}
+
+fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-+:@".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }
 
 fn introduce(job: &Job, device: &dyn Device, operands: Dtype) {

@@ -1,1 +1,21 @@
-//! Why a model decided, and whether its concepts matter.
+//! Why a model decides as it does, and whether the concepts that it shows are the reason.
+
+mod ablation;
+mod audit;
+mod curves;
+mod profiles;
+mod verdict;
+
+pub use ablation::{Ablations, Metric};
+pub use audit::Audit;
+pub use curves::{Curve, Order, Unit};
+pub use profiles::{Profiles, UnsupervisedConcept};
+pub use verdict::{Finding, Verdict};
+
+/// The indices of `values`, largest value first; of equals, the lower index first.
+pub fn descending(values: impl IntoIterator<Item = f64>) -> Vec<usize> {
+    let values: Vec<_> = values.into_iter().collect();
+    let mut order: Vec<_> = (0..values.len()).collect();
+    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+    order
+}

@@ -30,14 +30,12 @@ pub struct Forward {
 impl Forward {
     /// Stability costs many times the rest.
     pub fn step(network: &Network, with_stability: bool) -> Step {
-        let rows = network.spec.inference_rows();
-        let h = network
-            .adapt(&Tensor::input(inputs::FEATURES, Shape::new(rows, network.spec.features)));
+        let h = adapted_input(network);
         let concepts = network.encode(&h);
         let decision =
             network.decide(&h, concepts.as_ref().map(|c| &c.values), Statistics::Running);
         let stability = (concepts.as_ref().filter(|_| with_stability)).and_then(|concepts| {
-            network.stability(&h, concepts, &decision, &network.exact_form(rows))
+            network.stability(&h, concepts, &decision, &network.exact_form(h.rows()))
         });
         let outputs = [
             ("logits", Some(decision.logits)),
@@ -52,33 +50,60 @@ impl Forward {
         self,
         session: &mut Session,
         rows: &[usize],
-        mut fill: impl FnMut(usize, &mut [f32]),
+        fill: impl FnMut(usize, &mut [f32]),
         mut visit: impl FnMut(usize, Prediction) -> Result<()>,
     ) -> Result<()> {
-        let shape = session.compiled().inputs[self.plan][inputs::FEATURES].shape;
-        for batch in rows.chunks(shape.rows) {
-            // Rows do not meet at inference, so the spare ones of a short batch can hold anything.
-            let features = session.input(self.plan, inputs::FEATURES).expect("it has a shape");
-            batch
-                .iter()
-                .zip(features.chunks_mut(shape.cols))
-                .for_each(|(&row, out)| fill(row, out));
-            session.run(self.plan)?;
-            let mut read = |name| match session.compiled().outputs[self.plan].contains_key(name) {
-                true => session.output(self.plan, name),
-                false => Ok(vec![]),
-            };
-            let results = [read("logits")?, read("concepts")?, read("stability")?];
-            for (index, &row) in batch.iter().enumerate() {
-                let [logits, concepts, stability] = results.each_ref().map(|values| {
-                    let width = values.len() / shape.rows;
-                    &values[index * width..][..width]
-                });
-                visit(row, Prediction { logits, concepts, stability: stability.first().copied() })?;
+        let names = ["logits", "concepts", "stability"];
+        each_row(session, self.plan, names, rows, fill, |row, [logits, concepts, stability]| {
+            visit(row, Prediction { logits, concepts, stability: stability.first().copied() })
+        })
+    }
+}
+
+/// Passes each row's part of the named outputs to `visit`; an output that the plan lacks is empty.
+pub(super) fn each_row<const N: usize>(
+    session: &mut Session,
+    plan: usize,
+    names: [&str; N],
+    rows: &[usize],
+    mut fill: impl FnMut(usize, &mut [f32]),
+    mut visit: impl FnMut(usize, [&[f32]; N]) -> Result<()>,
+) -> Result<()> {
+    let shape = session.compiled().inputs[plan][inputs::FEATURES].shape;
+    let mut results = [const { Vec::new() }; N];
+    for batch in rows.chunks(shape.rows) {
+        // Rows do not meet at inference, so the spare ones of a short batch can hold anything.
+        let features = session.input(plan, inputs::FEATURES).expect("it has a shape");
+        batch.iter().zip(features.chunks_mut(shape.cols)).for_each(|(&row, out)| fill(row, out));
+        session.run(plan)?;
+        for (values, name) in results.iter_mut().zip(names) {
+            if session.compiled().outputs[plan].contains_key(name) {
+                *values = session.output(plan, name)?;
             }
         }
-        Ok(())
+        for (index, &row) in batch.iter().enumerate() {
+            let parts = results.each_ref().map(|values| {
+                let width = values.len() / shape.rows;
+                &values[index * width..][..width]
+            });
+            visit(row, parts)?;
+        }
     }
+    Ok(())
+}
+
+/// `h` for one batch of raw features.
+pub(super) fn adapted_input(network: &Network) -> Tensor {
+    let shape = Shape::new(network.spec.inference_rows(), network.spec.features);
+    network.adapt(&Tensor::input(inputs::FEATURES, shape))
+}
+
+pub(super) fn check_finite(finite: bool, row: usize) -> Result<()> {
+    anyhow::ensure!(
+        finite,
+        "the model's results for row {row} are not finite: are its features on the scale of the training rows?"
+    );
+    Ok(())
 }
 
 impl Prediction<'_> {
@@ -87,10 +112,6 @@ impl Prediction<'_> {
     }
 
     pub fn check_finite(&self, row: usize) -> Result<()> {
-        anyhow::ensure!(
-            self.is_finite(),
-            "the model's results for row {row} are not finite: are its features on the scale of the training rows?"
-        );
-        Ok(())
+        check_finite(self.is_finite(), row)
     }
 }

@@ -2,6 +2,8 @@
 
 mod evaluate;
 mod forward;
+mod reasoning;
 
 pub use evaluate::{Labels, evaluate};
 pub use forward::{Forward, Prediction, load};
+pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};

@@ -127,7 +127,13 @@ impl Network {
     /// θ at inference, B×(D·K) with `θ[d,k]` in column `d·K + k`; `None` under a linear head.
     pub fn relevance(&self, h: &Tensor) -> Option<Tensor> {
         let Head::Theta(theta) = &self.head else { return None };
-        Some(theta.out.apply(last_activation(&theta.trunk(h, Statistics::Running))))
+        Some(theta.out.apply(&self.relevance_input(h)?))
+    }
+
+    /// θ's last hidden layer at inference, in which θ is linear.
+    pub fn relevance_input(&self, h: &Tensor) -> Option<Tensor> {
+        let Head::Theta(theta) = &self.head else { return None };
+        Some(last_activation(&theta.trunk(h, Statistics::Running)).clone())
     }
 }
 

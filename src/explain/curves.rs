@@ -1,0 +1,143 @@
+//! Intervention curves: the score as more and more named concepts are corrected.
+
+use super::ablation::headline;
+use super::descending;
+use crate::inference::{Labels, Reasoning};
+use crate::metrics::{TaskTally, argmax};
+use crate::model::Model;
+use crate::random;
+use rand::Rng;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// The most intervals on a curve.
+const STEPS: usize = 16;
+
+/// What one correction covers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    Concept,
+    Group,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    Random,
+    /// Nearest to 0.5 first.
+    Uncertain,
+    /// The largest share in the predicted class's logit first.
+    Contribution,
+    /// As `Random`, but each concept gets the opposite of its label.
+    Wrong,
+}
+
+impl Order {
+    const ALL: [Self; 4] = [Self::Random, Self::Uncertain, Self::Contribution, Self::Wrong];
+
+    pub fn label(self) -> &'static str {
+        [
+            "In random order",
+            "Most uncertain first",
+            "Largest contribution first",
+            "With wrong values",
+        ][self as usize]
+    }
+}
+
+impl Unit {
+    pub fn title(self) -> &'static str {
+        ["Concepts corrected", "Groups corrected"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Curve {
+    pub by: Unit,
+    pub order: Order,
+    /// From none to all.
+    pub corrected: Vec<usize>,
+    pub scores: Vec<f64>,
+}
+
+/// The curves of one unit.
+pub(super) struct CurveTally<'a> {
+    model: &'a Model,
+    by: Unit,
+    /// The concepts that each correction covers.
+    members: Vec<Vec<usize>>,
+    corrected: Vec<usize>,
+    /// For each order, one for each point.
+    tallies: [Vec<TaskTally>; 4],
+}
+
+impl<'a> CurveTally<'a> {
+    /// By concept, and by group if any two concepts share one.
+    pub fn all(model: &'a Model) -> Vec<Self> {
+        let named = model.spec.named();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for concept in 0..named {
+            let name = model.concept_name(concept);
+            let group = name.split_once("::").map(|(group, _)| group.to_owned());
+            groups.entry(group.ok_or(concept)).or_default().push(concept);
+        }
+        let mut all = vec![Self::new(model, Unit::Concept, (0..named).map(|d| vec![d]).collect())];
+        if groups.len() < named {
+            all.push(Self::new(model, Unit::Group, groups.into_values().collect()));
+        }
+        all
+    }
+
+    fn new(model: &'a Model, by: Unit, members: Vec<Vec<usize>>) -> Self {
+        let stride = members.len().div_ceil(STEPS).max(1);
+        let corrected: Vec<_> = (0..members.len()).step_by(stride).chain([members.len()]).collect();
+        let tallies = Order::ALL.map(|_| vec![TaskTally::new(model.spec.task); corrected.len()]);
+        Self { model, by, members, corrected, tallies }
+    }
+
+    /// A concept whose label is unknown takes its turn, and keeps its value.
+    pub fn add(&mut self, row: usize, reasoning: Reasoning, logits: &[f32], labels: &Labels) {
+        for order in Order::ALL {
+            let queue = self.queue(order, row, reasoning, logits);
+            let (mut logits, mut done) = (logits.to_vec(), 0);
+            for (&count, tally) in self.corrected.iter().zip(&mut self.tallies[order as usize]) {
+                for &concept in queue[done..count].iter().flat_map(|&unit| &self.members[unit]) {
+                    let label = labels.named[concept];
+                    let value = if order == Order::Wrong { 1.0 - label } else { label };
+                    reasoning.correct(&mut logits, concept, value);
+                }
+                done = count;
+                tally.add(&logits, &labels.targets);
+            }
+        }
+    }
+
+    fn queue(&self, order: Order, row: usize, reasoning: Reasoning, logits: &[f32]) -> Vec<usize> {
+        let spec = &self.model.spec;
+        let best = argmax(logits);
+        let outputs = if spec.task.multilabel { 0..logits.len() } else { best..best + 1 };
+        let size = |&concept: &usize| {
+            let weights = &reasoning.relevance_of(concept)[outputs.clone()];
+            weights.iter().map(|w| (w * reasoning.concepts[concept]).abs()).sum::<f32>()
+        };
+        let doubt = |&concept: &usize| -(reasoning.concepts[concept] - 0.5).abs();
+        let mut random = random::stream(spec.settings.seed, "corrections", row);
+        descending(self.members.iter().map(|members| {
+            f64::from(match order {
+                Order::Random | Order::Wrong => random.random(),
+                Order::Uncertain => members.iter().map(doubt).sum::<f32>() / members.len() as f32,
+                Order::Contribution => members.iter().map(size).sum(),
+            })
+        }))
+    }
+
+    pub fn curves(&self) -> [Curve; 4] {
+        Order::ALL.map(|order| Curve {
+            by: self.by,
+            order,
+            corrected: self.corrected.clone(),
+            scores: self.tallies[order as usize].iter().map(headline).collect(),
+        })
+    }
+}
