@@ -1,0 +1,27 @@
+// Kernels that treat many tensors in one launch, with one thread for each quad.
+#include "update.cuh"
+
+struct Assignment {
+    int tensor, index, count;
+};
+
+DEVICE Assignment find_assignment(const Tensor* tensors) {
+    int tensor = 0, first_block = 0;
+    while (int(blockIdx.x) >= tensors[tensor].end_block) first_block = tensors[tensor++].end_block;
+    const int index = ((blockIdx.x - first_block) * BLOCK + threadIdx.x) * QUAD;
+    return {tensor, index, tensors[tensor].elements - index};
+}
+
+KERNEL(update, UpdateParameters, BLOCK, 4) {
+    const Assignment own = find_assignment(p.inputs);
+    if (own.count <= 0) return;
+    const Update rule = p.updates[own.tensor];
+    update_quad(rule, own.index, own.count, load_quad(p.inputs[own.tensor].values, own.index, own.count));
+}
+
+KERNEL(flag_non_finite, FlagParameters, BLOCK, 4) {
+    const Assignment own = find_assignment(p.inputs);
+    if (own.count <= 0) return;
+    const Quad quad = load_quad(p.inputs[own.tensor].values, own.index, own.count);
+    FOR_QUAD(lane) if (!(fabsf(quad.at[lane]) < INFINITY)) *p.flag = 1.0f;
+}
