@@ -23,8 +23,8 @@ KERNEL(top_mask, TopMaskParameters, BLOCK, 4) {
     const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
     const int row = index / table.cols, col = index % table.cols;
     if (row >= table.rows) return;
-    bool kept = col < p.first;
-    if (!kept) {
+    bool kept = false;
+    if (col >= p.first) {
         const float own = load(table.input, index);
         int rank = 0;
         for (int rival = p.first; rival < table.cols; ++rival) {

@@ -1,6 +1,6 @@
 // The kernels and their parameters, declared once. build.rs reads this file to write the Rust side,
 // so it holds only these forms, one declaration to a line: constants, enums, structs and the list.
-// The operations themselves are defined in src/plan/program.rs.
+// The operations themselves are defined in src/plan/kernel.rs.
 #pragma once
 
 #include <stdint.h>
@@ -124,7 +124,7 @@ struct GemmParameters {
     Array output;
     Tail tail;
     Function function;
-    Array tail_input;
+    Spread tail_input;
     Array tail_output;
     Update update;
     int32_t transpose_left;
