@@ -43,12 +43,12 @@ DEVICE void gemm(const GemmParameters& p) {
     KERNEL(gemm_##type##_64x64, GemmParameters, 128, 4) { gemm<Engine, Tile<64, 64, 128>>(p); } \
     KERNEL(gemm_##type##_128x128, GemmParameters, 256, LARGE_BLOCKS) { gemm<Engine, Tile<128, 128, 256>>(p); }
 
+// Two large f32 tiles on one SM would spill registers.
+GEMMS(f32, F32Engine, 1)
 #if ARCHITECTURE >= 80
-GEMMS(f32, F32Engine, 2)
 GEMMS(f16, F16Engine, 2)
 GEMMS(bf16, Bf16Engine, 2)
 #else
 // Only one large tile fits in Volta's shared memory.
-GEMMS(f32, F32Engine, 1)
 GEMMS(f16, F16Engine, 1)
 #endif
