@@ -83,8 +83,11 @@ fn translate(header: &str) -> String {
             [variant] if in_enum => format!("{variant},"),
             ["X", name, parameters] => {
                 let constant = name.to_uppercase();
-                writeln!(kernels, "pub const {constant}: Entry<{parameters}> = Entry::new({name:?});")
-                    .unwrap();
+                writeln!(
+                    kernels,
+                    "pub const {constant}: Entry<{parameters}> = Entry::new({name:?});"
+                )
+                .unwrap();
                 continue;
             }
             [kind, field] => translate_field(kind, field),

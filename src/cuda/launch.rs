@@ -2,6 +2,7 @@
 
 use super::signatures::{BLOCK, Entry};
 use anyhow::{Context, Result};
+use cudarc::driver::sys::CUevent_flags::CU_EVENT_DEFAULT;
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::{CudaModule, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
 use std::sync::Arc;
@@ -57,5 +58,18 @@ impl Launch {
 
     pub fn start(&self, stream: &CudaStream) -> Result<()> {
         (self.0)(stream)
+    }
+
+    /// Runs the launches in order, and returns the seconds that each took on the card.
+    pub fn time_each(launches: &[Self], stream: &CudaStream) -> Result<Vec<f64>> {
+        let event = |_| stream.context().new_event(Some(CU_EVENT_DEFAULT));
+        let marks = (0..=launches.len()).map(event).collect::<Result<Vec<_>, _>>()?;
+        marks[0].record(stream)?;
+        for (launch, mark) in launches.iter().zip(&marks[1..]) {
+            launch.start(stream)?;
+            mark.record(stream)?;
+        }
+        stream.synchronize()?;
+        marks.windows(2).map(|pair| Ok(f64::from(pair[0].elapsed_ms(&pair[1])?) / 1e3)).collect()
     }
 }

@@ -9,8 +9,6 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, result};
 use half::{bf16, f16};
 use std::sync::Arc;
 
-const ALIGNMENT: usize = 256;
-
 pub struct Memory {
     pub stream: Arc<CudaStream>,
     /// Where each run's feed must be before its graph starts.
@@ -38,9 +36,9 @@ impl Memory {
             let address = match buffer.place {
                 Place::Own => memory.allocate(buffer.elements * buffer.dtype.bytes())?,
                 Place::Arena(offset) => arena + offset as u64,
-                Place::Feed(offset) => memory.feed + (offset * size_of::<f32>()) as u64,
+                Place::Feed(offset) => memory.feed + offset as u64,
             };
-            memory.buffers.push((buffer.clone(), address));
+            memory.buffers.push((*buffer, address));
         }
         Ok(memory)
     }
@@ -51,7 +49,6 @@ impl Memory {
             format!("the card has no room for {} MB more: lower --batch", bytes.div_ceil(1 << 20))
         })?;
         let address = allocation.device_ptr(&self.stream).0;
-        debug_assert!(address.is_multiple_of(ALIGNMENT as u64));
         self.allocations.push(allocation);
         Ok(address)
     }
@@ -160,7 +157,7 @@ impl Memory {
     }
 }
 
-pub fn type_of(dtype: Dtype) -> abi::Type {
+fn type_of(dtype: Dtype) -> abi::Type {
     match dtype {
         Dtype::F32 => abi::Type::F32,
         Dtype::Bf16 => abi::Type::Bf16,

@@ -15,7 +15,12 @@ impl<P> Entry<P> {
     }
 }
 
-include!(concat!(env!("OUT_DIR"), "/signatures.rs"));
+#[allow(dead_code, reason = "some constants serve only the kernels")]
+mod generated {
+    use super::Entry;
+    include!(concat!(env!("OUT_DIR"), "/signatures.rs"));
+}
+pub use generated::*;
 
 /// Empty in a build without nvcc.
 pub const FATBIN: &[u8] = include_bytes!(env!("ENGINE_FATBIN"));

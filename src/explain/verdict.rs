@@ -118,7 +118,7 @@ impl Verdict {
 
     /// The figures behind the finding, as the second half of a sentence.
     pub fn evidence(&self) -> String {
-        let (split, Ablations { metric, .. }) = (self.split, self.scores);
+        let (split, Ablations { metric, .. }) = (self.split, &self.scores);
         let show = |score| metric.show(score);
         let own = show(self.scores.accuracy);
         match (self.finding, self.scores.named_at_mean, self.scores.concept_auc) {
