@@ -13,8 +13,15 @@ pub fn write_with(
     path: &Path,
     fill: impl FnOnce(&mut BufWriter<&File>) -> Result<()>,
 ) -> Result<()> {
-    let folder = path.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Renaming onto a link, a pipe or a device such as /dev/null would replace it.
+    let target = path.canonicalize().unwrap_or(path.into());
+    let folder = target.parent().filter(|p| !p.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let attempt = || -> Result<()> {
+        if target.exists() && !target.is_file() {
+            let stream = File::options().write(true).open(&target)?;
+            let mut writer = BufWriter::new(&stream);
+            return fill(&mut writer).and_then(|()| Ok(writer.flush()?));
+        }
         // `File::create_new` gives the usual permissions, where a temporary file would be private.
         let temporary = tempfile::Builder::new()
             .prefix(UNFINISHED_PREFIX)
@@ -24,7 +31,7 @@ pub fn write_with(
         writer.flush()?;
         drop(writer);
         temporary.as_file().sync_all()?;
-        temporary.persist(path)?;
+        temporary.persist(&target)?;
         Ok(())
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))

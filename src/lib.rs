@@ -3,6 +3,7 @@
 // The hidden modules serve the binary, the tests and the benchmarks. They are not public API.
 #[doc(hidden)]
 pub mod atomic;
+mod chart;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
@@ -40,5 +41,7 @@ pub mod reference;
 pub mod report;
 #[doc(hidden)]
 pub mod settings;
+mod table;
+mod text;
 #[doc(hidden)]
 pub mod train;

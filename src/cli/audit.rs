@@ -1,7 +1,8 @@
 //! `engine audit`.
 
 use super::inputs::{Inputs, warn_if_split_is_drawn};
-use super::output::{print, print_json, printable};
+use super::output::{print, print_json};
+use crate::text::printable;
 use crate::data::Split;
 use crate::explain::{Audit, Curve, Finding, Metric, UnsupervisedConcept, Verdict, descending};
 use crate::inference::Reasoner;

@@ -1,11 +1,171 @@
 //! `engine explain`.
 
-use anyhow::{Result, bail};
+use super::inputs::Inputs;
+use super::output::{note, print, print_json, warn};
+use crate::atomic;
+use crate::data::FeatureFile;
+use crate::explain::{self, Correction, Explanation, MAPS_NEEDED, Output, Photos, Question, Saliency, Terms};
+use crate::inference::Reasoner;
+use crate::metrics::percent;
+use crate::model::Model;
+use crate::table::Table;
+use crate::text::printable;
+use anyhow::{Context, Result};
+use console::style;
+use std::path::{Path, PathBuf};
 
-/// Not built yet
+/// Characters on each side of a bar's axis.
+const BAR: usize = 10;
+const PICTURE_SIDE: u32 = 448;
+
+/// Show why a row gets its prediction, and try corrections
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(group = clap::ArgGroup::new("which").required(true), after_help = "Examples:
+  engine explain runs/birds-1 --features birds.bin --row 7
+  engine explain runs/birds-1 --features birds.bin --id wren/12.jpg --versus sparrow
+  engine explain runs/birds-1 --features birds.bin --row 7 --set wing::blue=1
+  engine explain runs/birds-1 --features birds.bin --row 7 --images photos --saliency maps")]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// The row, from 0
+    #[arg(long, group = "which", value_name = "N")]
+    row: Option<usize>,
+    /// The row with this id
+    #[arg(long, group = "which")]
+    id: Option<String>,
+    /// The class or label to explain [default: the most likely]
+    #[arg(long)]
+    class: Option<String>,
+    /// Explain the lead over this class
+    #[arg(long, value_name = "CLASS")]
+    versus: Option<String>,
+    /// Correct a concept: 0 is off and 1 is on. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true)]
+    set: Vec<Correction>,
+    /// How many concepts to show; --json gives all
+    #[arg(long, value_name = "N", default_value = "12")]
+    top: usize,
+    /// Draw each shown concept's map over the photograph, into this folder
+    #[arg(long, value_name = "DIR", requires = "images")]
+    saliency: Option<PathBuf>,
+    /// The folder that the file's ids are paths in
+    #[arg(long, value_name = "DIR", requires = "saliency")]
+    images: Option<PathBuf>,
+    /// Print the explanation as one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: Args) -> Result<()> {
-    bail!("`engine explain` is not built yet")
+pub fn run(args: Args) -> Result<()> {
+    let (model, file, device) = args.inputs.open()?;
+    let row = match (&args.id, file.ids()) {
+        (Some(id), Some(ids)) => explain::find("row", id, ids)?,
+        (Some(_), None) => anyhow::bail!("{} has no `ids`: use --row", file.path().display()),
+        (None, _) => args.row.expect("one of the two is required"),
+    };
+    let question = Question { row, class: args.class, versus: args.versus, corrections: args.set };
+    let explanation = Explanation::of(&mut Reasoner::new(&model, &*device, &file)?, &question)?;
+    for term in explanation.terms.contributions.iter().filter(|term| term.named && term.was.is_some()) {
+        if !(0.0..=1.0).contains(&term.value) {
+            warn(format_args!("{:?} is set to {}, and its labels run from 0 to 1", term.concept, term.value));
+        }
+    }
+    let terms = explanation.versus.as_ref().map_or(&explanation.terms, |versus| &versus.terms);
+    let shown = terms.largest(args.top);
+    if let Some((out, images)) = args.saliency.zip(args.images) {
+        draw(&model, &file, row, &shown, &images, &out)?;
+    }
+    if args.json {
+        return print_json(&explanation);
+    }
+    print_heading(&explanation, model.spec.task.multilabel)?;
+    print(bars(terms, &shown, if explanation.versus.is_some() { "= lead" } else { "= logit" }))?;
+    match terms.named_share.filter(|_| model.spec.named() > 0) {
+        Some(share) => print(format_args!("\nNamed concepts carry {} of this, by size.", percent(Some(share.into())))),
+        None => Ok(()),
+    }
+}
+
+fn print_heading(explanation: &Explanation, multilabel: bool) -> Result<()> {
+    let Explanation { row, id, truth, predicted, output, versus, before, .. } = explanation;
+    let list = |names: &[String]| if names.is_empty() { "none".into() } else { printable(&names.join(", ")) };
+    let likely = |output: &Output| {
+        format!("{} ({})", printable(&output.class), percent(Some(output.confidence.into())))
+    };
+    let verdict = |predicted: &[String], output: &Output| match !multilabel && predicted[0] == output.class {
+        true => likely(output),
+        false => list(predicted),
+    };
+    let id = id.as_ref().map(|id| format!(" ({})", printable(id))).unwrap_or_default();
+    let truth = truth.as_ref().map(|truth| format!(", labelled {}", list(truth))).unwrap_or_default();
+    print(format_args!("Row {row}{id}{truth}"))?;
+    let now = style(verdict(predicted, output)).bold();
+    match before {
+        Some(before) => print(format_args!("Predicted {}; after the correction, {now}", verdict(&before.predicted, &before.output)))?,
+        None => print(format_args!("Predicted {now}"))?,
+    }
+    match versus {
+        Some(versus) => print(format_args!("\nWhy {} and not {}:", likely(output), likely(&versus.output))),
+        None if multilabel || predicted[0] != output.class => print(format_args!("\nFor and against {}:", likely(output))),
+        None => print(""),
+    }
+}
+
+fn bars(terms: &Terms, shown: &[usize], total_name: &str) -> String {
+    let all = &terms.contributions;
+    let mut lines: Vec<_> = (shown.iter().map(|&unit| &all[unit]))
+        .map(|term| {
+            let was = term.was.map(|was| format!("{was:.2} → ")).unwrap_or_default();
+            let (value, relevance) = (format!("{was}{:.2}", term.value), format!("{:+.2}", term.relevance));
+            ([term.concept.clone(), value, relevance], term.contribution)
+        })
+        .collect();
+    let mut add = |name: String, amount: f32| lines.push(([name, String::new(), String::new()], amount));
+    for (named, kind) in [(true, "named"), (false, "unsupervised")] {
+        let rest = || (0..all.len()).filter(|unit| all[*unit].named == named && !shown.contains(unit));
+        if rest().count() > 0 {
+            add(format!("{} other {kind}", rest().count()), rest().map(|unit| all[unit].contribution).sum());
+        }
+    }
+    if terms.bias != 0.0 {
+        add("bias".into(), terms.bias);
+    }
+    let amounts: Vec<f32> = lines.iter().map(|line| line.1).collect();
+    lines.push(([total_name.into(), String::new(), String::new()], amounts.iter().sum()));
+
+    let mut rows = vec![["concept", "value", "relevance", "contribution"].map(String::from).to_vec()];
+    rows.extend(lines.into_iter().map(|(cells, amount)| [&cells[..], &[format!("{amount:+.3}")]].concat()));
+    let longest = amounts.iter().fold(f32::MIN_POSITIVE, |longest, amount| longest.max(amount.abs()));
+    let bars = [String::new()].into_iter().chain(amounts.iter().map(|amount| bar(amount / longest))).chain([String::new()]);
+    let table = Table { rows, text_columns: 1 }.to_string();
+    table.lines().zip(bars).map(|(line, bar)| line.to_owned() + &bar).collect::<Vec<_>>().join("\n")
+}
+
+/// `share` is from −1 to 1.
+fn bar(share: f32) -> String {
+    let blocks = "█".repeat((share.abs() * BAR as f32).round() as usize);
+    match share < 0.0 {
+        true => format!(" {}│", style(format!("{blocks:>BAR$}")).red()),
+        false => format!(" {:BAR$}│{}", "", style(blocks).blue()),
+    }
+}
+
+fn draw(model: &Model, file: &FeatureFile, row: usize, concepts: &[usize], images: &Path, out: &Path) -> Result<()> {
+    let saliency = Saliency::of(model, file, row)?.context(MAPS_NEEDED)?;
+    let photos = Photos::new(images, file)?;
+    if photos.crop.is_none() {
+        warn(explain::CROP_UNKNOWN);
+    }
+    let photo = photos.load(row, PICTURE_SIDE)?;
+    std::fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
+    for &concept in concepts {
+        let safe = |c: char| if c.is_alphanumeric() { c } else { '_' };
+        let name: String = model.concept_name(concept).chars().take(50).map(safe).collect();
+        let mut png = std::io::Cursor::new(Vec::new());
+        explain::overlaid(&photo, &saliency, concept).write_to(&mut png, image::ImageFormat::Png)?;
+        atomic::write(&out.join(format!("row{row}-{concept}-{name}.png")), png.into_inner())?;
+    }
+    note(format_args!("Drew {} maps in {}", concepts.len(), out.display()));
+    Ok(())
 }

@@ -6,7 +6,8 @@ use crate::hardware::DeviceFlags;
 use crate::model::Model;
 use crate::plan::Device;
 use anyhow::Result;
-use std::path::PathBuf;
+use crate::error::usage;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Inputs {
@@ -26,6 +27,16 @@ impl Inputs {
             FeatureFile::open(&self.features)?,
             self.device.open(&mut warn)?,
         ))
+    }
+
+    pub fn refuse_to_replace(&self, out: &Path) -> Result<()> {
+        let Ok(out) = out.canonicalize() else { return Ok(()) };
+        for input in [&Model::path_in(&self.run), &self.features] {
+            if input.canonicalize().is_ok_and(|input| input == out) {
+                usage!("-o would replace {}, which is an input", input.display());
+            }
+        }
+        Ok(())
     }
 }
 

@@ -58,9 +58,3 @@ pub fn print_scores(splits: &[(Split, Option<Scores>)]) -> Result<()> {
         print(format_args!("{name:<22}{values}"))
     })
 }
-
-/// A name from a user's file, with nothing in it that a terminal would obey.
-pub fn printable(name: &str) -> String {
-    let shown = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
-    name.chars().map(shown).collect()
-}

@@ -3,12 +3,20 @@
 mod ablation;
 mod audit;
 mod curves;
+mod explanation;
+mod lookup;
+mod photos;
 mod profiles;
+mod saliency;
 mod verdict;
 
 pub use ablation::{Ablations, Metric};
 pub use audit::Audit;
 pub use curves::{Curve, Order, Unit};
+pub use explanation::{Correction, Explanation, Output, Question, Terms};
+pub use lookup::find;
+pub use photos::{CROP_UNKNOWN, Photos, TINTS, overlaid};
+pub use saliency::{MAPS_NEEDED, Saliency};
 pub use profiles::{Profiles, UnsupervisedConcept};
 pub use verdict::{Finding, Verdict};
 

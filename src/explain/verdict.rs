@@ -92,19 +92,24 @@ impl Verdict {
         Self { split, rows, scores, reliance, bypassed, finding }
     }
 
-    /// The audit without its curves, on the validation rows, or else the test or training ones.
-    /// `None` for a model without a bottleneck.
+    /// On the validation rows, or else the test or training ones.
     pub fn after_training(
         model: &Model,
         device: &dyn Device,
         file: &FeatureFile,
     ) -> Result<Option<Self>> {
+        let splits = file.split(model.spec.settings.seed);
+        let mut held_out = [Split::Val, Split::Test].into_iter();
+        let split = held_out.find(|&split| !splits.rows(split).is_empty()).unwrap_or(Split::Train);
+        Self::on(split, model, device, file)
+    }
+
+    /// The audit without its curves, for the training file. `None` for a model without a bottleneck.
+    pub fn on(split: Split, model: &Model, device: &dyn Device, file: &FeatureFile) -> Result<Option<Self>> {
         if !model.spec.settings.model.has_bottleneck() {
             return Ok(None);
         }
         let splits = file.split(model.spec.settings.seed);
-        let mut held_out = [Split::Val, Split::Test].into_iter();
-        let split = held_out.find(|&split| !splits.rows(split).is_empty()).unwrap_or(Split::Train);
         let (rows, mut reasoner) = (splits.rows(split), Reasoner::new(model, device, file)?);
         let means = reasoner.means(&splits.train)?;
         let mut tally = AblationTally::new(&model.spec, &means, rows.len());

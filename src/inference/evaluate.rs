@@ -44,6 +44,11 @@ impl<'a> Labels<'a> {
         }
         self
     }
+
+    /// The row's class, or its labels that are on.
+    pub fn classes(&self) -> Vec<usize> {
+        (0..self.targets.len()).filter(|&class| self.targets[class] > 0.0).collect()
+    }
 }
 
 /// The scores on each of `splits`; `None` for one without rows.

@@ -35,6 +35,15 @@ impl Model {
         }
     }
 
+    pub fn output_names(&self) -> Vec<String> {
+        (0..self.spec.outputs()).map(|class| self.class_name(class)).collect()
+    }
+
+    /// Of every unit of `c`.
+    pub fn unit_names(&self) -> Vec<String> {
+        (0..self.spec.concepts()).map(|concept| self.concept_name(concept)).collect()
+    }
+
     pub fn save(&self, path: &Path) -> Result<()> {
         let mut metadata = BTreeMap::from([
             ("format_version".into(), FORMAT_VERSION.to_string()),

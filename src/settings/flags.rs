@@ -131,6 +131,12 @@ impl Flags {
         Ok(matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(Usage::from)?)
     }
 
+    /// What [`Self::parse`] would make these flags from.
+    pub fn arguments(&self) -> Result<Vec<String>> {
+        let preset = self.preset.map(|preset| format!("--preset={preset}"));
+        Ok(preset.into_iter().chain(arguments_of(&toml::Table::try_from(self)?)?).collect())
+    }
+
     /// The flags that are set, by name, leaving out the preset.
     pub fn given(&self) -> serde_json::Map<String, serde_json::Value> {
         let Ok(serde_json::Value::Object(all)) = serde_json::to_value(self) else {

@@ -1,0 +1,202 @@
+//! Why one row gets its prediction, and what it would get after corrections.
+
+use super::lookup::{find, find_class};
+use super::saliency::Saliency;
+use crate::error::usage;
+use crate::inference::{Answer, Labels, Reasoner, Reasoning};
+use crate::model::Model;
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use std::str::FromStr;
+
+/// `NAME=VALUE`.
+#[derive(Clone, Debug)]
+pub struct Correction {
+    pub concept: String,
+    pub value: f32,
+}
+
+impl FromStr for Correction {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (concept, value) = text.rsplit_once('=').ok_or("expected NAME=VALUE, such as red=1")?;
+        let value = match value.trim().to_lowercase().as_str() {
+            "true" | "yes" | "on" => Some(1.0),
+            "false" | "no" | "off" => Some(0.0),
+            number => number.replace(',', ".").parse().ok().filter(|x: &f32| x.is_finite()),
+        };
+        let value = value.ok_or("the value must be a number, such as 0 for off or 1 for on")?;
+        Ok(Self { concept: concept.into(), value })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Question {
+    pub row: usize,
+    /// The class to explain, if not the predicted one.
+    pub class: Option<String>,
+    pub versus: Option<String>,
+    pub corrections: Vec<Correction>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    pub row: usize,
+    pub id: Option<String>,
+    /// The file's own class or labels for the row, if it has any that suit the model.
+    pub truth: Option<Vec<String>>,
+    /// The class, or the labels that are on, after any corrections.
+    pub predicted: Vec<String>,
+    #[serde(flatten)]
+    pub output: Output,
+    /// These sum to `logit`.
+    #[serde(flatten)]
+    pub terms: Terms,
+    pub versus: Option<Versus>,
+    /// The model's own prediction, where there are corrections.
+    pub before: Option<Before>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Output {
+    pub class: String,
+    pub class_index: usize,
+    pub logit: f32,
+    pub confidence: f32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Terms {
+    pub bias: f32,
+    /// The named concepts' part of the summed sizes of all contributions.
+    pub named_share: Option<f32>,
+    /// One for each concept, in the model's order.
+    pub contributions: Vec<Contribution>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Contribution {
+    pub concept: String,
+    pub named: bool,
+    pub value: f32,
+    pub relevance: f32,
+    pub contribution: f32,
+    /// The model's own value, where it was corrected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub was: Option<f32>,
+    /// Rows of the concept's map, where the file has maps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub saliency: Option<Vec<Vec<f32>>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Versus {
+    #[serde(flatten)]
+    pub output: Output,
+    /// The explained class's logit less this one's.
+    pub margin: f32,
+    /// These sum to `margin`.
+    #[serde(flatten)]
+    pub terms: Terms,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Before {
+    pub predicted: Vec<String>,
+    #[serde(flatten)]
+    pub output: Output,
+}
+
+impl Explanation {
+    pub fn of(reasoner: &mut Reasoner, question: &Question) -> Result<Self> {
+        let (model, file, row) = (reasoner.model, reasoner.file, question.row);
+        if row >= file.rows() {
+            let (path, last) = (file.path().display(), file.rows() - 1);
+            usage!("there is no row {row}: {path} has rows 0 to {last}");
+        }
+        let mut explained = None;
+        reasoner.run(&[row], |_, reasoning| {
+            explained = Some(Self::from_reasoning(model, reasoning, question)?);
+            Ok(())
+        })?;
+        let mut explanation = explained.expect("the row was visited");
+        explanation.id = file.ids().map(|ids| ids[row].clone());
+        explanation.truth = model.check_labels(file).ok().map(|()| {
+            let classes = Labels::new(file, &model.spec).read(row).classes();
+            classes.into_iter().map(|class| model.class_name(class)).collect()
+        });
+        if let Some(saliency) = Saliency::of(model, file, row)? {
+            for (concept, term) in explanation.terms.contributions.iter_mut().enumerate() {
+                term.saliency = Some(saliency.map(concept).chunks(saliency.columns).map(Vec::from).collect());
+            }
+        }
+        Ok(explanation)
+    }
+
+    fn from_reasoning(model: &Model, own: Reasoning, question: &Question) -> Result<Self> {
+        let (units, classes) = (model.unit_names(), model.output_names());
+        let mut values = own.concepts.to_vec();
+        let mut was = vec![None; values.len()];
+        for Correction { concept: name, value } in &question.corrections {
+            let concept = find("concept", name, &units)?;
+            if was[concept].replace(own.concepts[concept]).is_some() && values[concept] != *value {
+                usage!("--set gives {name:?} two values");
+            }
+            values[concept] = *value;
+        }
+        let corrected = Reasoning { concepts: &values, ..own };
+        let asked = |name: &Option<String>| name.as_ref().map(|name| find_class(name, &classes)).transpose();
+        let (class, rival) = (asked(&question.class)?, asked(&question.versus)?);
+
+        let decide = |reasoning: Reasoning, class: Option<usize>| {
+            let logits = reasoning.logits();
+            let answer = Answer::new(&logits, model.spec.task.multilabel);
+            let class_index = class.unwrap_or(answer.best);
+            let (logit, confidence) = (logits[class_index], answer.probabilities[class_index]);
+            let class = classes[class_index].clone();
+            (answer.names(model), Output { class, class_index, logit, confidence })
+        };
+        let (predicted, output) = decide(corrected, class);
+        ensure!(corrected.logits().iter().all(|x| x.is_finite()), "the values of --set are too large");
+        if rival == Some(output.class_index) {
+            usage!("--versus needs another class than the one explained, {:?}", output.class);
+        }
+        let terms = |rival: Option<usize>| {
+            let lead = |of: &[f32]| of[output.class_index] - rival.map_or(0.0, |rival| of[rival]);
+            let term = |(unit, name): (usize, &String)| {
+                let (value, relevance) = (values[unit], lead(own.relevance_of(unit)));
+                let (concept, named) = (name.clone(), unit < model.spec.named());
+                let contribution = value * relevance;
+                Contribution { concept, named, value, relevance, contribution, was: was[unit], saliency: None }
+            };
+            Terms::new(lead(own.bias), units.iter().enumerate().map(term).collect())
+        };
+        let versus = rival.map(|_| decide(corrected, rival).1).map(|other| Versus {
+            margin: output.logit - other.logit,
+            output: other,
+            terms: terms(rival),
+        });
+        let before = (!question.corrections.is_empty()).then(|| decide(own, class));
+        let before = before.map(|(predicted, output)| Before { predicted, output });
+        let (row, terms) = (question.row, terms(None));
+        Ok(Self { row, id: None, truth: None, predicted, output, terms, versus, before })
+    }
+}
+
+impl Terms {
+    fn new(bias: f32, contributions: Vec<Contribution>) -> Self {
+        let size = |term: &Contribution| term.contribution.abs();
+        let all: f32 = contributions.iter().map(size).sum();
+        let named = contributions.iter().filter(|term| term.named).map(size).fold(0.0, |a, b| a + b);
+        Self { bias, named_share: (all > 0.0).then(|| named / all), contributions }
+    }
+
+    /// The places of the `count` largest contributions, of either sign, and of any corrected ones.
+    pub fn largest(&self, count: usize) -> Vec<usize> {
+        let terms = &self.contributions;
+        let order = super::descending(terms.iter().map(|term| term.contribution.abs().into()));
+        let shown = |&(rank, unit): &(usize, usize)| rank < count || terms[unit].was.is_some();
+        order.into_iter().enumerate().filter(shown).map(|(_, unit)| unit).collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! Every row's prediction and concepts, written as they are made.
+
+use super::{Answer, Forward, Prediction, load};
+use crate::data::FeatureFile;
+use crate::model::{Model, Network};
+use crate::plan::Device;
+use crate::text::{distinct, spreadsheet};
+use anyhow::Result;
+use serde::{Serialize, Serializer};
+use std::io::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Csv,
+    Jsonl,
+}
+
+/// Passes each row of the file to `visit`, in order.
+pub fn predict(
+    model: &Model,
+    device: &dyn Device,
+    file: &FeatureFile,
+    mut visit: impl FnMut(usize, Prediction) -> Result<()>,
+) -> Result<()> {
+    model.check_features(file)?;
+    let mut session = load(model, device, &[Forward::step(&Network::new(&model.spec), false)])?;
+    let rows: Vec<_> = (0..file.rows()).collect();
+    let fill = |row, out: &mut _| file.features_into(row, out);
+    Forward { plan: 0 }.run(&mut session, &rows, fill, |row, prediction| {
+        prediction.check_finite(row)?;
+        visit(row, prediction)
+    })
+}
+
+pub fn write_predictions(
+    model: &Model,
+    device: &dyn Device,
+    file: &FeatureFile,
+    format: Format,
+    out: &mut dyn Write,
+) -> Result<()> {
+    match format {
+        Format::Csv => write_csv(model, device, file, out),
+        Format::Jsonl => write_json_lines(model, device, file, out),
+    }
+}
+
+fn write_csv(model: &Model, device: &dyn Device, file: &FeatureFile, out: &mut dyn Write) -> Result<()> {
+    let multilabel = model.spec.task.multilabel;
+    let mut headings = vec!["row".to_owned()];
+    headings.extend(file.ids().map(|_| "id".into()));
+    if multilabel {
+        headings.push("labels".into());
+        headings.extend(model.output_names().iter().map(|name| format!("confidence:{name}")));
+    } else {
+        headings.extend(["class".into(), "confidence".into()]);
+    }
+    headings.extend(model.unit_names());
+    let mut headings = Some(distinct(headings));
+
+    let mut writer = csv::Writer::from_writer(out);
+    predict(model, device, file, |row, Prediction { logits, concepts, .. }| {
+        // Only now, so that a file that does not suit the model gets an error and nothing else.
+        if let Some(headings) = headings.take() {
+            write_cells(&mut writer, headings.iter().map(|name| spreadsheet(name)))?;
+        }
+        let answer = Answer::new(logits, multilabel);
+        let shown = if multilabel { 0..logits.len() } else { answer.best..answer.best + 1 };
+        let numbers = answer.probabilities[shown].iter().chain(concepts).map(f32::to_string);
+        let id = file.ids().map(|ids| spreadsheet(&ids[row]));
+        let class = spreadsheet(&answer.names(model).join("; "));
+        write_cells(&mut writer, [row.to_string()].into_iter().chain(id).chain([class]).chain(numbers))
+    })?;
+    Ok(writer.flush()?)
+}
+
+/// Unwraps the writer's error, so that a closed pipe can be told from other failures.
+fn write_cells(writer: &mut csv::Writer<impl Write>, cells: impl Iterator<Item = String>) -> Result<()> {
+    writer.write_record(cells).map_err(|error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error.into(),
+        other => anyhow::anyhow!("{other:?}"),
+    })
+}
+
+#[derive(Serialize)]
+struct JsonLine<'a> {
+    row: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
+    #[serde(flatten)]
+    decision: Decision<'a>,
+    concepts: ByName<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Decision<'a> {
+    Single { class: String, class_index: usize, confidence: f32 },
+    Multi { labels: Vec<String>, confidence: ByName<'a> },
+}
+
+struct ByName<'a>(&'a [String], &'a [f32]);
+
+impl Serialize for ByName<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().zip(self.1))
+    }
+}
+
+fn write_json_lines(model: &Model, device: &dyn Device, file: &FeatureFile, out: &mut dyn Write) -> Result<()> {
+    let (outputs, units) = (distinct(model.output_names()), distinct(model.unit_names()));
+    let multilabel = model.spec.task.multilabel;
+    predict(model, device, file, |row, Prediction { logits, concepts, .. }| {
+        let answer = Answer::new(logits, multilabel);
+        let Answer { probabilities, best, .. } = &answer;
+        let decision = match multilabel {
+            true => Decision::Multi { labels: answer.names(model), confidence: ByName(&outputs, probabilities) },
+            false => Decision::Single { class: model.class_name(*best), class_index: *best, confidence: probabilities[*best] },
+        };
+        let id = file.ids().map(|ids| ids[row].as_str());
+        let line = JsonLine { row, id, decision, concepts: ByName(&units, concepts) };
+        Ok(writeln!(out, "{}", serde_json::to_string(&line)?)?)
+    })
+}
