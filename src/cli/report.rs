@@ -1,11 +1,63 @@
 //! `engine report`.
 
-use anyhow::{Result, bail};
+use super::inputs::{Inputs, warn_if_split_is_drawn};
+use super::output::{print, print_json, warn};
+use crate::atomic;
+use crate::data::Split;
+use crate::inference::Reasoner;
+use crate::model::MODEL_FILE;
+use crate::report::{Request, render};
+use crate::train::read_history;
+use anyhow::Result;
+use serde_json::json;
+use std::path::PathBuf;
 
-/// Not built yet
+/// Write one offline page: the verdict, curves, concepts and predictions to correct
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  engine report runs/birds-1 --features birds.bin -o birds.html
+  engine report runs/birds-1 --features birds.bin --images photos -o birds.html")]
+pub struct Args {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// The page to write
+    #[arg(short, long, value_name = "FILE")]
+    out: PathBuf,
+    /// The folder that the file's ids are paths in, for photographs and saliency
+    #[arg(long, value_name = "DIR")]
+    images: Option<PathBuf>,
+    /// The rows to describe; a file without labels is described whole
+    #[arg(long, default_value = "test", ignore_case = true)]
+    split: Split,
+    /// The page's heading [default: the run's name]
+    #[arg(long)]
+    title: Option<String>,
+    /// Say what was written as one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: Args) -> Result<()> {
-    bail!("`engine report` is not built yet")
+pub fn run(args: Args) -> Result<()> {
+    let (model, file, device) = args.inputs.open()?;
+    args.inputs.refuse_to_replace(&args.out)?;
+    let run = args.inputs.run.canonicalize()?;
+    let name = run.iter().rfind(|part| *part != MODEL_FILE).unwrap_or_default();
+    let history = read_history(&run).inspect_err(|error| warn(format_args!("{error:#}")));
+    let request = Request {
+        title: args.title.unwrap_or(name.to_string_lossy().into()),
+        split: args.split,
+        images: args.images.as_deref(),
+        history: &history.unwrap_or_default(),
+    };
+    let report = render(&mut Reasoner::new(&model, &*device, &file)?, &*device, &request)?;
+    if file.task().is_some() {
+        warn_if_split_is_drawn(&file, args.split);
+    }
+    report.warnings.iter().for_each(warn);
+    atomic::write(&args.out, &report.html)?;
+    let bytes = report.html.len();
+    match args.json {
+        true => print_json(&json!({"out": args.out.to_string_lossy(), "bytes": bytes})),
+        false => print(format_args!("Wrote {} ({})", args.out.display(), indicatif::DecimalBytes(bytes as u64))),
+    }
 }
