@@ -1,4 +1,20 @@
 //! Trains concept bottleneck models with additional unsupervised concepts on frozen features.
+//!
+//! ```
+//! use cbm_auc::{Features, Model};
+//!
+//! let features = Features::demo(); // or Features::open("birds.bin")?
+//! let model = Model::train(&features, &["--epochs", "2"])?;
+//! let predictions = model.predict(&features)?;
+//! assert_eq!(predictions.len(), features.rows());
+//! println!("{}", model.class_names()[predictions[0].class]);
+//! # Ok::<(), cbm_auc::Error>(())
+//! ```
+//!
+//! The `engine` command does the rest: packing, explaining, auditing and reporting.
+
+mod api;
+pub use api::{Error, Features, Model, Prediction};
 
 // The hidden modules serve the binary, the tests and the benchmarks. They are not public API.
 #[doc(hidden)]

@@ -16,8 +16,11 @@ impl Table {
     pub fn to_markdown(&self) -> String {
         let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
         let rule = |column| if column < self.text_columns { "---" } else { "--:" }.into();
-        let mut lines: Vec<_> =
-            self.rows.iter().map(|row| line(row.iter().map(|cell| markdown(cell)).collect())).collect();
+        let mut lines: Vec<_> = self
+            .rows
+            .iter()
+            .map(|row| line(row.iter().map(|cell| markdown(cell)).collect()))
+            .collect();
         lines.insert(1, line((0..self.rows[0].len()).map(rule).collect()));
         lines.concat()
     }
@@ -39,7 +42,8 @@ impl fmt::Display for Table {
         let widths: Vec<_> = (0..self.rows[0].len()).filter_map(width).collect();
         let line = |row: &[String]| {
             let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-                let side = if column < self.text_columns { Alignment::Left } else { Alignment::Right };
+                let side =
+                    if column < self.text_columns { Alignment::Left } else { Alignment::Right };
                 pad_str(&printable(cell), width, side, None).into_owned()
             });
             cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()

@@ -24,7 +24,8 @@ pub fn markdown(text: &str) -> String {
 pub fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
     let first_free = |name: String| {
-        let mut candidates = (1..).map(|n| if n == 1 { name.clone() } else { format!("{name}#{n}") });
+        let mut candidates =
+            (1..).map(|n| if n == 1 { name.clone() } else { format!("{name}#{n}") });
         candidates.find(|candidate| seen.insert(candidate.clone())).expect("numbers never run out")
     };
     names.into_iter().map(first_free).collect()

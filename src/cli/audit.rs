@@ -2,11 +2,11 @@
 
 use super::inputs::{Inputs, warn_if_split_is_drawn};
 use super::output::{print, print_json};
-use crate::text::printable;
 use crate::data::Split;
 use crate::explain::{Audit, Curve, Finding, Metric, UnsupervisedConcept, Verdict, descending};
 use crate::inference::Reasoner;
 use crate::metrics::percent;
+use crate::text::printable;
 use anyhow::Result;
 use console::{Style, style};
 

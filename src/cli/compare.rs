@@ -1,11 +1,53 @@
 //! `engine compare`.
 
-use anyhow::{Result, bail};
+use super::output::{print, print_json};
+use super::study;
+use crate::experiments::{Comparison, Design, Shard, Store};
+use crate::hardware::Hardware;
+use crate::settings::Flags;
+use anyhow::Result;
+use std::path::PathBuf;
 
-/// Not built yet
+/// Train several models over several seeds, and set their scores side by side
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  engine compare --features birds.bin
+  engine compare --features cub.bin --preset cub --models cbm,m-senn,cbm-auc
+  engine compare --features resnet.bin dino.bin --models cbm-auc --sizes 128,256
+  engine compare --features birds.bin --named-counts 7,28,112")]
+pub struct Args {
+    /// One or more feature files
+    #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
+    features: Vec<PathBuf>,
+    #[command(flatten)]
+    design: Design,
+    /// The folder for the tables; trials that it holds are not run again [default: one under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: Flags,
+    #[command(flatten)]
+    hardware: Hardware,
+}
 
-pub fn run(_: Args) -> Result<()> {
-    bail!("`engine compare` is not built yet")
+pub fn run(args: Args) -> Result<()> {
+    let sources = args.features.iter().map(|path| study::open(path)).collect::<Result<Vec<_>>>()?;
+    let (entries, trials) = args.design.plan(&sources, &args.flags, args.hardware.precision)?;
+    let store = Store::open(args.out.as_deref(), "compare", &trials)?;
+    study::run_trials(&trials, Shard::ALL, &store, args.hardware.device)?;
+    let Design { split, seeds, named_counts, .. } = args.design;
+    let comparison = Comparison::gather(entries, &trials, &store, split)?;
+    comparison.save(&store, !named_counts.is_empty())?;
+    if args.json {
+        return print_json(&comparison);
+    }
+    let over =
+        if seeds > 1 { format!("mean ± 2 sd over {seeds} seeds") } else { "one seed".into() };
+    print(format_args!("\nOn the {split} rows; {over}. Concepts are named+unsupervised.\n"))?;
+    print(comparison.table())?;
+    let plots = if named_counts.is_empty() { "" } else { ", with plots as figure2-*.svg" };
+    print(format_args!("\nSaved in {} as compare.md, .csv and .json{plots}.", store.path.display()))
 }

@@ -2,10 +2,10 @@
 
 use super::inputs::{Inputs, warn_if_split_is_drawn};
 use super::output::{print, print_json, print_scores};
-use crate::text::printable;
 use crate::data::Split;
 use crate::inference::evaluate;
 use crate::metrics::TaskScores;
+use crate::text::printable;
 use anyhow::{Result, bail};
 
 /// Score a trained model

@@ -4,7 +4,9 @@ use super::inputs::Inputs;
 use super::output::{note, print, print_json, warn};
 use crate::atomic;
 use crate::data::FeatureFile;
-use crate::explain::{self, Correction, Explanation, MAPS_NEEDED, Output, Photos, Question, Saliency, Terms};
+use crate::explain::{
+    self, Correction, Explanation, MAPS_NEEDED, Output, Photos, Question, Saliency, Terms,
+};
 use crate::inference::Reasoner;
 use crate::metrics::percent;
 use crate::model::Model;
@@ -66,9 +68,14 @@ pub fn run(args: Args) -> Result<()> {
     };
     let question = Question { row, class: args.class, versus: args.versus, corrections: args.set };
     let explanation = Explanation::of(&mut Reasoner::new(&model, &*device, &file)?, &question)?;
-    for term in explanation.terms.contributions.iter().filter(|term| term.named && term.was.is_some()) {
+    for term in
+        explanation.terms.contributions.iter().filter(|term| term.named && term.was.is_some())
+    {
         if !(0.0..=1.0).contains(&term.value) {
-            warn(format_args!("{:?} is set to {}, and its labels run from 0 to 1", term.concept, term.value));
+            warn(format_args!(
+                "{:?} is set to {}, and its labels run from 0 to 1",
+                term.concept, term.value
+            ));
         }
     }
     let terms = explanation.versus.as_ref().map_or(&explanation.terms, |versus| &versus.terms);
@@ -82,32 +89,46 @@ pub fn run(args: Args) -> Result<()> {
     print_heading(&explanation, model.spec.task.multilabel)?;
     print(bars(terms, &shown, if explanation.versus.is_some() { "= lead" } else { "= logit" }))?;
     match terms.named_share.filter(|_| model.spec.named() > 0) {
-        Some(share) => print(format_args!("\nNamed concepts carry {} of this, by size.", percent(Some(share.into())))),
+        Some(share) => print(format_args!(
+            "\nNamed concepts carry {} of this, by size.",
+            percent(Some(share.into()))
+        )),
         None => Ok(()),
     }
 }
 
 fn print_heading(explanation: &Explanation, multilabel: bool) -> Result<()> {
     let Explanation { row, id, truth, predicted, output, versus, before, .. } = explanation;
-    let list = |names: &[String]| if names.is_empty() { "none".into() } else { printable(&names.join(", ")) };
+    let list = |names: &[String]| {
+        if names.is_empty() { "none".into() } else { printable(&names.join(", ")) }
+    };
     let likely = |output: &Output| {
         format!("{} ({})", printable(&output.class), percent(Some(output.confidence.into())))
     };
-    let verdict = |predicted: &[String], output: &Output| match !multilabel && predicted[0] == output.class {
-        true => likely(output),
-        false => list(predicted),
-    };
+    let verdict =
+        |predicted: &[String], output: &Output| match !multilabel && predicted[0] == output.class {
+            true => likely(output),
+            false => list(predicted),
+        };
     let id = id.as_ref().map(|id| format!(" ({})", printable(id))).unwrap_or_default();
-    let truth = truth.as_ref().map(|truth| format!(", labelled {}", list(truth))).unwrap_or_default();
+    let truth =
+        truth.as_ref().map(|truth| format!(", labelled {}", list(truth))).unwrap_or_default();
     print(format_args!("Row {row}{id}{truth}"))?;
     let now = style(verdict(predicted, output)).bold();
     match before {
-        Some(before) => print(format_args!("Predicted {}; after the correction, {now}", verdict(&before.predicted, &before.output)))?,
+        Some(before) => print(format_args!(
+            "Predicted {}; after the correction, {now}",
+            verdict(&before.predicted, &before.output)
+        ))?,
         None => print(format_args!("Predicted {now}"))?,
     }
     match versus {
-        Some(versus) => print(format_args!("\nWhy {} and not {}:", likely(output), likely(&versus.output))),
-        None if multilabel || predicted[0] != output.class => print(format_args!("\nFor and against {}:", likely(output))),
+        Some(versus) => {
+            print(format_args!("\nWhy {} and not {}:", likely(output), likely(&versus.output)))
+        }
+        None if multilabel || predicted[0] != output.class => {
+            print(format_args!("\nFor and against {}:", likely(output)))
+        }
         None => print(""),
     }
 }
@@ -117,15 +138,21 @@ fn bars(terms: &Terms, shown: &[usize], total_name: &str) -> String {
     let mut lines: Vec<_> = (shown.iter().map(|&unit| &all[unit]))
         .map(|term| {
             let was = term.was.map(|was| format!("{was:.2} → ")).unwrap_or_default();
-            let (value, relevance) = (format!("{was}{:.2}", term.value), format!("{:+.2}", term.relevance));
+            let (value, relevance) =
+                (format!("{was}{:.2}", term.value), format!("{:+.2}", term.relevance));
             ([term.concept.clone(), value, relevance], term.contribution)
         })
         .collect();
-    let mut add = |name: String, amount: f32| lines.push(([name, String::new(), String::new()], amount));
+    let mut add =
+        |name: String, amount: f32| lines.push(([name, String::new(), String::new()], amount));
     for (named, kind) in [(true, "named"), (false, "unsupervised")] {
-        let rest = || (0..all.len()).filter(|unit| all[*unit].named == named && !shown.contains(unit));
+        let rest =
+            || (0..all.len()).filter(|unit| all[*unit].named == named && !shown.contains(unit));
         if rest().count() > 0 {
-            add(format!("{} other {kind}", rest().count()), rest().map(|unit| all[unit].contribution).sum());
+            add(
+                format!("{} other {kind}", rest().count()),
+                rest().map(|unit| all[unit].contribution).sum(),
+            );
         }
     }
     if terms.bias != 0.0 {
@@ -134,10 +161,17 @@ fn bars(terms: &Terms, shown: &[usize], total_name: &str) -> String {
     let amounts: Vec<f32> = lines.iter().map(|line| line.1).collect();
     lines.push(([total_name.into(), String::new(), String::new()], amounts.iter().sum()));
 
-    let mut rows = vec![["concept", "value", "relevance", "contribution"].map(String::from).to_vec()];
-    rows.extend(lines.into_iter().map(|(cells, amount)| [&cells[..], &[format!("{amount:+.3}")]].concat()));
-    let longest = amounts.iter().fold(f32::MIN_POSITIVE, |longest, amount| longest.max(amount.abs()));
-    let bars = [String::new()].into_iter().chain(amounts.iter().map(|amount| bar(amount / longest))).chain([String::new()]);
+    let mut rows =
+        vec![["concept", "value", "relevance", "contribution"].map(String::from).to_vec()];
+    rows.extend(
+        lines.into_iter().map(|(cells, amount)| [&cells[..], &[format!("{amount:+.3}")]].concat()),
+    );
+    let longest =
+        amounts.iter().fold(f32::MIN_POSITIVE, |longest, amount| longest.max(amount.abs()));
+    let bars = [String::new()]
+        .into_iter()
+        .chain(amounts.iter().map(|amount| bar(amount / longest)))
+        .chain([String::new()]);
     let table = Table { rows, text_columns: 1 }.to_string();
     table.lines().zip(bars).map(|(line, bar)| line.to_owned() + &bar).collect::<Vec<_>>().join("\n")
 }
@@ -151,7 +185,14 @@ fn bar(share: f32) -> String {
     }
 }
 
-fn draw(model: &Model, file: &FeatureFile, row: usize, concepts: &[usize], images: &Path, out: &Path) -> Result<()> {
+fn draw(
+    model: &Model,
+    file: &FeatureFile,
+    row: usize,
+    concepts: &[usize],
+    images: &Path,
+    out: &Path,
+) -> Result<()> {
     let saliency = Saliency::of(model, file, row)?.context(MAPS_NEEDED)?;
     let photos = Photos::new(images, file)?;
     if photos.crop.is_none() {
@@ -163,7 +204,8 @@ fn draw(model: &Model, file: &FeatureFile, row: usize, concepts: &[usize], image
         let safe = |c: char| if c.is_alphanumeric() { c } else { '_' };
         let name: String = model.concept_name(concept).chars().take(50).map(safe).collect();
         let mut png = std::io::Cursor::new(Vec::new());
-        explain::overlaid(&photo, &saliency, concept).write_to(&mut png, image::ImageFormat::Png)?;
+        explain::overlaid(&photo, &saliency, concept)
+            .write_to(&mut png, image::ImageFormat::Png)?;
         atomic::write(&out.join(format!("row{row}-{concept}-{name}.png")), png.into_inner())?;
     }
     note(format_args!("Drew {} maps in {}", concepts.len(), out.display()));

@@ -2,11 +2,11 @@
 
 use super::output::warn;
 use crate::data::{FeatureFile, Split};
+use crate::error::usage;
 use crate::hardware::DeviceFlags;
 use crate::model::Model;
 use crate::plan::Device;
 use anyhow::Result;
-use crate::error::usage;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]

@@ -1,11 +1,31 @@
 //! `engine inspect`.
 
-use anyhow::{Result, bail};
+use super::output::{print, print_json, warn};
+use crate::data::{self, FeatureFile};
+use crate::model::{self, Model};
+use anyhow::Result;
+use std::path::PathBuf;
 
-/// Not built yet
+/// Describe and check a feature file, or give a model's sizes and settings
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  engine inspect birds.bin
+  engine inspect runs/birds-1 --json")]
+pub struct Args {
+    /// A feature file, a run folder or a model file
+    path: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_: Args) -> Result<()> {
-    bail!("`engine inspect` is not built yet")
+pub fn run(args: Args) -> Result<()> {
+    if Model::is_at(&args.path) {
+        let summary = model::Summary::of(&Model::load(&args.path)?.spec);
+        return if args.json { print_json(&summary) } else { print(summary) };
+    }
+    let summary = data::Summary::of(&FeatureFile::open(&args.path)?);
+    if args.json { print_json(&summary) } else { print(&summary) }?;
+    summary.warnings.iter().for_each(warn);
+    Ok(())
 }

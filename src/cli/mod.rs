@@ -11,6 +11,7 @@ pub mod output;
 mod pack;
 mod predict;
 mod report;
+mod study;
 mod sweep;
 mod train;
 

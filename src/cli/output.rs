@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 /// Unlike `println!`, returns an error on a closed pipe, which `main` takes as a quiet end.
 pub fn print(text: impl Display) -> Result<()> {
@@ -57,4 +58,13 @@ pub fn print_scores(splits: &[(Split, Option<Scores>)]) -> Result<()> {
             columns.iter().map(|(_, lines)| format!("{:>11}", lines[index].1)).collect();
         print(format_args!("{name:<22}{values}"))
     })
+}
+
+/// A path as one word of a command that can be pasted.
+pub fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    match text.chars().all(|c| c.is_alphanumeric() || "/._-+:@".contains(c)) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
 }

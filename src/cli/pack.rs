@@ -32,12 +32,11 @@ pub fn run(args: Args) -> Result<()> {
         bar.set_position(written / 1_000_000);
     });
     bar.finish_and_clear();
-    let mut packed = packed?;
+    let packed = packed?;
     packed.notes.iter().for_each(|note| output::note(format_args!("note: {note}")));
     packed.summary.warnings.iter().for_each(output::warn);
     if args.json {
         return output::print_json(&packed);
     }
-    packed.summary.warnings.clear();
     output::print(format_args!("Wrote {}", packed.summary))
 }

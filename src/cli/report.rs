@@ -58,6 +58,10 @@ pub fn run(args: Args) -> Result<()> {
     let bytes = report.html.len();
     match args.json {
         true => print_json(&json!({"out": args.out.to_string_lossy(), "bytes": bytes})),
-        false => print(format_args!("Wrote {} ({})", args.out.display(), indicatif::DecimalBytes(bytes as u64))),
+        false => print(format_args!(
+            "Wrote {} ({})",
+            args.out.display(),
+            indicatif::DecimalBytes(bytes as u64)
+        )),
     }
 }

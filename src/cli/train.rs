@@ -1,13 +1,13 @@
 //! `engine train`.
 
-use super::output::{self, note, print, print_json, warn};
+use super::output::{self, note, print, print_json, shell_word, warn};
 use crate::data::{self, FeatureFile, Split};
 use crate::error::usage;
 use crate::explain::Verdict;
 use crate::hardware::Hardware;
 use crate::inference::evaluate;
 use crate::metrics::percent;
-use crate::model::Network;
+use crate::model::Summary;
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use crate::train::{Epoch, Event, Job, Outcome, Run, RunFolder, Trainer};
@@ -140,14 +140,6 @@ fn print_next_steps(run: &Path, features: &Path, audited: Option<Split>) -> Resu
     ))
 }
 
-fn shell_word(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    match text.chars().all(|c| c.is_alphanumeric() || "/._-+:@".contains(c)) {
-        true => text.into(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
-}
-
 fn introduce(job: &Job, device: &dyn Device, operands: Dtype) {
     let Job { file, splits, spec, .. } = job;
     let (train, val, test) = (splits.train.len(), splits.val.len(), splits.test.len());
@@ -158,8 +150,7 @@ fn introduce(job: &Job, device: &dyn Device, operands: Dtype) {
         spec.features,
         spec.outputs()
     ));
-    let parameters: usize =
-        Network::new(spec).parameters.iter().filter(|p| p.trained).map(|p| p.elements()).sum();
+    let parameters = Summary::of(spec).parameters;
     let (model, named, unsupervised) =
         (spec.settings.model, spec.named(), spec.settings.unsupervised);
     note(format_args!(

@@ -91,7 +91,8 @@ impl fmt::Display for Summary {
             ("maps", maps),
             ("metadata", metadata),
         ];
-        lines.iter().try_for_each(|(name, text)| write!(f, "\n  {name:<9} {text}"))?;
-        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
+        lines.iter().try_for_each(|(name, text)| {
+            write!(f, "\n  {name:<9} {}", crate::text::printable(text))
+        })
     }
 }

@@ -128,7 +128,8 @@ impl Explanation {
         });
         if let Some(saliency) = Saliency::of(model, file, row)? {
             for (concept, term) in explanation.terms.contributions.iter_mut().enumerate() {
-                term.saliency = Some(saliency.map(concept).chunks(saliency.columns).map(Vec::from).collect());
+                term.saliency =
+                    Some(saliency.map(concept).chunks(saliency.columns).map(Vec::from).collect());
             }
         }
         Ok(explanation)
@@ -146,7 +147,9 @@ impl Explanation {
             values[concept] = *value;
         }
         let corrected = Reasoning { concepts: &values, ..own };
-        let asked = |name: &Option<String>| name.as_ref().map(|name| find_class(name, &classes)).transpose();
+        let asked = |name: &Option<String>| {
+            name.as_ref().map(|name| find_class(name, &classes)).transpose()
+        };
         let (class, rival) = (asked(&question.class)?, asked(&question.versus)?);
 
         let decide = |reasoning: Reasoning, class: Option<usize>| {
@@ -158,7 +161,10 @@ impl Explanation {
             (answer.names(model), Output { class, class_index, logit, confidence })
         };
         let (predicted, output) = decide(corrected, class);
-        ensure!(corrected.logits().iter().all(|x| x.is_finite()), "the values of --set are too large");
+        ensure!(
+            corrected.logits().iter().all(|x| x.is_finite()),
+            "the values of --set are too large"
+        );
         if rival == Some(output.class_index) {
             usage!("--versus needs another class than the one explained, {:?}", output.class);
         }
@@ -168,7 +174,15 @@ impl Explanation {
                 let (value, relevance) = (values[unit], lead(own.relevance_of(unit)));
                 let (concept, named) = (name.clone(), unit < model.spec.named());
                 let contribution = value * relevance;
-                Contribution { concept, named, value, relevance, contribution, was: was[unit], saliency: None }
+                Contribution {
+                    concept,
+                    named,
+                    value,
+                    relevance,
+                    contribution,
+                    was: was[unit],
+                    saliency: None,
+                }
             };
             Terms::new(lead(own.bias), units.iter().enumerate().map(term).collect())
         };
@@ -188,7 +202,8 @@ impl Terms {
     fn new(bias: f32, contributions: Vec<Contribution>) -> Self {
         let size = |term: &Contribution| term.contribution.abs();
         let all: f32 = contributions.iter().map(size).sum();
-        let named = contributions.iter().filter(|term| term.named).map(size).fold(0.0, |a, b| a + b);
+        let named =
+            contributions.iter().filter(|term| term.named).map(size).fold(0.0, |a, b| a + b);
         Self { bias, named_share: (all > 0.0).then(|| named / all), contributions }
     }
 

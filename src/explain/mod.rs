@@ -16,8 +16,8 @@ pub use curves::{Curve, Order, Unit};
 pub use explanation::{Correction, Explanation, Output, Question, Terms};
 pub use lookup::find;
 pub use photos::{CROP_UNKNOWN, Photos, TINTS, overlaid};
-pub use saliency::{MAPS_NEEDED, Saliency};
 pub use profiles::{Profiles, UnsupervisedConcept};
+pub use saliency::{MAPS_NEEDED, Saliency};
 pub use verdict::{Finding, Verdict};
 
 /// The indices of `values`, largest value first; of equals, the lower index first.

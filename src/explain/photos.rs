@@ -11,7 +11,8 @@ use std::path::{Component, Path, PathBuf};
 /// What the weakest and the strongest places are tinted with: red, green, blue and opacity.
 pub const TINTS: [[u8; 4]; 2] = [[10, 15, 50, 150], [255, 190, 0, 110]];
 
-pub const CROP_UNKNOWN: &str = "the file does not record its `preprocessing`, so each map is spread over its whole photograph";
+pub const CROP_UNKNOWN: &str =
+    "the file does not record its `preprocessing`, so each map is spread over its whole photograph";
 
 /// The part of `extract.py`'s record that says what the maps cover.
 #[derive(Deserialize)]
@@ -31,7 +32,9 @@ impl<'a> Photos<'a> {
     pub fn new(folder: &'a Path, file: &'a FeatureFile) -> Result<Self> {
         let path = file.path().display();
         ensure!(folder.is_dir(), "--images {} is not a folder", folder.display());
-        let ids = file.ids().with_context(|| format!("--images needs `ids`, the images' paths, and {path} has none"))?;
+        let ids = file.ids().with_context(|| {
+            format!("--images needs `ids`, the images' paths, and {path} has none")
+        })?;
         let steps = file.metadata("preprocessing").and_then(|text| serde_json::from_str(text).ok());
         let crop = steps.map(|Preprocessing { resize, crop }| crop / resize);
         Ok(Self { folder, ids, crop: crop.filter(|share| *share > 0.0 && *share <= 1.0) })
@@ -41,7 +44,8 @@ impl<'a> Photos<'a> {
     pub fn path(&self, row: usize) -> Option<PathBuf> {
         let id = Path::new(&self.ids[row]);
         let id = id.strip_prefix(self.folder).unwrap_or(id);
-        let inside = id.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        let inside =
+            id.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         // CUB's ids start inside its folder `images`.
         let places = [self.folder.join(id), self.folder.join("images").join(id)];
         places.into_iter().find(|path| inside && path.is_file())
@@ -50,8 +54,10 @@ impl<'a> Photos<'a> {
     /// At most `side` pixels each way.
     pub fn load(&self, row: usize, side: u32) -> Result<RgbImage> {
         let (id, folder) = (&self.ids[row], self.folder.display());
-        let path = self.path(row).with_context(|| format!("there is no image {id:?} under {folder}"))?;
-        let mut image = upright(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let path =
+            self.path(row).with_context(|| format!("there is no image {id:?} under {folder}"))?;
+        let mut image =
+            upright(&path).with_context(|| format!("cannot read {}", path.display()))?;
         if let Some(share) = self.crop {
             let (width, height) = (image.width(), image.height());
             let square = ((f64::from(width.min(height)) * share).round() as u32).max(1);
@@ -71,11 +77,16 @@ fn upright(path: &Path) -> Result<DynamicImage> {
 
 /// The photograph with a concept's map over it.
 pub fn overlaid(photo: &RgbImage, saliency: &Saliency, concept: usize) -> RgbImage {
-    let grid = GrayImage::from_raw(saliency.columns as u32, saliency.rows as u32, saliency.levels(concept));
+    let grid = GrayImage::from_raw(
+        saliency.columns as u32,
+        saliency.rows as u32,
+        saliency.levels(concept),
+    );
     let grid = grid.expect("there is a level for each place");
     let levels = imageops::resize(&grid, photo.width(), photo.height(), FilterType::Triangle);
     let mix = |from: u8, to: u8, share: u8| {
-        (f32::from(from) + (f32::from(to) - f32::from(from)) * f32::from(share) / 255.0).round() as u8
+        (f32::from(from) + (f32::from(to) - f32::from(from)) * f32::from(share) / 255.0).round()
+            as u8
     };
     let mut picture = photo.clone();
     for (pixel, level) in picture.pixels_mut().zip(levels.pixels()) {

@@ -5,8 +5,7 @@ use crate::inference::add_multiple;
 use crate::model::Model;
 use anyhow::{Result, ensure};
 
-pub const MAPS_NEEDED: &str =
-    "saliency needs `maps`, the features before pooling: make the file with `scripts/extract.py --maps`";
+pub const MAPS_NEEDED: &str = "saliency needs `maps`, the features before pooling: make the file with `scripts/extract.py --maps`";
 
 /// One row's maps. A concept's pre-activation is affine in the pooled features (through an adapter,
 /// as far as the nearest ReLU's corner), so that function at each place averages to it exactly.
@@ -67,7 +66,8 @@ impl<'a> Saliency<'a> {
 
 /// The weights and the bias of one output of a layer.
 fn unit_of<'a>(model: &'a Model, layer: &str, unit: usize) -> (&'a [f32], f32) {
-    let [weights, biases] = ["weight", "bias"].map(|part| &model.weights[&format!("{layer}.{part}")]);
+    let [weights, biases] =
+        ["weight", "bias"].map(|part| &model.weights[&format!("{layer}.{part}")]);
     let inputs = weights.len() / biases.len();
     (&weights[unit * inputs..][..inputs], biases[unit])
 }

@@ -105,7 +105,12 @@ impl Verdict {
     }
 
     /// The audit without its curves, for the training file. `None` for a model without a bottleneck.
-    pub fn on(split: Split, model: &Model, device: &dyn Device, file: &FeatureFile) -> Result<Option<Self>> {
+    pub fn on(
+        split: Split,
+        model: &Model,
+        device: &dyn Device,
+        file: &FeatureFile,
+    ) -> Result<Option<Self>> {
         if !model.spec.settings.model.has_bottleneck() {
             return Ok(None);
         }

@@ -98,12 +98,24 @@ pub(super) fn adapted_input(network: &Network) -> Tensor {
     network.adapt(&Tensor::input(inputs::FEATURES, shape))
 }
 
+/// The row whose results overflowed.
+#[derive(Debug)]
+pub struct NotFinite(usize);
+
+impl std::fmt::Display for NotFinite {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "the model's results for row {} are not finite: are its features on the scale of the training rows?",
+            self.0
+        )
+    }
+}
+
+impl std::error::Error for NotFinite {}
+
 pub(super) fn check_finite(finite: bool, row: usize) -> Result<()> {
-    anyhow::ensure!(
-        finite,
-        "the model's results for row {row} are not finite: are its features on the scale of the training rows?"
-    );
-    Ok(())
+    if finite { Ok(()) } else { Err(NotFinite(row).into()) }
 }
 
 impl Prediction<'_> {

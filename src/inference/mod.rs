@@ -8,6 +8,6 @@ mod reasoning;
 
 pub use answer::Answer;
 pub use evaluate::{Labels, evaluate};
-pub use forward::{Forward, Prediction, load};
+pub use forward::{Forward, NotFinite, Prediction, load};
 pub use predictions::{Format, predict, write_predictions};
 pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};

@@ -45,7 +45,12 @@ pub fn write_predictions(
     }
 }
 
-fn write_csv(model: &Model, device: &dyn Device, file: &FeatureFile, out: &mut dyn Write) -> Result<()> {
+fn write_csv(
+    model: &Model,
+    device: &dyn Device,
+    file: &FeatureFile,
+    out: &mut dyn Write,
+) -> Result<()> {
     let multilabel = model.spec.task.multilabel;
     let mut headings = vec!["row".to_owned()];
     headings.extend(file.ids().map(|_| "id".into()));
@@ -69,13 +74,19 @@ fn write_csv(model: &Model, device: &dyn Device, file: &FeatureFile, out: &mut d
         let numbers = answer.probabilities[shown].iter().chain(concepts).map(f32::to_string);
         let id = file.ids().map(|ids| spreadsheet(&ids[row]));
         let class = spreadsheet(&answer.names(model).join("; "));
-        write_cells(&mut writer, [row.to_string()].into_iter().chain(id).chain([class]).chain(numbers))
+        write_cells(
+            &mut writer,
+            [row.to_string()].into_iter().chain(id).chain([class]).chain(numbers),
+        )
     })?;
     Ok(writer.flush()?)
 }
 
 /// Unwraps the writer's error, so that a closed pipe can be told from other failures.
-fn write_cells(writer: &mut csv::Writer<impl Write>, cells: impl Iterator<Item = String>) -> Result<()> {
+fn write_cells(
+    writer: &mut csv::Writer<impl Write>,
+    cells: impl Iterator<Item = String>,
+) -> Result<()> {
     writer.write_record(cells).map_err(|error| match error.into_kind() {
         csv::ErrorKind::Io(error) => error.into(),
         other => anyhow::anyhow!("{other:?}"),
@@ -107,15 +118,27 @@ impl Serialize for ByName<'_> {
     }
 }
 
-fn write_json_lines(model: &Model, device: &dyn Device, file: &FeatureFile, out: &mut dyn Write) -> Result<()> {
+fn write_json_lines(
+    model: &Model,
+    device: &dyn Device,
+    file: &FeatureFile,
+    out: &mut dyn Write,
+) -> Result<()> {
     let (outputs, units) = (distinct(model.output_names()), distinct(model.unit_names()));
     let multilabel = model.spec.task.multilabel;
     predict(model, device, file, |row, Prediction { logits, concepts, .. }| {
         let answer = Answer::new(logits, multilabel);
         let Answer { probabilities, best, .. } = &answer;
         let decision = match multilabel {
-            true => Decision::Multi { labels: answer.names(model), confidence: ByName(&outputs, probabilities) },
-            false => Decision::Single { class: model.class_name(*best), class_index: *best, confidence: probabilities[*best] },
+            true => Decision::Multi {
+                labels: answer.names(model),
+                confidence: ByName(&outputs, probabilities),
+            },
+            false => Decision::Single {
+                class: model.class_name(*best),
+                class_index: *best,
+                confidence: probabilities[*best],
+            },
         };
         let id = file.ids().map(|ids| ids[row].as_str());
         let line = JsonLine { row, id, decision, concepts: ByName(&units, concepts) };

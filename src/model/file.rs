@@ -70,6 +70,15 @@ impl Model {
             .with_context(|| format!("cannot read the model {}", path.display()))
     }
 
+    /// Whether `path` is a folder, or a file that says it is a model.
+    pub fn is_at(path: &Path) -> bool {
+        let says_so = |file: TensorFile| {
+            matches!(file.json::<serde_json::Value>("settings"), Ok(Some(_)))
+                && matches!(file.json::<u32>("format_version"), Ok(Some(_)))
+        };
+        path.is_dir() || TensorFile::open(path).is_ok_and(says_so)
+    }
+
     pub fn path_in(run: &Path) -> std::path::PathBuf {
         if run.is_dir() { run.join(MODEL_FILE) } else { run.into() }
     }

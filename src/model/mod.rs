@@ -6,6 +6,7 @@ mod loss;
 mod network;
 mod spec;
 mod stability;
+mod summary;
 mod training;
 mod weights;
 
@@ -15,5 +16,6 @@ pub use loss::{Batch, Losses};
 pub use network::{Concepts, Decision, Network, Statistics};
 pub use spec::Spec;
 pub use stability::Form;
+pub use summary::Summary;
 pub use training::{Stage, inputs, rates, states, training_step};
 pub use weights::{FeatureScale, TensorFile, Weights};

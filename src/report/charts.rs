@@ -24,7 +24,9 @@ pub fn interventions(audit: &Audit) -> Result<Vec<Chart>> {
             Line::through(curve.order.label(), curve.corrected.iter().copied().zip(scores))
         });
         let title = curves[0].by.title();
-        charts.extend(svg(&title.to_lowercase(), y_title, lines.collect())?.map(|svg| Chart { title, svg }));
+        charts.extend(
+            svg(&title.to_lowercase(), y_title, lines.collect())?.map(|svg| Chart { title, svg }),
+        );
     }
     Ok(charts)
 }
@@ -32,7 +34,10 @@ pub fn interventions(audit: &Audit) -> Result<Vec<Chart>> {
 pub fn training(history: &[Epoch], multilabel: bool) -> Result<Vec<Chart>> {
     let (score_title, scale) = axis(if multilabel { Metric::Mf1 } else { Metric::Accuracy });
     let line = |name, scale: f64, value: fn(&Epoch) -> Option<f64>| {
-        Line::through(name, history.iter().filter_map(|epoch| Some((epoch.epoch, scale * value(epoch)?))))
+        Line::through(
+            name,
+            history.iter().filter_map(|epoch| Some((epoch.epoch, scale * value(epoch)?))),
+        )
     };
     let losses = vec![
         line("Task", 1.0, |epoch| epoch.task_loss),

@@ -52,12 +52,20 @@ pub fn classes(model: &Model, profiles: &Profiles) -> Vec<ClassSummary> {
             contribution: gain(concept),
             percent: 100.0 * gain(concept) / gain(order[0]),
         });
-        ClassSummary { name: model.class_name(class), rows: profiles.class_rows[class], main: main.collect() }
+        ClassSummary {
+            name: model.class_name(class),
+            rows: profiles.class_rows[class],
+            main: main.collect(),
+        }
     };
     (0..model.spec.outputs()).map(summary).filter(|class| class.rows > 0).collect()
 }
 
-pub fn concepts(reasoner: &Reasoner, profiles: &Profiles, pictures: &mut Pictures) -> Result<Vec<ConceptCard>> {
+pub fn concepts(
+    reasoner: &Reasoner,
+    profiles: &Profiles,
+    pictures: &mut Pictures,
+) -> Result<Vec<ConceptCard>> {
     let (model, file) = (reasoner.model, reasoner.file);
     let card = |concept| ConceptCard {
         name: model.concept_name(concept),
@@ -68,7 +76,9 @@ pub fn concepts(reasoner: &Reasoner, profiles: &Profiles, pictures: &mut Picture
     };
     let mut cards: Vec<_> = (0..model.spec.concepts()).map(card).collect();
     let mut wanted: Vec<_> = (0..cards.len())
-        .flat_map(|concept| (0..).zip(profiles.top_rows(concept)).map(move |(rank, row)| (rank, concept, row)))
+        .flat_map(|concept| {
+            (0..).zip(profiles.top_rows(concept)).map(move |(rank, row)| (rank, concept, row))
+        })
         .collect();
     // Every concept gets its best photograph before any gets a second, in case the room runs out.
     wanted.sort_unstable();
@@ -81,9 +91,15 @@ pub fn concepts(reasoner: &Reasoner, profiles: &Profiles, pictures: &mut Picture
         let map = saliency.map(|maps| BASE64_STANDARD.encode(maps.levels(concept)));
         let name = file.ids().map_or(format!("row {row}"), |ids| ids[row].clone());
         let class = file.label(row).map(|class| model.class_name(class));
-        let class = class.filter(|class| !name.contains(class.as_str())).map(|class| format!(" ({class})"));
+        let class =
+            class.filter(|class| !name.contains(class.as_str())).map(|class| format!(" ({class})"));
         let caption = name + &class.unwrap_or_default();
-        cards[concept].examples.push(Example { row, caption, has_photo, map: map.unwrap_or_default() });
+        cards[concept].examples.push(Example {
+            row,
+            caption,
+            has_photo,
+            map: map.unwrap_or_default(),
+        });
     }
     Ok(cards)
 }

@@ -75,8 +75,14 @@ pub fn render(reasoner: &mut Reasoner, device: &dyn Device, request: &Request) -
     if let Some((photos, folder)) = photos.as_ref().zip(request.images) {
         let (found, folder) = (survey.candidates.len(), folder.display());
         let example = file.ids().map_or("", |ids| &ids[rows[0]]);
-        ensure!(found > 0, "none of these rows has its image under {folder}: the first id is {example:?}");
-        let partly = format!("only {found} of {} rows have a photograph, so the examples come from those", rows.len());
+        ensure!(
+            found > 0,
+            "none of these rows has its image under {folder}: the first id is {example:?}"
+        );
+        let partly = format!(
+            "only {found} of {} rows have a photograph, so the examples come from those",
+            rows.len()
+        );
         warnings.extend((found < rows.len()).then_some(partly));
         match file.map_size() {
             None => warnings.push(MAPS_NEEDED.into()),
@@ -127,7 +133,10 @@ pub fn render(reasoner: &mut Reasoner, device: &dyn Device, request: &Request) -
 
 fn describe(model: &Model) -> String {
     let settings = &model.spec.settings;
-    format!("{} with {} named and {} unsupervised concepts", settings.model, settings.named, settings.unsupervised)
+    format!(
+        "{} with {} named and {} unsupervised concepts",
+        settings.model, settings.named, settings.unsupervised
+    )
 }
 
 /// The class of the verdict's box.

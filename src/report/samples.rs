@@ -32,7 +32,11 @@ pub struct Sample {
     maps: Option<String>,
 }
 
-pub fn gather(reasoner: &mut Reasoner, survey: &Survey, pictures: &mut Pictures) -> Result<Vec<Sample>> {
+pub fn gather(
+    reasoner: &mut Reasoner,
+    survey: &Survey,
+    pictures: &mut Pictures,
+) -> Result<Vec<Sample>> {
     let (model, file, spec) = (reasoner.model, reasoner.file, &reasoner.model.spec);
     let places = file.map_size().map_or(0, |(rows, columns)| rows * columns);
     let bytes_each = spec.concepts() * (spec.outputs() * size_of::<f32>() + places);
@@ -40,8 +44,10 @@ pub fn gather(reasoner: &mut Reasoner, survey: &Survey, pictures: &mut Pictures)
     let (mut samples, mut labels) = (Vec::new(), Labels::new(file, spec));
     reasoner.run(&rows, |row, reasoning| {
         let labels = labels.read(row);
-        let saliency = if pictures.add(row, PHOTO_SIDE) { Saliency::of(model, file, row)? } else { None };
-        let levels = saliency.map(|maps| (0..spec.concepts()).flat_map(|d| maps.levels(d)).collect::<Vec<_>>());
+        let saliency =
+            if pictures.add(row, PHOTO_SIDE) { Saliency::of(model, file, row)? } else { None };
+        let levels = saliency
+            .map(|maps| (0..spec.concepts()).flat_map(|d| maps.levels(d)).collect::<Vec<_>>());
         samples.push(Sample {
             row,
             id: file.ids().map(|ids| ids[row].clone()),
@@ -64,8 +70,11 @@ fn choose(candidates: &[Candidate], count: usize, seed: u64) -> Vec<usize> {
     let mut ranked = Vec::new();
     for right in [false, true] {
         let mut seen = HashSet::new();
-        let (first, repeats): (Vec<&Candidate>, Vec<_>) =
-            shuffled.iter().copied().filter(|c| c.right == right).partition(|c| seen.insert(c.class));
+        let (first, repeats): (Vec<&Candidate>, Vec<_>) = shuffled
+            .iter()
+            .copied()
+            .filter(|c| c.right == right)
+            .partition(|c| seen.insert(c.class));
         ranked.extend(first.into_iter().chain(repeats).map(|c| c.row).enumerate().take(count));
     }
     ranked.sort_by_key(|&(rank, _)| rank);

@@ -18,7 +18,11 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(reasoner: &mut Reasoner<'a>, rows: &[usize], photos: Option<&Photos>) -> Result<Self> {
+    pub fn of(
+        reasoner: &mut Reasoner<'a>,
+        rows: &[usize],
+        photos: Option<&Photos>,
+    ) -> Result<Self> {
         let spec = &reasoner.model.spec;
         let (mut profiles, mut candidates) = (Profiles::new(reasoner), Vec::new());
         let mut labels = Labels::new(reasoner.file, spec);

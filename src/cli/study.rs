@@ -1,0 +1,48 @@
+//! What `compare` and `sweep` share.
+
+use super::output::{note, progress_bar, warn};
+use crate::data;
+use crate::experiments::{Progress, Shard, Source, Store, Trial, run_all};
+use crate::hardware::DeviceFlags;
+use crate::metrics::{decimal, percent};
+use anyhow::Result;
+use std::path::Path;
+
+pub fn open(path: &Path) -> Result<Source> {
+    let source = Source::open(path)?;
+    data::warnings(&source.file, &source.file.split(0)).into_iter().for_each(warn);
+    Ok(source)
+}
+
+pub fn run_trials(
+    trials: &[Trial],
+    shard: Shard,
+    store: &Store,
+    devices: DeviceFlags,
+) -> Result<()> {
+    let bar = progress_bar(0).with_message("trials");
+    let result = run_all(trials, shard, store, devices, &|progress| match progress {
+        Progress::Planned { waiting, finished } => {
+            note(format_args!(
+                "{waiting} trials to run, and {finished} already in {}",
+                store.path.display()
+            ));
+            bar.set_length(waiting as u64);
+        }
+        Progress::Started { device } => bar.suspend(|| note(format_args!("Device: {device}"))),
+        Progress::Finished { trial, record } => {
+            let score = match &record.diverged {
+                Some(_) => "diverged".into(),
+                None if record.scores.contains_key("mf1") => {
+                    format!("mF1 {}", decimal(record.score("mf1")))
+                }
+                None => format!("accuracy {}", percent(record.score("accuracy"))),
+            };
+            bar.suspend(|| note(format_args!("{}: {score}, {:.1} s", trial.label, record.seconds)));
+            bar.inc(1);
+        }
+        Progress::Warning(text) => bar.suspend(|| warn(text)),
+    });
+    bar.finish_and_clear();
+    result
+}
