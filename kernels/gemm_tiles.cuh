@@ -109,7 +109,7 @@ struct Operand {
 // Two stages, the next passing through registers while `engine` multiplies the current one.
 template <class T, class Engine, class Left, class Right>
 DEVICE void pipeline_through_registers(Engine& engine, const Left& left, const Right& right, const Share& share) {
-    uint4 lefts[Left::CHUNKS], rights[Right::CHUNKS];
+    uint4 lefts[Left::CHUNKS] = {}, rights[Right::CHUNKS] = {};
     int current = 0;
 #pragma unroll 1
     for (int k = share.first_k - Left::DEPTH; k < share.end_k; k += Left::DEPTH) {

@@ -33,12 +33,18 @@ pub fn open(threads: Option<usize>) -> Result<Box<dyn Device>> {
         Some(threads) => threads,
         None => available_parallelism().map_or(1, usize::from),
     };
-    Ok(Box::new(Cpu { threads, bf16_route: Route::fastest_for_bf16() }))
+    Ok(Box::new(Cpu { threads, route: Route::fastest_for }))
 }
 
 struct Cpu {
     threads: usize,
-    bf16_route: Route,
+    route: fn(Dtype) -> Route,
+}
+
+impl Cpu {
+    fn has_bf16(&self) -> bool {
+        (self.route)(Dtype::Bf16).dtype() == Dtype::Bf16
+    }
 }
 
 impl Device for Cpu {
@@ -51,21 +57,13 @@ impl Device for Cpu {
         system.refresh_cpu_list(CpuRefreshKind::nothing());
         let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
         let name = brand.filter(|brand| !brand.is_empty()).unwrap_or(std::env::consts::ARCH);
-        let instructions = match self.bf16_route {
-            Route::Library => simd::instruction_set(),
-            #[cfg(target_arch = "x86_64")]
-            Route::Avx512Bf16 => "AVX-512 BF16",
-        };
+        let instructions = if self.has_bf16() { "AVX-512 BF16" } else { simd::instruction_set() };
         let plural = if self.threads == 1 { "" } else { "s" };
         format!("{name}, {instructions}, {} thread{plural}", self.threads)
     }
 
     fn operand_types(&self) -> Vec<Dtype> {
-        if self.bf16_route == Route::Library {
-            vec![Dtype::F32, Dtype::Bf16]
-        } else {
-            vec![Dtype::Bf16, Dtype::F32]
-        }
+        if self.has_bf16() { vec![Dtype::Bf16, Dtype::F32] } else { vec![Dtype::F32, Dtype::Bf16] }
     }
 
     fn free_memory(&self) -> Result<u64> {
@@ -74,7 +72,7 @@ impl Device for Cpu {
 
     fn load(&self, program: &Program) -> Result<Box<dyn Executor>> {
         ensure!(program.operands != Dtype::F16, "the CPU does not run f16: use bf16 or f32");
-        let route = if program.operands == Dtype::Bf16 { self.bf16_route } else { Route::Library };
+        let route = (self.route)(program.operands);
         Ok(Box::new(CpuExecutor::new(program, self.threads, route)?))
     }
 }

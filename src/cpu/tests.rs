@@ -56,23 +56,24 @@ fn check(step: &Step) {
     let mut expected = values.clone();
     let outputs = reference::run(step, &mut expected);
     expected.extend(outputs);
-    for (operands, bf16_route, tolerance) in [
-        (Dtype::F32, Route::Library, 1e-5),
-        (Dtype::Bf16, Route::Library, 5e-3),
-        (Dtype::Bf16, Route::fastest_for_bf16(), 5e-3),
-    ] {
-        let on = |threads| results(step, &values, &Cpu { threads, bf16_route }, operands);
+    let routes: [fn(Dtype) -> Route; 2] = [|_| Route::Library, Route::fastest_for];
+    let precisions = [(Dtype::F32, 1e-5), (Dtype::Bf16, 5e-3)];
+    for (route, (operands, tolerance)) in
+        routes.into_iter().flat_map(|r| precisions.map(|p| (r, p)))
+    {
+        let by = route(operands);
+        let on = |threads| results(step, &values, &Cpu { threads, route }, operands);
         let alone = on(1);
         for (name, actual) in &alone {
             let largest = expected[name].iter().fold(1.0, |most, value| value.abs().max(most));
             for (at, (&actual, expected)) in actual.iter().zip(&expected[name]).enumerate() {
                 assert!(
                     (f64::from(actual) - expected).abs() <= tolerance * largest,
-                    "{name}[{at}] is {actual}, not {expected}, in {operands:?} by {bf16_route:?}"
+                    "{name}[{at}] is {actual}, not {expected}, in {operands:?} by {by:?}"
                 );
             }
         }
-        assert!(alone == on(5), "threads change the result in {operands:?} by {bf16_route:?}");
+        assert!(alone == on(5), "threads change the result in {operands:?} by {by:?}");
     }
 }
 
@@ -187,7 +188,7 @@ fn a_program_too_large_for_memory_is_an_error() {
     let buffer = Buffer { elements: 1 << 30, dtype: Dtype::F32, place: Place::Own };
     let buffers = vec![buffer; 1 << 16];
     let program = Program { operands: Dtype::F32, buffers, arena_bytes: 0, plans: vec![] };
-    let device = Cpu { threads: 1, bf16_route: Route::Library };
+    let device = Cpu { threads: 1, route: |_| Route::Library };
     let message = device.load(&program).err().unwrap().to_string();
     assert!(message.contains("of memory, and only"), "{message}");
 }

@@ -10,9 +10,8 @@ use rand::Rng;
 /// The most that `--balance-concepts` lets one row count for.
 const MAX_POSITIVE_WEIGHT: f32 = 100.0;
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+/// The root mean square length of a row under `--normalize`.
+const ROW_LENGTH: f64 = 4.0;
 
 pub(super) struct Feeder<'a> {
     file: &'a FeatureFile,
@@ -117,7 +116,7 @@ fn feature_scale(file: &FeatureFile, rows: &[usize]) -> FeatureScale {
             squares += offset * offset * (1.0 - weight);
         }
     }
-    let factor = (knob("LEN", 16.0) / (squares / rows.len() as f64).sqrt()) as f32;
+    let factor = (ROW_LENGTH / (squares / rows.len() as f64).sqrt()) as f32;
     FeatureScale {
         centre: means.iter().map(|&mean| mean as f32).collect(),
         factor: if factor.is_normal() { factor } else { 1.0 },

@@ -15,7 +15,7 @@ use super::map::CHUNK;
 use super::memory::{Memory, Tensor};
 use super::pool::{Pool, TASK_ELEMENTS, runs};
 use super::spread::Position;
-use crate::plan::{Gemm, View};
+use crate::plan::{Dtype, Gemm, View};
 use epilogue::Epilogue;
 use std::ops::Range;
 
@@ -24,18 +24,30 @@ use std::ops::Range;
 pub enum Route {
     /// faer in f32, after widening the operands if they are bf16.
     Library,
-    /// Only ever chosen on a processor that has these instructions.
+    /// Only ever chosen on a processor that has the instructions for these operands.
     #[cfg(target_arch = "x86_64")]
-    Avx512Bf16,
+    Avx512(Dtype),
 }
 
 impl Route {
-    pub fn fastest_for_bf16() -> Self {
+    pub fn fastest_for(operands: Dtype) -> Self {
         #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("avx512bw") {
-            return Self::Avx512Bf16;
+        if is_x86_feature_detected!("avx512bw")
+            && (operands == Dtype::F32 || is_x86_feature_detected!("avx512bf16"))
+        {
+            return Self::Avx512(operands);
         }
+        let _ = operands;
         Self::Library
+    }
+
+    /// The type that operands are multiplied in.
+    pub fn dtype(self) -> Dtype {
+        match self {
+            Self::Library => Dtype::F32,
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(dtype) => dtype,
+        }
     }
 
     /// Does now what a thread's first product would otherwise allocate for.
@@ -126,7 +138,7 @@ pub fn run(gemm: &Gemm, route: Route, memory: &Memory, pool: &mut Pool) {
             Route::Library => library::multiply(&tile, &tiling, &mut workspace, sink),
             // SAFETY: this route is chosen only where the processor has the instructions.
             #[cfg(target_arch = "x86_64")]
-            Route::Avx512Bf16 => unsafe { avx512::multiply(&tile, &tiling, &mut workspace, sink) },
+            Route::Avx512(_) => unsafe { avx512::multiply(&tile, &tiling, &mut workspace, sink) },
         };
         let position = |row| Position { row: part.matrix * m + row, col: tile.cols.start };
         if product.symmetric {

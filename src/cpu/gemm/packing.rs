@@ -1,5 +1,5 @@
-//! Rearranges bf16 operands for the AVX-512 BF16 dot product, which works on *pairs*: 32-bit words
-//! that hold two consecutive steps of depth.
+//! Rearranges operands for the AVX-512 kernel, which works on *pairs*: 32-bit words that hold two
+//! consecutive steps of depth in bf16, or the two halves of one f32.
 //!
 //! The left operand must be rows of pairs, as it already is unless it is transposed. The right one
 //! must be *panels*: for each pair of steps, the words of `PANEL` columns side by side. Zeros fill
@@ -7,6 +7,7 @@
 
 use super::Operand;
 use crate::cpu::simd::LANES;
+use crate::plan::Dtype;
 use std::arch::x86_64::*;
 use std::ops::Range;
 
@@ -23,8 +24,14 @@ pub struct Packed {
     pub stride: usize,
 }
 
-/// A stored block of an operand.
+/// The words that `depth` takes in each line.
+pub fn pairs(dtype: Dtype, depth: usize) -> usize {
+    (depth * dtype.bytes()).div_ceil(size_of::<f32>())
+}
+
+/// A stored block of an operand, counted in 16-bit values.
 struct Source {
+    is_f32: bool,
     start: *const u16,
     stride: usize,
     rows: usize,
@@ -34,8 +41,13 @@ struct Source {
 impl Source {
     fn new(operand: Operand, lines: &Range<usize>, depth: &Range<usize>) -> Self {
         let block = operand.block(lines, depth);
-        let start = operand.tensor.pointer::<u16>(block.start, block.span);
-        Self { start, stride: operand.stride, rows: block.rows, cols: block.cols }
+        let is_f32 = operand.tensor.dtype == Dtype::F32;
+        let (start, halves) = match is_f32 {
+            true => (operand.tensor.pointer::<f32>(block.start, block.span).cast(), 2),
+            false => (operand.tensor.pointer::<u16>(block.start, block.span), 1),
+        };
+        let (stride, cols) = (operand.stride * halves, block.cols * halves);
+        Self { is_f32, start, stride, rows: block.rows, cols }
     }
 
     /// `WIDE` values of a row. It also prefetches those `ahead` rows further down, since the
@@ -53,10 +65,13 @@ impl Source {
         unsafe { _mm512_maskz_loadu_epi16(u32::MAX >> (WIDE - inside), address.cast()) }
     }
 
-    /// The pairs that two consecutive rows form, for `WIDE` columns.
+    /// The pairs of `WIDE` lines, where a stored row is one step of depth.
     #[inline]
     #[target_feature(enable = "avx512bw")]
     fn interleave(&self, pair: usize, col: usize, ahead: usize) -> [__m512i; 2] {
+        if self.is_f32 {
+            return [self.load(pair, 2 * col, ahead), self.load(pair, 2 * col + WIDE, ahead)];
+        }
         // Unpacking works within 128-bit quarters, so the 64-bit eighths are dealt out first.
         let deal = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
         let even = _mm512_permutexvar_epi64(deal, self.load(2 * pair, col, ahead));
@@ -100,7 +115,7 @@ pub fn left(
     if operand.stores_lines && source.stride.is_multiple_of(2) {
         return Packed { start: source.start.cast(), stride: source.stride / 2 };
     }
-    let pairs = depth.len().div_ceil(2);
+    let pairs = pairs(operand.tensor.dtype, depth.len());
     let stride = pairs.next_multiple_of(LANES) + LANES;
     for first_pair in (0..pairs).step_by(LANES) {
         if operand.stores_lines {
@@ -133,7 +148,8 @@ pub fn right(
     buffer: &mut [f32],
 ) -> Packed {
     let source = Source::new(operand, cols, depth);
-    let (pairs, width) = (depth.len().div_ceil(2), cols.len().next_multiple_of(PANEL));
+    let (pairs, width) =
+        (pairs(operand.tensor.dtype, depth.len()), cols.len().next_multiple_of(PANEL));
     let stride = (pairs.next_multiple_of(LANES) + 1) * PANEL;
     let place = |pair: usize, col: usize| col / PANEL * stride + pair * PANEL + col % PANEL;
     if operand.stores_lines {

@@ -18,6 +18,9 @@ const LIBRARY_SUMS: usize = 256 * 1024;
 const SMALL_TASK: usize = 1 << 20;
 /// A result no larger than this has too few tiles, so its depth is split too.
 const SMALL_RESULT: usize = 256 * 256;
+const BLOCK_DEPTH: usize = 512;
+/// A depth up to this is not cut, so that its sums need not be kept between blocks.
+const ONE_BLOCK_DEPTH: usize = 1024;
 const SPLIT_DEPTH: usize = 2048;
 const MOST_SPLITS: usize = 64;
 
@@ -54,11 +57,17 @@ impl Tiling {
         let splittable = !product.symmetric && product.batch * m * n <= SMALL_RESULT;
         let splits = if splittable { (k / SPLIT_DEPTH).clamp(1, MOST_SPLITS) } else { 1 };
         let split_depth = k.div_ceil(splits).next_multiple_of(2 * LANES);
-        let one_block = split_depth <= 1024 && !product.symmetric;
-        let depth = even_runs(split_depth, if one_block { 1024 } else { 512 }, 2 * LANES);
+        // Our f32 operands take twice the room of bf16 ones, so their blocks are half the size.
+        let shrink = if route == Route::Library { 1 } else { route.dtype().bytes() / 2 };
+        let one_block = split_depth <= ONE_BLOCK_DEPTH / shrink && !product.symmetric;
+        let depth = even_runs(
+            split_depth,
+            if one_block { ONE_BLOCK_DEPTH } else { BLOCK_DEPTH },
+            2 * LANES,
+        );
 
-        let mut rows = even_runs(m, MOST_ROWS, 1);
-        let mut most_cols = MOST_COLS.min(PACKED_RIGHT / depth);
+        let mut rows = even_runs(m, MOST_ROWS / shrink, 1);
+        let mut most_cols = MOST_COLS.min(PACKED_RIGHT / shrink / depth);
         // The depth's blocks and splits fix the order of our own kernel's sums, so its tiles may
         // follow the number of threads. The library chooses its method by a tile's shape.
         let mut wanted_tasks = 2 * threads;
@@ -68,7 +77,7 @@ impl Tiling {
         }
         let mut cols = even_runs(n, most_cols / DOT_COLUMNS * DOT_COLUMNS, DOT_COLUMNS);
         if product.symmetric {
-            cols = even_runs(n, MOST_ROWS, DOT_COLUMNS);
+            cols = even_runs(n, MOST_ROWS / shrink, DOT_COLUMNS);
             rows = cols;
         }
         let splits = k.div_ceil(split_depth);
@@ -128,7 +137,7 @@ impl Tiling {
 
     /// The sizes of the spare row, the right block, the left block and the sums.
     fn regions(&self) -> [usize; 4] {
-        let words = if self.route == Route::Library { self.depth } else { self.depth / 2 };
+        let words = self.depth * self.route.dtype().bytes() / size_of::<f32>();
         let padded = |lines: usize| (lines.next_multiple_of(2 * LANES) + LANES) * (words + LANES);
         [self.cols, padded(self.cols), padded(self.rows), self.rows * self.stride()]
     }
