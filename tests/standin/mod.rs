@@ -36,7 +36,8 @@ pub fn within(settings: &str, body: impl FnOnce()) {
         .env(CHILD, settings)
         .output()
         .unwrap();
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
     assert!(
         output.status.success() && stdout.contains(ENDED),
         "under the stand-in with {settings}: {}\n{stdout}{stderr}",

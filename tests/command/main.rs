@@ -1,0 +1,15 @@
+//! The `engine` command, as people and scripts use it.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod audit;
+mod bad_input;
+mod compare;
+mod explain;
+mod formats;
+mod interruptions;
+mod predict;
+mod sandbox;
+mod sweep;
+mod train;

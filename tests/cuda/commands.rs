@@ -1,0 +1,179 @@
+//! `engine` with a card.
+
+use crate::common::{assert_mentions, demo_contents, has_kernels, skipped, words};
+use crate::standin;
+use cbm_auc::data::FeatureFile;
+use serde_json::Value;
+use std::fs;
+use std::process::{Command, Output};
+use tempfile::TempDir;
+
+const ENGINE: &str = env!("CARGO_BIN_EXE_engine");
+const TRAIN: &str =
+    "train --features data.bin --json --unsupervised 6 --theta-hidden 16 --lr 0.02 --batch-size 32";
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        FeatureFile::from_contents(&demo_contents(500))
+            .unwrap()
+            .save(&folder.path().join("data.bin"))
+            .unwrap();
+        Self(folder)
+    }
+
+    fn run(&self, settings: &str, arguments: &str) -> Output {
+        let mut command = standin::command(settings, ENGINE);
+        command
+            .env("XDG_CACHE_HOME", self.0.path())
+            .args(words(arguments))
+            .current_dir(&self.0)
+            .output()
+            .unwrap()
+    }
+
+    fn json(&self, settings: &str, arguments: &str) -> Value {
+        let output = self.run(settings, arguments);
+        assert!(output.status.success(), "{}", stderr(&output));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+}
+
+fn stderr(output: &Output) -> String {
+    String::from_utf8_lossy(&output.stderr).into()
+}
+
+#[test]
+fn sixteen_bits_train_as_well_as_f32_on_the_cpu_and_the_model_predicts_there() {
+    if !has_kernels() {
+        return;
+    }
+    let folder = Folder::new();
+    let accuracy = |result: &Value| result["test"]["accuracy"].as_f64().unwrap();
+    let cpu =
+        accuracy(&folder.json("", &format!("{TRAIN} --epochs 8 --device cpu --precision f32")));
+    assert!(cpu > 0.6, "{cpu}");
+    for (card, precision) in [("SM=70", "f16"), ("SM=80", "bf16")] {
+        let result = folder.json(card, &format!("{TRAIN} --epochs 8 --out {precision}"));
+        assert_eq!([&result["device"], &result["precision"]], ["cuda:0", precision]);
+        assert!((accuracy(&result) - cpu).abs() < 0.041, "{result} against {cpu}");
+        let again =
+            folder.json(card, &format!("eval {precision} --features data.bin --device cpu --json"));
+        assert_eq!(again["accuracy"], result["test"]["accuracy"]);
+    }
+}
+
+#[test]
+fn a_step_is_one_graph_and_the_host_launches_no_kernel_for_it() {
+    if !has_kernels() {
+        return;
+    }
+    let folder = Folder::new();
+    // The first run fills the cache of tile shapes.
+    let [_, few, many] = [1, 2, 8].map(|steps| {
+        folder.json(&format!("SM=80 LOG={steps}.log"), &format!("{TRAIN} --max-steps {steps}"));
+        String::from_utf8(folder.read(&format!("{steps}.log"))).unwrap()
+    });
+    let more = |call: &str| {
+        many.lines().filter(|l| *l == call).count() - few.lines().filter(|l| *l == call).count()
+    };
+    assert_eq!((more("cuGraphLaunch"), more("cuLaunchKernel"), more("cuMemAllocAsync")), (6, 0, 0));
+}
+
+#[test]
+fn a_resumed_f16_run_has_the_bits_of_an_unbroken_one() {
+    if !has_kernels() {
+        return;
+    }
+    let folder = Folder::new();
+    // A loss this large overflows at the first scales, so steps are taken again.
+    let train = format!("{TRAIN} --epochs 2 --lambda 300");
+    folder.json("SM=70", &format!("{train} --out whole"));
+    folder.json("SM=70", &format!("{train} --out parts --max-steps 7"));
+    folder.json("SM=70", &format!("{train} --out parts --resume"));
+    assert!(folder.read("whole/model.safetensors") == folder.read("parts/model.safetensors"));
+    let checkpoint =
+        cbm_auc::model::TensorFile::open(&folder.0.path().join("whole/checkpoint.safetensors"))
+            .unwrap();
+    let progress: Value = checkpoint.json("progress").unwrap().unwrap();
+    assert!(progress["loss_scale"]["exponent"].as_i64().unwrap() < 14, "{progress}");
+}
+
+#[test]
+fn a_run_moves_from_a_card_to_the_cpu_with_a_warning() {
+    if !has_kernels() {
+        return;
+    }
+    let folder = Folder::new();
+    folder.json("SM=70", &format!("{TRAIN} --epochs 2 --out run --max-steps 3"));
+    let output =
+        folder.run("SM=70", &format!("{TRAIN} --epochs 2 --out run --resume --device cpu"));
+    assert!(output.status.success());
+    assert_mentions(&stderr(&output), &["sm_70 in f16", "the bits may differ"]);
+}
+
+#[test]
+fn wrong_tensor_cores_fail_the_doctor_and_send_training_to_f32() {
+    if !has_kernels() {
+        return;
+    }
+    let (folder, card) = (Folder::new(), "SM=70 WRONG_TENSOR_CORES=1");
+    let output = folder.run(card, &format!("{TRAIN} --max-steps 2"));
+    assert_mentions(&stderr(&output), &["warning:", "disagree", "in f32"]);
+    assert!(output.status.success());
+    assert_eq!(folder.run(card, "doctor").status.code(), Some(1));
+}
+
+#[test]
+fn each_refusal_says_what_to_do() {
+    if !has_kernels() {
+        return;
+    }
+    let folder = Folder::new();
+    for (settings, flags, parts) in [
+        ("CARDS=0", "--device cuda", ["sees no card", "nvidia-smi"]),
+        ("DRIVER=11080", "--device cuda", ["11.8", "driver 525"]),
+        ("SM=61", "--device cuda", ["sm_61", "--device cpu"]),
+        ("SM=80", "--device cuda:3", ["no cuda:3", "cuda:0"]),
+        ("SM=70", "--precision bf16", ["no bf16", "--precision f16"]),
+        ("MEMORY_MB=64", "--theta-hidden 4096,4096", ["--theta-hidden", "MB of memory"]),
+    ] {
+        let output = folder.run(settings, &format!("{TRAIN} {flags}"));
+        assert!(!output.status.success());
+        assert_mentions(&stderr(&output), &parts);
+    }
+    assert_eq!(folder.json("SM=61", &format!("{TRAIN} --max-steps 1"))["device"], "cpu");
+}
+
+#[test]
+fn without_a_driver_or_kernels_cuda_is_refused_with_the_remedy() {
+    if cbm_auc::cuda::count().is_ok() {
+        return skipped("this machine has a real card");
+    }
+    let output = Command::new(ENGINE).args(["doctor", "--device", "cuda"]).output().unwrap();
+    let remedy = if cbm_auc::cuda::architectures().is_empty() { "nvcc" } else { "driver" };
+    assert_eq!(output.status.code(), Some(1));
+    assert_mentions(&stderr(&output), &[remedy]);
+}
+
+#[test]
+fn a_sweep_uses_every_card() {
+    if !has_kernels() {
+        return;
+    }
+    let folder = Folder::new();
+    fs::write(
+        folder.0.path().join("grid.toml"),
+        "model = 'cbm'\nepochs = 1\nlr = [0.01, 0.02, 0.03, 0.04]",
+    )
+    .unwrap();
+    let output = folder.run("SM=80 CARDS=2", "sweep --features data.bin --grid grid.toml");
+    assert_mentions(&stderr(&output), &["Device: cuda:0", "Device: cuda:1"]);
+    assert_mentions(&String::from_utf8_lossy(&output.stdout), &["4 of 4 trials"]);
+}

@@ -1,0 +1,11 @@
+//! The CUDA back end: its own source and host code under the stand-in driver, and its machine code.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../standin/mod.rs"]
+mod standin;
+
+mod commands;
+mod conformance;
+mod machine_code;
+mod planted_faults;

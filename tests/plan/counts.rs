@@ -1,0 +1,41 @@
+//! What a step of the CUB preset costs, counted from its plan.
+
+use crate::common::words;
+use cbm_auc::model::{Batch, Network, Spec, Stage, training_step};
+use cbm_auc::plan::{Dtype, Options, Program, compile};
+use cbm_auc::settings::{Flags, Preset};
+use cbm_auc::train::made_up;
+
+fn cub_step(operands: Dtype) -> Program {
+    let problem = made_up::problem(Preset::Cub, 4796);
+    let settings = Flags::parse(&words("--preset cub")).unwrap().resolve(problem).unwrap();
+    let network = Network::new(&Spec::new(settings, problem));
+    let batch = Batch::fed(&network, 64, Stage::Joint);
+    compile(
+        &[training_step(&network, &batch, Stage::Joint, operands == Dtype::F16)],
+        Options::new(operands),
+    )
+    .program
+}
+
+#[test]
+fn a_step_is_at_most_80_launches_and_twice_the_floor() {
+    for operands in [Dtype::Bf16, Dtype::F16] {
+        let program = cub_step(operands);
+        let kernels = &program.plans[0].kernels;
+        let bytes: u64 = kernels.iter().map(|kernel| kernel.bytes(&program)).sum();
+        let flops: u64 = kernels.iter().map(|kernel| kernel.flops()).sum();
+        println!("{operands:?}: {} launches, {bytes} bytes, {flops} FLOPs", kernels.len());
+        assert!(kernels.len() <= 80, "{} launches in {operands:?}", kernels.len());
+        assert!((930_000_000..=1_900_000_000).contains(&bytes), "{bytes} bytes in {operands:?}");
+        assert!((97_000_000_000..100_000_000_000).contains(&flops), "{flops} FLOPs");
+    }
+}
+
+#[test]
+fn the_gradient_of_the_output_layer_is_never_stored() {
+    let program = cub_step(Dtype::Bf16);
+    let written = program.plans[0].kernels.iter().flat_map(|kernel| kernel.writes());
+    let largest = written.map(|view| view.shape.elements()).max().unwrap();
+    assert!(largest < 256 * 200 * 512, "a temporary has {largest} values");
+}

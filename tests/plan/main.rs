@@ -1,0 +1,9 @@
+//! The planner, and its plans on the CPU.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod allocation;
+mod conformance;
+mod counts;
+mod random_graphs;
