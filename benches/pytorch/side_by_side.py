@@ -1,0 +1,207 @@
+"""The engine beside PyTorch on this machine, as Markdown tables.
+
+steps   a training step at both presets' shapes, with peak memory
+growth  an epoch at ten times the rows, the classes and the feature width
+gemms   each large product of a CUB step beside torch.mm, which is cuBLAS on a GPU
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import save_file
+
+HERE = Path(__file__).resolve().parent
+# Without these, page faults can dominate PyTorch's time on a CPU.
+FAIR_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
+GEMM = re.compile(r"gemm (\d+)×(\d+)×(\d+) ([nt])([nt])")
+
+
+@dataclass(frozen=True)
+class Shape:
+    preset: str
+    batch: int
+    classes: int
+    concepts: int
+    closed_form: str
+    width: int = 2048
+
+
+CUB = Shape("cub", 64, 200, 112, "gram")
+BDD_OIA = Shape("bdd-oia", 16, 4, 21, "rows")
+
+
+def measure(command: list[str], env: dict[str, str]) -> dict[str, Any]:
+    """The command's JSON, with its peak resident memory as `host_bytes`."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        child = subprocess.Popen(
+            command, stdout=out, stderr=errors, env=os.environ | env
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        out.seek(0)
+        errors.seek(0)
+        if status:
+            last_line = (errors.read().strip() or "killed").splitlines()[-1]
+            raise ChildProcessError(last_line)
+        return dict(json.load(out), host_bytes=1024 * usage.ru_maxrss)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+@dataclass
+class Bench:
+    engine: str
+    device: str
+    folder: Path
+
+    def data(self, shape: Shape, rows: int) -> Path:
+        rng, path = np.random.default_rng(0), self.folder / "data.bin"
+        block = rng.standard_normal((shape.batch, shape.width)).clip(0).astype("f2")
+        labels = rng.integers(shape.classes, size=rows)
+        if shape.preset == "bdd-oia":
+            labels = rng.integers(2, size=(rows, shape.classes))
+        tensors: dict[str, np.ndarray] = {
+            "features": np.tile(block, (rows // shape.batch, 1)),
+            "labels": labels,
+            "concepts": rng.integers(2, size=(rows, shape.concepts), dtype="u1"),
+            "split": np.zeros(rows, "u1"),
+        }
+        names = json.dumps([str(k) for k in range(shape.classes)])
+        save_file(tensors, path, {"class_names": names})
+        return path
+
+    def train(self, shape: Shape, rows: int, *flags: str) -> dict[str, Any]:
+        with tempfile.TemporaryDirectory(dir=self.folder) as out:
+            inputs = ["--features", str(self.data(shape, rows)), "--out", out]
+            fixed = ["--preset", shape.preset, "--device", self.device, "--json"]
+            result = measure([self.engine, "train", *inputs, *fixed, *flags], {})
+            if "steps" in result:
+                lines = Path(out, "metrics.jsonl").read_text().splitlines()
+                ends = [json.loads(line)["seconds"] for line in lines]
+                # The first epoch also touches every page for the first time.
+                result["epoch"] = statistics.median(b - a for a, b in pairwise(ends))
+            return result
+
+    def profile(self, shape: Shape, *flags: str) -> dict[str, Any]:
+        return self.train(shape, shape.batch, "--profile", "--max-steps=0", *flags)
+
+    def steps(self, forms: list[str]) -> None:
+        heading("Shape", "Precision", "Program", "ms a step", "× engine", "Peak GB")
+        for shape in (CUB, BDD_OIA):
+            fastest = self.profile(shape)["precision"]
+            for precision in dict.fromkeys(["f32", fastest]):
+                self.step_rows(shape, precision, forms)
+
+    def step_rows(self, shape: Shape, precision: str, forms: list[str]) -> None:
+        flag = f"--precision={precision}"
+        profile = self.profile(shape, flag)["profile"]
+        steps = min(500, max(3, round(1 / profile["seconds"])))
+        own = self.train(shape, steps * shape.batch, flag, "--epochs=6")
+        own["seconds"] = own["epoch"] / steps
+        if self.device != "cpu":
+            own["card_bytes"] = profile["memory_bytes"]
+
+        def show(name: str, result: dict[str, Any]) -> None:
+            peak = result.get("card_bytes", result["host_bytes"]) / 1e9
+            ms, ratio = 1e3 * result["seconds"], result["seconds"] / own["seconds"]
+            row(
+                shape.preset,
+                precision,
+                name,
+                f"{ms:.2f}",
+                f"{ratio:.2f}",
+                f"{peak:.2f}",
+            )
+
+        show("engine", own)
+        for form in forms:
+            arguments = ["literal" if form == "literal" else shape.closed_form]
+            arguments += [precision, f"--device={self.device}"]
+            arguments += ["--compile"] if form == "compiled" else []
+            script = [sys.executable, str(HERE / "step_time.py"), shape.preset]
+            try:
+                show(f"PyTorch, {form}", measure(script + arguments, FAIR_MALLOC))
+            except ChildProcessError as error:
+                row(shape.preset, precision, f"PyTorch, {form}: {error}", "", "", "")
+
+    def growth(self) -> None:
+        """With a small θ, so that ten times the classes fit in memory."""
+        heading("Data", "s an epoch", "× time", "× FLOPs", "Peak GB beyond the file")
+        flags, rows = ["--theta-hidden=64,32", "--discriminator-hidden=64"], 640
+        cases = {
+            f"{rows} rows of CUB's shape": (CUB, rows),
+            "10× rows": (CUB, 10 * rows),
+            "10× classes": (replace(CUB, classes=10 * CUB.classes), rows),
+            "10× width": (replace(CUB, width=10 * CUB.width), rows),
+        }
+        first = None
+        for name, (shape, count) in cases.items():
+            flops = self.profile(shape, *flags)["profile"]["flops"] * count
+            result = self.train(shape, count, "--epochs=4", *flags)
+            first = first or (result["epoch"], flops)
+            beyond = result["host_bytes"] - (self.folder / "data.bin").stat().st_size
+            ratios = [f"{result['epoch'] / first[0]:.1f}", f"{flops / first[1]:.1f}"]
+            row(name, f"{result['epoch']:.3f}", *ratios, f"{beyond / 1e9:.3f}")
+
+    def gemms(self) -> None:
+        # Not earlier: a child's peak memory starts from its parent's.
+        import torch
+        from step_time import DTYPES, median_seconds
+
+        heading("Product, with its epilogue", "ms", "torch.mm alone, ms", "Speed")
+        result = self.profile(CUB)
+        for each in result["profile"]["instructions"]:
+            if not (found := GEMM.match(each["name"])) or each["flops"] < 2e8:
+                continue
+            m, n, k = map(int, found.groups()[:3])
+            dtype = DTYPES[result["precision"]]
+            random = partial(torch.randn, dtype=dtype, device=self.device)
+            left = random(k, m).T if found[4] == "t" else random(m, k)
+            right = random(n, k).T if found[5] == "t" else random(k, n)
+            product = partial(torch.mm, left, right, out=random(m, n))
+            own, theirs = each["seconds"], median_seconds(product, self.device)
+            times = [f"{1e3 * own:.3f}", f"{1e3 * theirs:.3f}"]
+            row(each["name"], *times, f"{theirs / own:.0%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--engine", default=str(HERE / "../../target/release/engine"))
+    parser.add_argument("--device", default="cpu", help="cpu or cuda")
+    parts, forms = ["steps", "growth", "gemms"], ["closed", "compiled", "literal"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--forms", nargs="+", choices=forms, default=forms)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(args.engine, args.device, Path(folder))
+        if "steps" in args.parts:
+            bench.steps(args.forms)
+        if "growth" in args.parts:
+            bench.growth()
+        if "gemms" in args.parts:
+            bench.gemms()
+
+
+if __name__ == "__main__":
+    main()

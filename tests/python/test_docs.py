@@ -1,0 +1,48 @@
+"""The Python in the manual runs, and does what the manual says."""
+
+import re
+
+import pytest
+import torch
+from conftest import ROOT, engine
+from oracle import Config, Model
+from safetensors.torch import load_file, save_file
+
+
+def run_snippet(page):
+    [code] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    variables = {}
+    exec(code, variables)
+    return variables
+
+
+@pytest.fixture
+def birds(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_snippet("docs/data.md")
+    return ["--features", "birds.bin"]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--adapter 9 --concept-loss bce --theta-hidden 7,5 --winners 3", "--model cbm"],
+)
+def test_pytorch_gives_the_engines_logits(birds, flags):
+    engine("train", *birds, "--epochs", 2, *flags.split())
+    logits = run_snippet("docs/files.md")["logits"]
+    for row, name in [(0, "heron"), (7, "owl"), (599, "wren")]:
+        own = engine("explain", "runs/birds-1", *birds, "--row", row, "--class", name)
+        assert logits[row, own["class_index"]] == pytest.approx(own["logit"], abs=1e-4)
+
+
+def test_the_stability_score_is_the_literal_equation(birds):
+    flags = "--unsupervised 4 --winners 2 --theta-hidden 6,5 --discriminator-hidden 3"
+    engine("train", *birds, "--epochs", 1, "--concept-loss", "mse", *flags.split())
+    model = Model(Config(64, 3, 2, 4, 2, (6, 5), 3)).eval()
+    model.load_state_dict(load_file("runs/birds-1/model.safetensors"))
+    tensors = load_file("birds.bin")
+    columns = {"features": tensors["features"], "labels": tensors["labels"]}
+    save_file(columns | {"split": torch.full((600,), 2)}, "all.bin")
+    expected = model.stability_literal(tensors["features"].float()).mean().item()
+    score = engine("eval", "runs/birds-1", "--features", "all.bin")["stability"]
+    assert score == pytest.approx(expected, rel=1e-3)
