@@ -103,6 +103,10 @@ impl Executor for CpuExecutor {
         self.execute(plan, feed, || {})
     }
 
+    fn release_temporaries(&mut self) {
+        self.memory.release_arena();
+    }
+
     fn time(&mut self, plan: usize, feed: &[f32]) -> Result<Vec<f64>> {
         let mut seconds = Vec::with_capacity(self.plans[plan].kernels.len());
         let mut start = Instant::now();

@@ -13,6 +13,8 @@ use std::marker::PhantomData;
 use std::slice;
 use sysinfo::System;
 
+pub const HUGE_PAGE: usize = 2 << 20;
+
 /// The bytes that the process may still take, within its control group's limit.
 pub fn free_bytes() -> u64 {
     let mut system = System::new();
@@ -40,6 +42,7 @@ struct Slot {
 
 pub struct Memory {
     pages: MmapRaw,
+    arena_bytes: usize,
     buffers: Vec<Slot>,
     feed: Slot,
     partial_sums: Slot,
@@ -76,7 +79,15 @@ impl Memory {
         // Linux would grant the mapping, and kill the process once it was used.
         let (needed, free) = (DecimalBytes(end as u64), DecimalBytes(free_bytes()));
         ensure!(needed.0 <= free.0, "this needs {needed} of memory, and only {free} is free");
-        Ok(Self { pages: allocate(end)?.into(), buffers, feed, partial_sums })
+        Ok(Self { pages: allocate(end)?.into(), arena_bytes: program.arena_bytes, buffers, feed, partial_sums })
+    }
+
+    /// Gives the arena's pages back to the system, which supplies zeros when they are next touched.
+    pub fn release_arena(&mut self) {
+        let whole_pages = self.arena_bytes / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the arena starts the mapping, and `&mut self` means that no tensor is borrowed.
+        #[cfg(unix)]
+        let _ = unsafe { self.pages.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, 0, whole_pages) };
     }
 
     pub fn tensor(&self, view: View) -> Tensor<'_> {

@@ -5,7 +5,7 @@
 //! on a busy machine, a worker that gets no core delays nobody. Unlike rayon, handing out work
 //! never allocates.
 
-use super::memory::allocate;
+use super::memory::{HUGE_PAGE, allocate};
 use super::simd::FlushDenormals;
 use anyhow::{Context, Result};
 use memmap2::MmapMut;
@@ -97,7 +97,6 @@ impl Pool {
         scratch: usize,
         prepare: impl Fn() + Copy + Send + 'static,
     ) -> Result<Self> {
-        const HUGE_PAGE: usize = 2 << 20;
         let scratch_bytes = (scratch * size_of::<f32>()).next_multiple_of(HUGE_PAGE);
         let shared = Arc::new(Shared {
             job: AtomicPtr::default(),

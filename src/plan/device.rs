@@ -37,6 +37,9 @@ pub trait Executor {
     /// `feed`, which is `feed_len` long, by then.
     fn run(&mut self, plan: usize, feed: &[f32]) -> Result<()>;
 
+    /// Lets the host have the memory of the temporaries, outputs among them, until the next run.
+    fn release_temporaries(&mut self) {}
+
     /// Runs a plan to its end, and returns the seconds that each of its kernels took.
     fn time(&mut self, plan: usize, feed: &[f32]) -> Result<Vec<f64>>;
 }

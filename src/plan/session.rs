@@ -65,6 +65,11 @@ impl Session {
         self.read(self.compiled.states[name])
     }
 
+    /// Makes room on the host for copies of large states. Outputs are lost.
+    pub fn release_temporaries(&mut self) {
+        self.executor.release_temporaries();
+    }
+
     /// Does nothing if no plan uses a state of that name.
     pub fn set_state(&mut self, name: &str, values: &[f32]) -> Result<()> {
         let Some(view) = self.compiled.states.get(name) else { return Ok(()) };

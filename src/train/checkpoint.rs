@@ -64,6 +64,7 @@ impl Checkpoint {
             ("identity".into(), serde_json::to_string(identity)?),
             ("progress".into(), serde_json::to_string(&trainer.progress)?),
         ]);
+        trainer.session.release_temporaries();
         let states = trainer.session.compiled().states.clone();
         let tensors: Vec<_> = states
             .iter()

@@ -307,6 +307,7 @@ impl<'a> Trainer<'a> {
         if self.progress.kept_epoch.is_none() {
             return Ok(None);
         }
+        self.session.release_temporaries();
         let mut weights = Weights::new();
         for parameter in &self.network.parameters {
             weights.insert(parameter.name().into(), self.session.state(&kept(parameter.name()))?);
