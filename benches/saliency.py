@@ -69,7 +69,10 @@ def main() -> None:
         labels, split = file.get_tensor("concepts"), file.get_tensor("split")
     steps = metadata["preprocessing"]
     numbers = {name: image for image, name in table(args.folder / "images.txt")}
-    boxes, parts = dict(table(args.folder / "bounding_boxes.txt")), landmarks(args.folder)
+    boxes, parts = (
+        dict(table(args.folder / "bounding_boxes.txt")),
+        landmarks(args.folder),
+    )
 
     hits: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
     for row in np.flatnonzero(split == 2):

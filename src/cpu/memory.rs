@@ -79,7 +79,13 @@ impl Memory {
         // Linux would grant the mapping, and kill the process once it was used.
         let (needed, free) = (DecimalBytes(end as u64), DecimalBytes(free_bytes()));
         ensure!(needed.0 <= free.0, "this needs {needed} of memory, and only {free} is free");
-        Ok(Self { pages: allocate(end)?.into(), arena_bytes: program.arena_bytes, buffers, feed, partial_sums })
+        Ok(Self {
+            pages: allocate(end)?.into(),
+            arena_bytes: program.arena_bytes,
+            buffers,
+            feed,
+            partial_sums,
+        })
     }
 
     /// Gives the arena's pages back to the system, which supplies zeros when they are next touched.
@@ -87,7 +93,9 @@ impl Memory {
         let whole_pages = self.arena_bytes / HUGE_PAGE * HUGE_PAGE;
         // SAFETY: the arena starts the mapping, and `&mut self` means that no tensor is borrowed.
         #[cfg(unix)]
-        let _ = unsafe { self.pages.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, 0, whole_pages) };
+        let _ = unsafe {
+            self.pages.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, 0, whole_pages)
+        };
     }
 
     pub fn tensor(&self, view: View) -> Tensor<'_> {

@@ -120,7 +120,6 @@ fn paper(
         balance_concepts: false,
         normalize: false,
         swap: 0.0,
-        dropout: 0.0,
         label_smoothing: 0.0,
         optimizer: Optimizer::Adam,
         lr: 0.001,
@@ -144,15 +143,39 @@ fn paper(
     })
 }
 
+/// The settings without a preset. docs/results.md measures each choice.
 fn recipe(model: Kind, named: usize, unsupervised: Option<usize>, problem: Problem) -> Settings {
-    let unsupervised = unsupervised.unwrap_or(16);
+    const STEPS: usize = 1500;
+    let Problem { train_rows, task: Task { outputs, .. }, .. } = problem;
+    // Enough concepts to tell the outputs apart and no more, since spare ones let the model do
+    // without the named ones.
+    let enough = (outputs + 4).min((81 * outputs).isqrt());
+    let fewest = (outputs / 2).clamp(4, 16);
+    let unsupervised = unsupervised.unwrap_or(enough.saturating_sub(named).max(fewest));
+    let base =
+        paper(Preset::Cub, model, named, Some(unsupervised), problem).expect("the size is given");
+    // One layer needs far larger weights than two for the same logits.
+    let decay_per_row = if model.has_bottleneck() { 3.5 } else { 0.05 };
     Settings {
-        theta_hidden: Widths(vec![128]),
-        discriminator_hidden: 64,
-        stability: Stability::Probes(2),
+        winners: unsupervised,
+        theta_hidden: Widths(vec![8]),
+        discriminator_hidden: 16,
+        beta: 0.1,
+        // The concept loss is a sum over the concepts.
+        lambda: two_digits((12.0 / named as f64).clamp(0.1, 1.0)),
+        stability: Stability::Probes(1),
         normalize: true,
+        swap: if applies("swap", model) { 0.4 } else { 0.0 },
+        label_smoothing: 0.2,
+        lr: 0.005,
+        weight_decay: two_digits(decay_per_row / train_rows.max(2000) as f64),
         schedule: Schedule::Cosine,
-        epochs: 20,
-        ..paper(Preset::Cub, model, named, Some(unsupervised), problem).expect("the size is given")
+        epochs: STEPS.div_ceil(train_rows.div_ceil(base.batch_size)).clamp(10, 500),
+        ..base
     }
+}
+
+/// So that a run's settings are easy to read and to type again.
+fn two_digits(number: f64) -> f64 {
+    format!("{number:.1e}").parse().expect("it was a number")
 }

@@ -69,9 +69,6 @@ pub struct Flags {
     /// Share of training rows that are classified from their true concepts
     #[arg(long, help_heading = "Recipe", value_name = "P", value_parser = share)]
     pub swap: Option<f64>,
-    /// Share of features that each training row loses
-    #[arg(long, help_heading = "Recipe", value_name = "P", value_parser = share)]
-    pub dropout: Option<f64>,
     /// Share of each target that is spread over all classes
     #[arg(long, help_heading = "Recipe", value_name = "P", value_parser = share)]
     pub label_smoothing: Option<f64>,

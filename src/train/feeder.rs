@@ -4,7 +4,7 @@ use crate::data::FeatureFile;
 use crate::inference::Labels;
 use crate::model::{FeatureScale, Spec, Stage, inputs};
 use crate::plan::Session;
-use crate::random::{self, Random};
+use crate::random;
 use rand::Rng;
 
 /// The most that `--balance-concepts` lets one row count for.
@@ -20,8 +20,6 @@ pub(super) struct Feeder<'a> {
     pub scale: Option<FeatureScale>,
     /// For each named concept, what a row counts for where it is on.
     positive_weights: Vec<f32>,
-    /// Random numbers for one row's dropout.
-    draws: Vec<u16>,
 }
 
 impl<'a> Feeder<'a> {
@@ -32,10 +30,10 @@ impl<'a> Feeder<'a> {
             false => vec![1.0; spec.named()],
         };
         let scale = spec.settings.normalize.then(|| feature_scale(file, train_rows));
-        Self { file, spec, labels, scale, positive_weights, draws: vec![0; spec.features] }
+        Self { file, spec, labels, scale, positive_weights }
     }
 
-    /// A row as the network reads it, without noise.
+    /// A row as the network reads it.
     pub fn features_into(&self, row: usize, out: &mut [f32]) {
         self.file.features_into(row, out);
         self.scale.iter().for_each(|scale| scale.apply(out));
@@ -58,10 +56,7 @@ impl<'a> Feeder<'a> {
                     fill(&mut input[index * width..][..width]);
                 }
             };
-            write(inputs::FEATURES, &mut |out| {
-                self.features_into(row, out);
-                drop_features(out, settings.dropout, &mut self.draws, &mut random);
-            });
+            write(inputs::FEATURES, &mut |out| self.features_into(row, out));
             let Labels { targets, named, .. } = self.labels.read(row);
             let choices = if self.spec.task.multilabel { 2 } else { targets.len() };
             let smoothing = settings.label_smoothing as f32;
@@ -87,18 +82,6 @@ impl<'a> Feeder<'a> {
                 out.fill_with(|| if random.random() { 1.0 } else { -1.0 })
             });
         }
-    }
-}
-
-/// Zeroes each feature with probability `share`, and scales the rest to keep the mean.
-fn drop_features(features: &mut [f32], share: f64, draws: &mut [u16], random: &mut Random) {
-    if share > 0.0 {
-        let (threshold, gain) = ((share * 65536.0) as u16, (1.0 - share).recip() as f32);
-        random.fill(draws);
-        features
-            .iter_mut()
-            .zip(draws)
-            .for_each(|(x, draw)| *x *= if *draw < threshold { 0.0 } else { gain });
     }
 }
 

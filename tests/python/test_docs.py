@@ -25,7 +25,11 @@ def birds(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "flags",
-    ["", "--adapter 9 --concept-loss bce --theta-hidden 7,5 --winners 3", "--model cbm"],
+    [
+        "",
+        "--adapter 9 --concept-loss bce --theta-hidden 7,5 --winners 3",
+        "--model cbm",
+    ],
 )
 def test_pytorch_gives_the_engines_logits(birds, flags):
     engine("train", *birds, "--epochs", 2, *flags.split())
