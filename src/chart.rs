@@ -64,7 +64,8 @@ pub fn svg(x_title: &str, y_title: &str, mut lines: Vec<Line>) -> Result<Option<
         .build_cartesian_2d(first..last.max(first + 1), low - margin..high + margin)?;
     let font = || FONT.into_font().color(&INK);
     (chart.configure_mesh().x_desc(x_title).y_desc(y_title).x_labels(8).y_labels(6))
-        .max_light_lines(0)
+        .max_light_lines(1)
+        .light_line_style(TRANSPARENT)
         .bold_line_style(BLACK.mix(0.07))
         .axis_style(BLACK.mix(0.3))
         .label_style(font())

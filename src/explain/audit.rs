@@ -61,6 +61,11 @@ impl Audit {
                  names say, so corrections can mislead it. A higher --swap trains it to take them.",
             ),
             (
+                verdict.scores.theta_fixed < verdict.scores.accuracy - CLEAR_FALL,
+                "The score falls with θ fixed, so part of each decision is in the relevances, which no \
+                 concept explains. A higher --beta moves it into the concepts, at some cost in score.",
+            ),
+            (
                 spec.named() > 0 && corrected.is_none(),
                 "These rows have no concept labels, so nothing checks that the concepts mean what their \
                  names say, and no corrections are tried.",

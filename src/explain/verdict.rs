@@ -46,7 +46,7 @@ impl Finding {
             Self::Used | Self::Unnamed => &[],
             Self::Weak | Self::Bypassed => &[
                 "Raise --beta tenfold, so that θ varies less with the features.",
-                "Raise --swap, so that the model trains on true concepts more often.",
+                "Raise --drop-unsupervised or --swap, so that training leans on the named concepts more.",
                 "Lower --unsupervised or --winners, to leave less room beside the named concepts.",
                 "Train --model cbm, which has no way around, to see what these concepts can score.",
             ],

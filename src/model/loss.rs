@@ -14,7 +14,7 @@ pub struct Batch {
     pub truth: Tensor,
     /// B×D: how much each concept label counts, and 0 where there is none.
     pub concept_weights: Tensor,
-    /// B×D: 1 where the head is given the label in place of the predicted concept.
+    /// B×D: 1 where the head is given `truth` in place of the predicted concept.
     pub swapped: Option<Tensor>,
     pub stability: Form,
 }

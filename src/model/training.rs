@@ -86,7 +86,7 @@ impl Batch {
             targets: input(inputs::TARGETS, spec.outputs()),
             truth: input(inputs::TRUTH, spec.concepts()),
             concept_weights: input(inputs::CONCEPT_WEIGHTS, spec.concepts()),
-            swapped: (stage.swap_share(settings) > 0.0)
+            swapped: (stage.swap_share(settings) > 0.0 || settings.drop_unsupervised > 0.0)
                 .then(|| input(inputs::SWAPPED, spec.concepts())),
             stability: match settings.stability {
                 Stability::Exact => network.exact_form(rows),

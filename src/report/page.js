@@ -127,7 +127,7 @@ function showTerms(values, decision, k) {
     return element(
       "div",
       { className: `term ${kind} ${view.corrections.has(d) ? "changed" : ""}`, onpointerenter: () => showPhoto(d) },
-      ...[data.concepts[d], values[d].toFixed(2), signed(decision.relevance(d, k)), signed(terms[d])].map((text) => element("span", {}, text)),
+      ...[data.concepts[d], values[d].toFixed(2).replace(/^-0.00/, "0.00").replace("-", "−"), signed(decision.relevance(d, k)), signed(terms[d])].map((text) => element("span", {}, text)),
       bar("signed", sizes[d] / largest / 2, terms[d] < 0 ? "against" : ""),
       d < data.named ? flipButton(d) : "",
     );

@@ -30,6 +30,7 @@ const NAMED_CONCEPT_FLAGS: [&str; 5] =
 fn applies(flag: &str, model: Kind) -> bool {
     match flag {
         "cbm-training" => model == Kind::Cbm,
+        "drop-unsupervised" => model == Kind::CbmAuc,
         "swap" if !model.has_bottleneck() => false,
         _ if THETA_FLAGS.contains(&flag) => model.has_theta(),
         _ if NAMED_CONCEPT_FLAGS.contains(&flag) => model.has_named_concepts(),
@@ -120,6 +121,7 @@ fn paper(
         balance_concepts: false,
         normalize: false,
         swap: 0.0,
+        drop_unsupervised: 0.0,
         label_smoothing: 0.0,
         optimizer: Optimizer::Adam,
         lr: 0.001,
@@ -146,26 +148,34 @@ fn paper(
 /// The settings without a preset. docs/results.md measures each choice.
 fn recipe(model: Kind, named: usize, unsupervised: Option<usize>, problem: Problem) -> Settings {
     const STEPS: usize = 1500;
-    let Problem { train_rows, task: Task { outputs, .. }, .. } = problem;
-    // Enough concepts to tell the outputs apart and no more, since spare ones let the model do
-    // without the named ones.
-    let enough = (outputs + 4).min((81 * outputs).isqrt());
-    let fewest = (outputs / 2).clamp(4, 16);
-    let unsupervised = unsupervised.unwrap_or(enough.saturating_sub(named).max(fewest));
+    const FEWEST_UNSUPERVISED: usize = 16;
+    let Problem { train_rows, task: Task { outputs, multilabel }, .. } = problem;
+    // Many classes can be told apart by fewer concepts than there are classes.
+    let enough = outputs.min((155 * outputs).isqrt());
+    let unsupervised =
+        unsupervised.unwrap_or(enough.saturating_sub(named).max(FEWEST_UNSUPERVISED));
     let base =
         paper(Preset::Cub, model, named, Some(unsupervised), problem).expect("the size is given");
-    // One layer needs far larger weights than two for the same logits.
-    let decay_per_row = if model.has_bottleneck() { 3.5 } else { 0.05 };
+    // One layer needs far larger weights than two for the same logits. A multi-label loss is a
+    // mean over the labels, and so pulls less against any penalty.
+    let decay_per_row = match (model.has_bottleneck(), multilabel) {
+        (false, _) => 0.05,
+        (true, true) => 0.5,
+        (true, false) => 3.5,
+    };
     Settings {
         winners: unsupervised,
-        theta_hidden: Widths(vec![8]),
+        // A label is often on for several unlike kinds of row, which only θ can bring together.
+        theta_hidden: Widths(vec![if multilabel { 64 } else { 8 }]),
         discriminator_hidden: 16,
-        beta: 0.1,
+        // The stability loss is a norm over the outputs.
+        beta: two_digits(if multilabel { 0.02 } else { 1.4 } / (outputs as f64).sqrt()),
         // The concept loss is a sum over the concepts.
         lambda: two_digits((12.0 / named as f64).clamp(0.1, 1.0)),
         stability: Stability::Probes(1),
         normalize: true,
-        swap: if applies("swap", model) { 0.4 } else { 0.0 },
+        swap: if applies("swap", model) { 0.25 } else { 0.0 },
+        drop_unsupervised: if model == Kind::CbmAuc && named > 0 { 0.15 } else { 0.0 },
         label_smoothing: 0.2,
         lr: 0.005,
         weight_decay: two_digits(decay_per_row / train_rows.max(2000) as f64),

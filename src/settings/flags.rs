@@ -69,6 +69,9 @@ pub struct Flags {
     /// Share of training rows that are classified from their true concepts
     #[arg(long, help_heading = "Recipe", value_name = "P", value_parser = share)]
     pub swap: Option<f64>,
+    /// Share of training rows that are classified without their unsupervised concepts
+    #[arg(long, help_heading = "Recipe", value_name = "P", value_parser = share)]
+    pub drop_unsupervised: Option<f64>,
     /// Share of each target that is spread over all classes
     #[arg(long, help_heading = "Recipe", value_name = "P", value_parser = share)]
     pub label_smoothing: Option<f64>,

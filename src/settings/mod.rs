@@ -35,6 +35,7 @@ pub struct Settings {
     pub balance_concepts: bool,
     pub normalize: bool,
     pub swap: f64,
+    pub drop_unsupervised: f64,
     pub label_smoothing: f64,
     pub optimizer: Optimizer,
     pub lr: f64,

@@ -78,6 +78,9 @@ impl<'a> Feeder<'a> {
             });
             let swapped = random.random_bool(stage.swap_share(settings));
             write_known(inputs::SWAPPED, &mut |_, _| f32::from(swapped));
+            // These have no label, so swapping them turns them off.
+            let dropped = random.random_bool(settings.drop_unsupervised);
+            write(inputs::SWAPPED, &mut |out| out[named.len()..].fill(f32::from(dropped)));
             write(inputs::PROBE_SIGNS, &mut |out| {
                 out.fill_with(|| if random.random() { 1.0 } else { -1.0 })
             });

@@ -16,7 +16,7 @@ fn a_model_trained_on_random_concept_labels_is_flagged() {
 
 #[test]
 fn a_model_that_learns_its_concepts_and_decides_without_them_is_flagged() {
-    let flags = "--named 1 --unsupervised 32 --winners 32 --swap 0 --beta 0";
+    let flags = "--named 1 --unsupervised 32 --winners 32 --swap 0 --drop-unsupervised 0 --beta 0";
     let audit = Sandbox::with(&demo_contents(1200)).trained(flags).json(AUDIT);
     assert!(audit["verdict"] == "bypassed" && number(&audit["concept_auc"]) > 0.8, "{audit}");
 }

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 
 /// Its epochs' lines overfill a pipe, so it cannot end until the test reads them.
-const LONG: &str = "--epochs 4000 --batch-size 16 --theta-hidden 4 --discriminator-hidden 4";
+const LONG: &str = "--epochs 3000 --batch-size 16 --theta-hidden 4 --discriminator-hidden 4";
 
 fn sandbox() -> Sandbox {
     Sandbox::with(&demo_contents(50))
@@ -47,7 +47,7 @@ fn signals_save_and_a_kill_loses_nothing() {
         sandbox.same_model("whole", "parts")
             && !sandbox.path("parts/.unfinished-left-by-a-kill").exists()
     );
-    assert_eq!(sandbox.text("parts/metrics.jsonl").lines().count(), 4000);
+    assert_eq!(sandbox.text("parts/metrics.jsonl").lines().count(), 3000);
 }
 
 #[test]

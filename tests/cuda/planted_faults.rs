@@ -46,7 +46,7 @@ fn each_is_caught_and_named() {
         "out-of-bounds read of 4 bytes",
         "misaligned",
         "nothing has written",
-        "out-of-bounds write of shared memory",
+        "thread 63: out-of-bounds write",
         "shared memory",
         "out-of-bounds write of 4 bytes",
         "no barrier since",

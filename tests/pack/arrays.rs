@@ -113,7 +113,7 @@ fn damaged_arrays_are_refused() {
 fn a_failure_leaves_the_old_output_and_nothing_else() {
     let folder = Folder::new();
     folder.write("out.bin", "precious").write("x.csv", "1,2\n3,1e39\n");
-    folder.refuses("--features %x.csv", &["line 2, column 1", "too large"]);
+    folder.refuses("--features %x.csv", &["line 2, column 2", "too large"]);
     assert_eq!(fs::read(folder.path("out.bin")).unwrap(), b"precious");
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 2);
     folder.refuses("--features @x.npy --labels %out.bin", &["one of the inputs"]);
