@@ -181,6 +181,8 @@ fn recipe(model: Kind, named: usize, unsupervised: Option<usize>, problem: Probl
         weight_decay: two_digits(decay_per_row / train_rows.max(2000) as f64),
         schedule: Schedule::Cosine,
         epochs: STEPS.div_ceil(train_rows.div_ceil(base.batch_size)).clamp(10, 500),
+        // Accuracy levels off early, so the best epoch is often one that does not listen yet.
+        keep: Keep::Last,
         ..base
     }
 }
