@@ -67,8 +67,8 @@ fn verify_and_time(card: &Card, problem: &Problem, tiles: &[Tile]) -> Result<Til
         Program { operands: dtype, buffers: buffers.to_vec(), arena_bytes: 0, plans: Vec::new() };
     let mut memory = Memory::new(card.context.new_stream()?, &program)?;
     let mut random = random::stream(0, "tuning", 0);
-    for operand in 0..2 {
-        let values = (0..buffers[operand].elements).map(|_| random.random_range(-1.0..1.0));
+    for (operand, buffer) in buffers[..2].iter().enumerate() {
+        let values = (0..buffer.elements).map(|_| random.random_range(-1.0..1.0));
         memory.write(BufferId(operand), &values.collect::<Vec<f32>>())?;
     }
     let [left, right, output] = [0, 1, 2]

@@ -175,7 +175,12 @@ fn recipe(model: Kind, named: usize, unsupervised: Option<usize>, problem: Probl
         stability: Stability::Probes(1),
         normalize: true,
         swap: if applies("swap", model) { 0.25 } else { 0.0 },
-        drop_unsupervised: if model == Kind::CbmAuc && named > 0 { 0.15 } else { 0.0 },
+        drop_unsupervised: match outputs {
+            _ if model != Kind::CbmAuc || named == 0 => 0.0,
+            // Few classes fit through θ, which would take over from the dropped concepts.
+            ..=32 => 0.15,
+            _ => 0.3,
+        },
         label_smoothing: 0.2,
         lr: 0.005,
         weight_decay: two_digits(decay_per_row / train_rows.max(2000) as f64),

@@ -126,9 +126,9 @@ pub fn left(
         }
         for first_row in (0..rows.len()).step_by(WIDE) {
             let mut squares = [[_mm512_setzero_si512(); LANES]; 2];
-            for pair in 0..LANES {
-                [squares[0][pair], squares[1][pair]] =
-                    source.interleave(first_pair + pair, first_row, WIDE);
+            let [upper, lower] = &mut squares;
+            for (pair, (upper, lower)) in (first_pair..).zip(upper.iter_mut().zip(lower)) {
+                [*upper, *lower] = source.interleave(pair, first_row, WIDE);
             }
             for (half, square) in squares.into_iter().enumerate() {
                 for (row, words) in transpose(square).into_iter().enumerate() {

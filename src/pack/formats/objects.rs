@@ -133,7 +133,7 @@ fn values(tree: &Tree, id: Id, scratch: &Path) -> Result<Values> {
             }
             ensure!(count(&shape) == items.len(), "a pickled array is damaged");
             let numbers = numbers(tree, items)?;
-            let bytes = Bytes::new(bytemuck::cast_slice(&numbers).to_vec());
+            let bytes = Bytes::new(Vec::<u8>::from(bytemuck::cast_slice(&numbers)));
             Array::dense(bytes, Number::F32.into(), &shape, false).map(Values::Numbers)
         }
         None => torch::tensor(tree, id)?.map(Values::Numbers).with_context(|| unreadable(tree, id)),
