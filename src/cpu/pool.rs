@@ -2,7 +2,7 @@
 //!
 //! A small step is dozens of kernels of a few microseconds each, so a thread spins for a moment
 //! before it sleeps. The caller takes tasks too, and waits only for those that others have begun:
-//! on a busy machine, a worker that gets no core delays nobody. Unlike rayon, handing out work
+//! on a busy machine, a worker that gets no core delays nobody. Handing out work
 //! never allocates.
 
 use super::memory::{HUGE_PAGE, allocate};
