@@ -15,7 +15,7 @@ pub use audit::Audit;
 pub use curves::{Curve, Order, Unit};
 pub use explanation::{Correction, Explanation, Output, Question, Terms};
 pub use lookup::find;
-pub use photos::{CROP_UNKNOWN, Photos, TINTS, overlaid};
+pub use photos::{CROP_UNKNOWN, Photos, SHADE, overlaid};
 pub use profiles::{Profiles, UnsupervisedConcept};
 pub use saliency::{MAPS_NEEDED, Saliency};
 pub use verdict::{Finding, Verdict};

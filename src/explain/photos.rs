@@ -8,8 +8,9 @@ use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage};
 use serde::Deserialize;
 use std::path::{Component, Path, PathBuf};
 
-/// What the weakest and the strongest places are tinted with: red, green, blue and opacity.
-pub const TINTS: [[u8; 4]; 2] = [[10, 15, 50, 150], [255, 190, 0, 110]];
+/// Red, green, blue and opacity of what covers a map's weakest places. It fades to nothing at the
+/// peak, since a tint there would falsify the colours that many concepts are about.
+pub const SHADE: [u8; 4] = [8, 12, 30, 175];
 
 pub const CROP_UNKNOWN: &str =
     "the file does not record its `preprocessing`, so each map is spread over its whole photograph";
@@ -84,14 +85,12 @@ pub fn overlaid(photo: &RgbImage, saliency: &Saliency, concept: usize) -> RgbIma
     );
     let grid = grid.expect("there is a level for each place");
     let levels = imageops::resize(&grid, photo.width(), photo.height(), FilterType::Triangle);
-    let mix = |from: u8, to: u8, share: u8| {
-        (f32::from(from) + (f32::from(to) - f32::from(from)) * f32::from(share) / 255.0).round()
-            as u8
-    };
     let mut picture = photo.clone();
     for (pixel, level) in picture.pixels_mut().zip(levels.pixels()) {
-        let tint = |channel: usize| mix(TINTS[0][channel], TINTS[1][channel], level[0]);
-        pixel.0 = std::array::from_fn(|channel| mix(pixel[channel], tint(channel), tint(3)));
+        let cover = f32::from(SHADE[3]) * f32::from(255 - level[0]) / (255.0 * 255.0);
+        for (value, shade) in pixel.0.iter_mut().zip(SHADE) {
+            *value = (f32::from(*value) * (1.0 - cover) + f32::from(shade) * cover).round() as u8;
+        }
     }
     picture
 }

@@ -7,7 +7,7 @@ mod samples;
 mod survey;
 
 use crate::data::Split;
-use crate::explain::{Audit, CROP_UNKNOWN, Finding, MAPS_NEEDED, Photos, TINTS};
+use crate::explain::{Audit, CROP_UNKNOWN, Finding, MAPS_NEEDED, Photos, SHADE};
 use crate::inference::{Reasoner, evaluate};
 use crate::model::Model;
 use crate::plan::Device;
@@ -101,7 +101,7 @@ pub fn render(reasoner: &mut Reasoner, device: &dyn Device, request: &Request) -
         "named": model.spec.named(),
         "multilabel": model.spec.task.multilabel,
         "mapSize": file.map_size(),
-        "tints": TINTS,
+        "shade": SHADE,
         "photos": pictures.by_row,
         "samples": samples,
     });

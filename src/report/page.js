@@ -29,8 +29,8 @@ function drawPicture(frame, row, levels) {
   frame.replaceChildren(element("img", { src: data.photos[row], alt: frame.title }));
   if (!levels?.length) return;
   const [height, width] = data.mapSize;
-  const [low, high] = data.tints;
-  const tint = (level) => low.map((from, channel) => from + ((high[channel] - from) * level) / 255);
+  const [red, green, blue, opacity] = data.shade;
+  const tint = (level) => [red, green, blue, opacity * (1 - level / 255)];
   const canvas = element("canvas", { width, height });
   const pixels = Uint8ClampedArray.from([...levels].flatMap(tint));
   canvas.getContext("2d").putImageData(new ImageData(pixels, width), 0, 0);

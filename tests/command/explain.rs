@@ -125,7 +125,7 @@ fn saliency_is_drawn_over_the_crop_with_its_peak_brightest() {
     let explained =
         sandbox.json(&format!("{EXPLAIN} --row 5 --top 16 --saliency out --images photos"));
     let picture = image::open(sandbox.path("out/row5-0-wings__feathered.png")).unwrap().into_rgb8();
-    assert!(picture.width() == picture.height() && picture.pixels().all(|pixel| pixel[1] > 50));
+    assert!(picture.width() == picture.height() && picture.pixels().all(|pixel| pixel[1] > 30));
     let map: Vec<_> = list(&explained["contributions"][0]["saliency"])
         .iter()
         .flat_map(list)
