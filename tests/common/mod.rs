@@ -11,7 +11,7 @@ pub fn skipped(reason: &str) {
         std::env::var_os("ENGINE_TEST_ALL").is_none() || reason.contains("real card"),
         "{test}: {reason}"
     );
-    writeln!(std::io::stderr(), "SKIPPED {test}: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// Whether this build has CUDA kernels. If not, it reports the calling test as skipped.
