@@ -7,6 +7,7 @@ gemms   each large product of a CUB step beside torch.mm, which is cuBLAS on a G
 
 import argparse
 import json
+import math
 import os
 import re
 import statistics
@@ -17,7 +18,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -40,6 +41,12 @@ class Shape:
 
 CUB = Shape("cub", 64, 200, 112, "gram")
 BDD_OIA = Shape("bdd-oia", 16, 4, 21, "rows")
+
+
+class Timing(NamedTuple):
+    program: str
+    seconds: float
+    peak_bytes: int
 
 
 def measure(command: list[str], env: dict[str, str]) -> dict[str, Any]:
@@ -104,44 +111,42 @@ class Bench:
     def profile(self, shape: Shape, *flags: str) -> dict[str, Any]:
         return self.train(shape, shape.batch, "--profile", "--max-steps=0", *flags)
 
-    def steps(self, forms: list[str]) -> None:
+    def steps(self, forms: list[str], rounds: int) -> None:
         heading("Shape", "Precision", "Program", "ms a step", "× engine", "Peak GB")
         for shape in (CUB, BDD_OIA):
             fastest = self.profile(shape)["precision"]
             for precision in dict.fromkeys(["f32", fastest]):
-                self.step_rows(shape, precision, forms)
+                # In turns, so that a spell of other load falls on all alike.
+                again = [form for form in forms if form != "literal"]
+                turns = ["engine", *forms] + ["engine", *again] * (rounds - 1)
+                timings = [self.time(shape, precision, turn) for turn in turns]
+                best: dict[str, Timing] = {}
+                for timing in sorted(timings, key=lambda timing: timing.seconds):
+                    best.setdefault(timing.program, timing)
+                for program, seconds, peak in best.values():
+                    ratio = seconds / best["engine"].seconds
+                    numbers = [f"{x:.2f}" for x in (1e3 * seconds, ratio, peak / 1e9)]
+                    row(shape.preset, precision, program, *numbers)
 
-    def step_rows(self, shape: Shape, precision: str, forms: list[str]) -> None:
-        flag = f"--precision={precision}"
+    def time(self, shape: Shape, precision: str, form: str) -> Timing:
+        if form == "engine":
+            return self.time_engine(shape, f"--precision={precision}")
+        command = [sys.executable, str(HERE / "step_time.py"), shape.preset]
+        command += ["literal" if form == "literal" else shape.closed_form, precision]
+        command += [f"--device={self.device}"] + ["--compile"] * (form == "compiled")
+        try:
+            result = measure(command, FAIR_MALLOC)
+        except ChildProcessError as error:
+            return Timing(f"PyTorch, {form}, failed: {error}", math.inf, 0)
+        peak = result.get("card_bytes", result["host_bytes"])
+        return Timing(f"PyTorch, {form}", result["seconds"], peak)
+
+    def time_engine(self, shape: Shape, flag: str) -> Timing:
         profile = self.profile(shape, flag)["profile"]
         steps = min(500, max(3, round(1 / profile["seconds"])))
-        own = self.train(shape, steps * shape.batch, flag, "--epochs=6")
-        own["seconds"] = own["epoch"] / steps
-        if self.device != "cpu":
-            own["card_bytes"] = profile["memory_bytes"]
-
-        def show(name: str, result: dict[str, Any]) -> None:
-            peak = result.get("card_bytes", result["host_bytes"]) / 1e9
-            ms, ratio = 1e3 * result["seconds"], result["seconds"] / own["seconds"]
-            row(
-                shape.preset,
-                precision,
-                name,
-                f"{ms:.2f}",
-                f"{ratio:.2f}",
-                f"{peak:.2f}",
-            )
-
-        show("engine", own)
-        for form in forms:
-            arguments = ["literal" if form == "literal" else shape.closed_form]
-            arguments += [precision, f"--device={self.device}"]
-            arguments += ["--compile"] if form == "compiled" else []
-            script = [sys.executable, str(HERE / "step_time.py"), shape.preset]
-            try:
-                show(f"PyTorch, {form}", measure(script + arguments, FAIR_MALLOC))
-            except ChildProcessError as error:
-                row(shape.preset, precision, f"PyTorch, {form}: {error}", "", "", "")
+        result = self.train(shape, steps * shape.batch, flag, "--epochs=4")
+        peak = result["host_bytes"] if self.device == "cpu" else profile["memory_bytes"]
+        return Timing("engine", result["epoch"] / steps, peak)
 
     def growth(self) -> None:
         """With a small θ, so that ten times the classes fit in memory."""
@@ -192,11 +197,12 @@ def main() -> None:
     parts, forms = ["steps", "growth", "gemms"], ["closed", "compiled", "literal"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--forms", nargs="+", choices=forms, default=forms)
+    parser.add_argument("--rounds", type=int, default=2, help="the best one counts")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(args.engine, args.device, Path(folder))
         if "steps" in args.parts:
-            bench.steps(args.forms)
+            bench.steps(args.forms, args.rounds)
         if "growth" in args.parts:
             bench.growth()
         if "gemms" in args.parts:

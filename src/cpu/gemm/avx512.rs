@@ -14,8 +14,6 @@ use std::mem::transmute;
 /// The rows that the kernel computes at once.
 const STRIP: usize = 6;
 const VECTORS: usize = PANEL / LANES;
-/// How far ahead the panel is fetched from the second-level cache.
-const PREFETCH_PAIRS: usize = 8;
 
 /// Passes each row of the tile's sums to `sink` or, without one, leaves them in the workspace.
 ///
@@ -85,7 +83,7 @@ const BF16_KERNELS: Kernels =
 #[target_feature(enable = "avx512bw")]
 unsafe fn in_f32<const ROWS: usize>(call: &Call) {
     // SAFETY: the caller makes the same promise.
-    unsafe { kernel::<ROWS, true>(call, |total, left, right| _mm512_fmadd_ps(left, right, total)) }
+    unsafe { kernel::<ROWS>(call, |total, left, right| _mm512_fmadd_ps(left, right, total)) }
 }
 
 #[target_feature(enable = "avx512bw,avx512bf16")]
@@ -93,7 +91,7 @@ unsafe fn in_bf16<const ROWS: usize>(call: &Call) {
     // SAFETY: the caller makes the same promise, and any bits are valid bf16.
     unsafe {
         let pairs = |words| transmute::<__m512, __m512bh>(words);
-        kernel::<ROWS, false>(call, |total, left, right| {
+        kernel::<ROWS>(call, |total, left, right| {
             _mm512_dpbf16_ps(total, pairs(left), pairs(right))
         });
     }
@@ -103,7 +101,7 @@ unsafe fn in_bf16<const ROWS: usize>(call: &Call) {
 /// `left` holds `ROWS` rows of `pairs` words, `panel` holds `pairs` rows of `PANEL` words, and
 /// `sums` holds `ROWS` rows of `PANEL` numbers.
 #[inline(always)]
-unsafe fn kernel<const ROWS: usize, const PREFETCH_PANEL: bool>(
+unsafe fn kernel<const ROWS: usize>(
     call: &Call,
     add_product: impl Fn(__m512, __m512, __m512) -> __m512,
 ) {
@@ -117,13 +115,7 @@ unsafe fn kernel<const ROWS: usize, const PREFETCH_PANEL: bool>(
                 _mm_prefetch::<_MM_HINT_T1>(next_strip.cast());
             }
             for pair in first_pair..pairs.min(first_pair + LANES) {
-                let columns = panel.add(pair * PANEL).cast::<__m512>();
-                for vector in (0..VECTORS).filter(|_| PREFETCH_PANEL) {
-                    _mm_prefetch::<_MM_HINT_T0>(
-                        columns.wrapping_add(PREFETCH_PAIRS * VECTORS + vector).cast(),
-                    );
-                }
-                let columns = *columns.cast::<[__m512; VECTORS]>();
+                let columns = *panel.add(pair * PANEL).cast::<[__m512; VECTORS]>();
                 for (row, totals) in totals.iter_mut().enumerate() {
                     let word =
                         _mm512_set1_ps(left.start.add(row * left.stride + pair).read_unaligned());
