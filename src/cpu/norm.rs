@@ -126,26 +126,29 @@ pub fn backward(
             (z, statistics.pull_back(&z, &band.load(d_activation, row), &band.load(d_slope, row)))
         };
 
-        let (mut by_shift, mut by_scale) = ([0.0; BAND], [0.0; BAND]);
-        for (z, (d_y, d_scale)) in (0..rows).map(pull_back) {
-            for col in 0..BAND {
-                by_shift[col] += d_y[col];
-                by_scale[col] += d_y[col] * (z[col] - mean[col]) + d_scale[col];
+        vectorised! {
+            let (mut by_shift, mut by_scale) = ([0.0; BAND], [0.0; BAND]);
+            for row in 0..rows {
+                let (z, (d_y, d_scale)) = pull_back(row);
+                for col in 0..BAND {
+                    by_shift[col] += d_y[col];
+                    by_scale[col] += d_y[col] * (z[col] - mean[col]) + d_scale[col];
+                }
             }
-        }
-        let by_gain: Row = from_fn(|col| by_scale[col] * inverse_deviation[col]);
-        band.store(d_shift, 0, &by_shift);
-        band.store(d_gain, 0, &by_gain);
+            let by_gain: Row = from_fn(|col| by_scale[col] * inverse_deviation[col]);
+            band.store(d_shift, 0, &by_shift);
+            band.store(d_gain, 0, &by_gain);
 
-        let share = 1.0 / rows as f32;
-        for row in 0..rows {
-            let (z, (mut gradient, _)) = pull_back(row);
-            for col in 0..BAND {
-                let normalised = (z[col] - mean[col]) * inverse_deviation[col];
-                let through_statistics = share * (by_shift[col] + by_gain[col] * normalised);
-                gradient[col] = scale[col] * (gradient[col] - through_statistics);
+            let share = 1.0 / rows as f32;
+            for row in 0..rows {
+                let (z, (mut gradient, _)) = pull_back(row);
+                for col in 0..BAND {
+                    let normalised = (z[col] - mean[col]) * inverse_deviation[col];
+                    let through_statistics = share * (by_shift[col] + by_gain[col] * normalised);
+                    gradient[col] = scale[col] * (gradient[col] - through_statistics);
+                }
+                band.store(d_input, row, &gradient);
             }
-            band.store(d_input, row, &gradient);
         }
     });
 }

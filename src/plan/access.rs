@@ -5,7 +5,7 @@ use super::{BufferId, Gemm, Kernel, Tail, Update, View};
 impl Update {
     /// The buffers that change in place.
     pub fn changed(&self) -> impl Iterator<Item = BufferId> {
-        [self.state.buffer].into_iter().chain(self.moments.clone()).chain(self.copy)
+        [self.state.buffer].into_iter().chain(self.moments.iter().copied()).chain(self.copy)
     }
 }
 

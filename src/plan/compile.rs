@@ -2,7 +2,7 @@
 
 use super::draft::{Buffers, Draft};
 use super::{Buffer, BufferId, Dtype, Place, Plan, Program, View};
-use super::{arena, epilogues, lower, merge_maps, precision};
+use super::{arena, epilogues, lower, merge_maps, precision, products};
 use crate::graph::Step;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -56,6 +56,8 @@ fn draft(step: &Step, buffers: &mut Buffers, fuse: bool) -> Draft {
     draft.drop_unused_kernels();
     if fuse {
         epilogues::absorb_linear_maps(&mut draft);
+        products::drop_unread_columns(&mut draft, buffers);
+        products::join_added_products(&mut draft, buffers);
         merge_maps::merge_maps(&mut draft);
         epilogues::absorb_tails(&mut draft, buffers);
     }

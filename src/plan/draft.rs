@@ -1,6 +1,6 @@
 //! A plan while the passes work on it. Each buffer has one writer, which precedes its readers.
 
-use super::{Buffer, BufferId, Dtype, Kernel, Place, Update, View};
+use super::{Buffer, BufferId, Dtype, Gemm, Kernel, Place, Update, View};
 use crate::graph::Shape;
 use std::collections::{BTreeMap, HashSet};
 
@@ -53,8 +53,26 @@ impl Draft {
         self.results().any(|result| result == buffer)
     }
 
+    /// The kernel that reads it, if nothing else needs it.
+    pub fn only_reader(&self, buffer: BufferId) -> Option<usize> {
+        match self.readers(buffer)[..] {
+            [reader] if !self.is_result(buffer) => Some(reader),
+            _ => None,
+        }
+    }
+
     pub fn has_one_reader(&self, buffer: BufferId) -> bool {
-        !self.is_result(buffer) && self.readers(buffer).len() == 1
+        self.only_reader(buffer).is_some()
+    }
+
+    /// The product at `index` and its result, if its epilogue has room for more.
+    pub fn open_gemm(&self, index: usize) -> Option<(&Gemm, View)> {
+        match &self.kernels[index] {
+            Kernel::Gemm(gemm) if gemm.tail.is_none() && !gemm.product.symmetric => {
+                Some((gemm, gemm.output?))
+            }
+            _ => None,
+        }
     }
 
     pub fn drop_unused_kernels(&mut self) {

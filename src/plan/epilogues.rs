@@ -4,16 +4,6 @@ use super::draft::{Buffers, Draft};
 use super::{DOT_COLUMNS, Factor, Gemm, Kernel, MAX_TENSORS, Map, Tail, Term, Update, View};
 use crate::graph::{Function, Shape};
 
-/// The product at `index` and its result, if its epilogue has room for more.
-fn open_gemm(draft: &Draft, index: usize) -> Option<(&Gemm, View)> {
-    match &draft.kernels[index] {
-        Kernel::Gemm(gemm) if gemm.tail.is_none() && !gemm.product.symmetric => {
-            Some((gemm, gemm.output?))
-        }
-        _ => None,
-    }
-}
-
 /// Absorbs multiples, biases and accumulating gradients.
 pub(super) fn absorb_linear_maps(draft: &mut Draft) {
     // Backwards, so that of two products that are added, the later takes the earlier as its addend.
@@ -28,8 +18,8 @@ pub(super) fn absorb_linear_maps(draft: &mut Draft) {
 }
 
 fn with_linear_reader(draft: &Draft, index: usize) -> Option<(usize, Gemm)> {
-    let (gemm, y) = open_gemm(draft, index)?;
-    let reader = *draft.readers(y.buffer).first().filter(|_| draft.has_one_reader(y.buffer))?;
+    let (gemm, y) = draft.open_gemm(index)?;
+    let reader = draft.only_reader(y.buffer)?;
     let Kernel::Map(map) = &draft.kernels[reader] else { return None };
     if gemm.addend.is_some() || map.sums() || map.domain != y.shape {
         return None;
@@ -51,7 +41,7 @@ fn with_linear_reader(draft: &Draft, index: usize) -> Option<(usize, Gemm)> {
 /// Absorbs one activation, product or row sum for each matrix product.
 pub(super) fn absorb_tails(draft: &mut Draft, buffers: &mut Buffers) {
     for index in (0..draft.kernels.len()).rev() {
-        let Some((gemm, y)) = open_gemm(draft, index) else { continue };
+        let Some((gemm, y)) = draft.open_gemm(index) else { continue };
         let readers = draft.readers(y.buffer);
         let Some(&reader) = readers.first() else { continue };
         let Kernel::Map(map) = &draft.kernels[reader] else { continue };
@@ -126,7 +116,7 @@ pub(super) fn place_updates(draft: &mut Draft, fuse: bool) {
 
 fn take_gradient_gemm(draft: &mut Draft, update: &Update, value: View) -> Option<Gemm> {
     let index = draft.writer(value.buffer)?;
-    let (gemm, y) = open_gemm(draft, index)?;
+    let (gemm, y) = draft.open_gemm(index)?;
     let results = draft.outputs.values().chain(draft.updates.iter().map(|(_, value)| value));
     let shared = results.filter(|view| view.buffer == y.buffer).count() > 1;
     let reads_changed_state = draft

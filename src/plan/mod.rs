@@ -11,6 +11,7 @@ mod kernel;
 mod lower;
 mod merge_maps;
 mod precision;
+mod products;
 mod program;
 mod session;
 
