@@ -24,7 +24,7 @@ impl CpuExecutor {
                 Kernel::Gemm(product) => {
                     let tiling = gemm::Tiling::new(product, route, threads);
                     scratch = scratch.max(tiling.scratch());
-                    partial_sums = partial_sums.max(tiling.partial_sums(product));
+                    partial_sums = partial_sums.max(tiling.partial_sums());
                 }
                 Kernel::LogSumExp { input, .. } | Kernel::TopMask { input, .. } => {
                     scratch = scratch.max(2 * input.shape.cols);

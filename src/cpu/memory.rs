@@ -154,6 +154,12 @@ impl<'a> Tensor<'a> {
         self.start.cast::<T>().wrapping_add(at)
     }
 
+    /// Where an element is, for prefetching.
+    #[inline(always)]
+    pub fn address(self, at: usize) -> *const u8 {
+        self.start.wrapping_add(at * self.dtype.bytes())
+    }
+
     #[inline(always)]
     pub fn slice<T: bytemuck::Pod>(self, at: usize, len: usize) -> &'a [T] {
         // SAFETY: the elements are in bounds, and no task writes what another reads.

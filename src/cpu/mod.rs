@@ -4,6 +4,9 @@
 //! any order. The order of every sum follows from the shapes alone, so the number of threads never
 //! changes a bit of a result.
 
+// Only the AVX-512 route packs and prefetches.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
 mod executor;
 mod functions;
 mod gemm;
@@ -43,7 +46,7 @@ struct Cpu {
 
 impl Cpu {
     fn has_bf16(&self) -> bool {
-        (self.route)(Dtype::Bf16).dtype() == Dtype::Bf16
+        (self.route)(Dtype::Bf16).favours_bf16()
     }
 }
 

@@ -17,11 +17,19 @@ pub struct Spread<'a> {
     input: Tensor<'a>,
     function: Function,
     domain: Shape,
+    /// The rows of the domain for each row of the input.
+    repeats: usize,
 }
 
 impl<'a> Spread<'a> {
     pub fn new(factor: Factor, domain: Shape, memory: &'a Memory) -> Self {
-        Self { input: memory.tensor(factor.input), function: factor.function, domain }
+        let repeats = domain.rows / factor.input.shape.rows;
+        Self { input: memory.tensor(factor.input), function: factor.function, domain, repeats }
+    }
+
+    /// The input, if it has the domain's shape.
+    pub fn unrepeated(&self) -> Option<Tensor<'a>> {
+        (self.input.shape == self.domain).then_some(self.input)
     }
 
     /// Replaces each of `values` with `combine(value, factor)`. `spare` is at least as long.
@@ -34,12 +42,11 @@ impl<'a> Spread<'a> {
         combine: impl Fn(f32, f32) -> f32 + Copy,
     ) {
         let shape = self.input.shape;
-        let repeats = self.domain.rows / shape.rows;
         // With nothing to repeat, several rows are one run of the input too.
         let unrepeated = shape == self.domain || shape == Shape::SCALAR;
         let run = if unrepeated { values.len() } else { self.domain.cols };
         for (row, values) in (at.row..).zip(values.chunks_mut(run)) {
-            let start = row / repeats * shape.cols;
+            let start = row / self.repeats * shape.cols;
             if shape.cols == 1 && shape != self.domain {
                 let mut factor = self.input.get(start);
                 functions::apply(self.function, slice::from_mut(&mut factor));

@@ -95,6 +95,15 @@ fn products_cross_every_block_edge_in_every_layout() {
         (1, (8, 70, 1030)),
         (3, (11, 17, 33)),
         (2, (7, 9, 6301)),
+        // No ragged edge, so packing uses no masks. The second has several blocks each way.
+        (1, (96, 128, 64)),
+        (1, (16, 1088, 576)),
+        // Taller than a thin product, with several groups of rows and then several depths.
+        (1, (131, 70, 301)),
+        (1, (130, 33, 2090)),
+        // These change places where the right operand is transposed.
+        (2, (3, 131, 51)),
+        (1, (17, 70, 4200)),
     ];
     for (batch, size) in cases {
         for transposed in [(false, false), (false, true), (true, false), (true, true)] {
@@ -106,7 +115,7 @@ fn products_cross_every_block_edge_in_every_layout() {
 
 #[test]
 fn symmetric_products_fill_both_triangles() {
-    for (n, k) in [(1, 3), (67, 531), (530, 9)] {
+    for (n, k) in [(1, 3), (67, 531), (530, 9), (35, 4200)] {
         for transpose_left in [false, true] {
             let operand = if transpose_left { input("a", k, n) } else { input("a", n, k) };
             let transpose_right = !transpose_left;
@@ -118,8 +127,11 @@ fn symmetric_products_fill_both_triangles() {
 
 #[test]
 fn tails_follow_tiles_and_split_depths() {
-    for (m, n, k) in [(520, 70, 6), (4, 2200, 6), (6, 70, 4200)] {
-        let y = product_of(1, (m, n, k), (false, false));
+    let plain =
+        [(520, 70, 6), (4, 2200, 6), (6, 70, 4200), (4, 1100, 300)].map(|size| (size, false));
+    let flipped = [(4, 150, 40), (6, 70, 4200)].map(|size| (size, true));
+    for ((m, n, k), transpose_right) in plain.into_iter().chain(flipped) {
+        let y = product_of(1, (m, n, k), (false, transpose_right));
         let biased = &y + &input("bias", 1, n);
         check(&Step::returning([("mish", biased.apply(Function::Mish))]));
         check(&Step::returning([("scaled", &y * &input("slopes", 2, n))]));

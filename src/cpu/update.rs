@@ -70,6 +70,12 @@ impl<'a> Updater<'a> {
         allowed.then_some(Self { update, memory, rates })
     }
 
+    /// The state, and whichever moments and copy it has.
+    pub fn tensors(&self) -> [Option<Tensor<'a>>; 4] {
+        let mut changed = self.update.changed().map(|buffer| self.memory.buffer(buffer));
+        std::array::from_fn(|_| changed.next())
+    }
+
     /// Updates the elements from `at` on, one for each of `values`.
     pub fn apply(&self, at: usize, values: &[f32]) {
         const KEEP_FIRST: f32 = MOMENTUM as f32;

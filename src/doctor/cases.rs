@@ -42,10 +42,19 @@ fn input(name: &str, rows: usize, cols: usize) -> Tensor {
 }
 
 pub(super) fn all() -> Vec<Case> {
-    [functions(), maps(), products(), epilogues(), layouts(), composites(), updates()]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        functions(),
+        maps(),
+        products(),
+        rewritten_products(),
+        epilogues(),
+        layouts(),
+        composites(),
+        updates(),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn functions() -> Vec<Case> {
@@ -135,6 +144,24 @@ fn products() -> Vec<Case> {
         cases.push(Case::of(format!("symmetric product {n}×{n}×{k}"), results));
     }
     cases
+}
+
+fn rewritten_products() -> Vec<Case> {
+    let columns = |y: Tensor| {
+        let piece = |from, to| (&y, Piece { from, to, size: Shape::new(3, 9) });
+        Tensor::assemble(Shape::new(4, 11), &[piece((0, 5), (0, 0)), piece((3, 7), (1, 2))])
+    };
+    let left = input("left", 6, 13);
+    let sliced =
+        [left.matmul(&input("right", 13, 40)), left.matmul_transposed(&input("right t", 40, 13))];
+    let outer = |name: &str, k| {
+        let transposed = Product { transpose_left: true, ..Product::PLAIN };
+        input(name, k, 70).product(&input(&format!("{name} right"), k, 90), transposed)
+    };
+    vec![
+        Case::of("some columns of a product", sliced.map(columns)),
+        Case::of("a sum of shallow products", [outer("a", 3) + outer("b", 2) + outer("c", 4)]),
+    ]
 }
 
 fn epilogues() -> Vec<Case> {

@@ -22,7 +22,8 @@ pub(super) fn drop_unread_columns(draft: &mut Draft, buffers: &mut Buffers) {
             true => ((first, 0), Shape::new(width, gemm.k)),
             false => ((0, first), Shape::new(gemm.k, width)),
         };
-        let (right, narrow) = (buffers.temporary(size), buffers.temporary(Shape::new(gemm.m, width)));
+        let (right, narrow) =
+            (buffers.temporary(size), buffers.temporary(Shape::new(gemm.m, width)));
         let slice = vec![(gemm.right, Piece { from, to: (0, 0), size })];
         let shifted = |&(_, piece): &(View, Piece)| {
             (narrow, Piece { from: (piece.from.0, piece.from.1 - first), ..piece })
@@ -45,8 +46,13 @@ pub(super) fn join_added_products(draft: &mut Draft, buffers: &mut Buffers) {
         let [(left, stack_left), (right, stack_right)] =
             [(first.left, second.left), (first.right, second.right)].map(|(upper, lower)| {
                 let output = buffers.temporary(Shape::new(k, upper.shape.cols));
-                let at = |view: View, row| (view, Piece { from: (0, 0), to: (row, 0), size: view.shape });
-                (output, Kernel::Assemble { pieces: vec![at(upper, 0), at(lower, first.k)], output })
+                let at = |view: View, row| {
+                    (view, Piece { from: (0, 0), to: (row, 0), size: view.shape })
+                };
+                (
+                    output,
+                    Kernel::Assemble { pieces: vec![at(upper, 0), at(lower, first.k)], output },
+                )
             });
         let joined = Gemm { k, left, right, addend: first.addend, ..second };
         draft.kernels.splice(later..=later, [stack_left, stack_right, Kernel::Gemm(joined)]);
@@ -62,7 +68,9 @@ fn joinable(draft: &Draft, earlier: usize) -> Option<(usize, usize, Gemm, Gemm)>
     let &Gemm { product, m, n, k, scale, .. } = first;
     let stackable = product.batch == 1 && product.transpose_left && !product.transpose_right;
     let alike = (product, m, n, scale) == (second.product, second.m, second.n, second.scale);
-    let only_added = second.addend == Some(y) && ![second.left.buffer, second.right.buffer].contains(&y.buffer);
+    let only_added =
+        second.addend == Some(y) && ![second.left.buffer, second.right.buffer].contains(&y.buffer);
     let pays = 4 * (k + second.k) * (m + n) <= m * n;
-    (stackable && alike && only_added && pays).then(|| (earlier, later, first.clone(), second.clone()))
+    (stackable && alike && only_added && pays)
+        .then(|| (earlier, later, first.clone(), second.clone()))
 }

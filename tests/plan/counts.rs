@@ -6,16 +6,26 @@ use cbm_auc::plan::{Dtype, Options, Program, compile};
 use cbm_auc::settings::{Flags, Preset};
 use cbm_auc::train::made_up;
 
-fn cub_step(operands: Dtype) -> Program {
-    let problem = made_up::problem(Preset::Cub, 4796);
-    let settings = Flags::parse(&words("--preset cub")).unwrap().resolve(problem).unwrap();
+fn step(preset: Preset, flags: &str, operands: Dtype) -> Program {
+    let problem = made_up::problem(preset, 4796);
+    let settings = Flags::parse(&words(flags)).unwrap().resolve(problem).unwrap();
+    let rows = settings.batch_size;
     let network = Network::new(&Spec::new(settings, problem));
-    let batch = Batch::fed(&network, 64, Stage::Joint);
+    let batch = Batch::fed(&network, rows, Stage::Joint);
     compile(
         &[training_step(&network, &batch, Stage::Joint, operands == Dtype::F16)],
         Options::new(operands),
     )
     .program
+}
+
+fn cub_step(operands: Dtype) -> Program {
+    step(Preset::Cub, "--preset cub", operands)
+}
+
+fn largest_temporary(program: &Program) -> usize {
+    let written = program.plans[0].kernels.iter().flat_map(|kernel| kernel.writes());
+    written.map(|view| view.shape.elements()).max().unwrap()
 }
 
 #[test]
@@ -34,8 +44,19 @@ fn a_step_is_at_most_80_launches_and_twice_the_floor() {
 
 #[test]
 fn the_gradient_of_the_output_layer_is_never_stored() {
-    let program = cub_step(Dtype::Bf16);
-    let written = program.plans[0].kernels.iter().flat_map(|kernel| kernel.writes());
-    let largest = written.map(|view| view.shape.elements()).max().unwrap();
+    let largest = largest_temporary(&cub_step(Dtype::Bf16));
     assert!(largest < 256 * 200 * 512, "a temporary has {largest} values");
+}
+
+#[test]
+fn a_small_batch_stores_the_gradient_of_no_large_weight() {
+    let largest = largest_temporary(&step(Preset::BddOia, "--preset bdd-oia", Dtype::F32));
+    assert!(largest < 512 * 1024, "a temporary has {largest} values");
+}
+
+#[test]
+fn no_gradient_by_the_frozen_features_is_computed() {
+    let kernels = cub_step(Dtype::F32).plans.remove(0).kernels;
+    let count = |start| kernels.iter().filter(|kernel| kernel.label().starts_with(start)).count();
+    assert_eq!((count("gemm 128×256×512"), count("gemm 128×2304×512")), (1, 0));
 }

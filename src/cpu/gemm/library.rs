@@ -1,8 +1,10 @@
 //! Multiplies a tile with faer, on the calling thread.
 
-use super::{Operand, RowSink, Tile, Tiling, Workspace};
+use super::sink::Sink;
+use super::{Operand, Tile, Tiling, Workspace};
 use crate::cpu::pool::runs;
 use crate::cpu::simd::LANES;
+use crate::cpu::spread::Position;
 use crate::plan::Dtype;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
@@ -15,8 +17,8 @@ pub fn warm_up() {
     matmul(&mut Mat::zeros(64, 64), Accum::Replace, &operand, &operand, 1.0, Par::Seq);
 }
 
-/// Leaves the tile's sums in the workspace, and passes each row of them to `sink`.
-pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: &mut Workspace, sink: Option<RowSink>) {
+/// Passes each row of the tile's sums to `sink`.
+pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut Sink) {
     let (height, width, stride) = (tile.rows.len(), tile.cols.len(), tiling.stride());
     for depth in runs(tile.depth.clone(), tiling.depth) {
         // faer packs only the right operand, and is slow to walk down the columns of a wide left one.
@@ -31,7 +33,7 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: &mut Workspace, sink: O
             stride,
         );
         let mode = if depth.start == tile.depth.start { Accum::Replace } else { Accum::Add };
-        if tile.triangular {
+        if tile.symmetric && tile.rows == tile.cols {
             let (half, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
             triangular::matmul(
                 sums,
@@ -48,10 +50,8 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: &mut Workspace, sink: O
             matmul(sums, mode, right, left.transpose(), 1.0, Par::Seq);
         }
     }
-    if let Some(sink) = sink {
-        for (row, sums) in tile.rows.clone().zip(workspace.sums.chunks_mut(stride)) {
-            sink(row, &mut sums[..width]);
-        }
+    for (row, sums) in tile.rows.clone().zip(workspace.sums.chunks_mut(stride)) {
+        sink.take(Position { row, col: tile.cols.start }, &mut sums[..width]);
     }
 }
 

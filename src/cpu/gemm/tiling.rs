@@ -1,34 +1,25 @@
-//! How a product is cut into tasks, and a task into blocks that fit the cache.
+//! How a product is cut into tasks, and a thread's scratch into the parts that a task needs.
 
+use super::blocks::{SHALLOW, Size, THIN};
 use super::{Route, Workspace};
 use crate::cpu::pool::nth_run;
 use crate::cpu::simd::LANES;
 use crate::plan::{DOT_COLUMNS, Gemm};
 use std::ops::Range;
 
-/// The most rows in a tile. Packing the right operand costs under 2% when this many use it.
-const MOST_ROWS: usize = 512;
-/// The most columns in a tile: long enough runs for an update to stream at the memory's speed.
-const MOST_COLS: usize = 2048;
-/// The elements of the right operand that are packed at once: half of a 1 MB cache in bf16.
-const PACKED_RIGHT: usize = 256 * 1024;
-/// The most sums in a tile that is multiplied by the library, which returns them all at once.
-const LIBRARY_SUMS: usize = 256 * 1024;
+/// The rows that our own kernel computes at once.
+pub const STRIP: usize = 6;
 /// A task with fewer multiplications than this is not worth halving.
 const SMALL_TASK: usize = 1 << 20;
-/// A result no larger than this has too few tiles, so its depth is split too.
-const SMALL_RESULT: usize = 256 * 256;
-const BLOCK_DEPTH: usize = 512;
-/// A depth up to this is not cut, so that its sums need not be kept between blocks.
-const ONE_BLOCK_DEPTH: usize = 1024;
-const SPLIT_DEPTH: usize = 2048;
-const MOST_SPLITS: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tiling {
+    pub(super) size: Size,
     rows: usize,
     /// A multiple of `DOT_COLUMNS`, so that one task makes each row dot.
     cols: usize,
+    /// The columns that are multiplied at once, likewise a multiple.
+    pub(super) block_cols: usize,
     /// The depth that is multiplied at once.
     pub(super) depth: usize,
     /// The parts of the depth that different tasks sum.
@@ -40,7 +31,8 @@ pub struct Tiling {
 /// What one task computes.
 pub(super) struct Part {
     pub matrix: usize,
-    pub split: usize,
+    /// Where its matrix starts in a stack of all results, split after split.
+    pub first_row: usize,
     pub rows: Range<usize>,
     pub cols: Range<usize>,
     pub depth: Range<usize>,
@@ -53,37 +45,24 @@ fn even_runs(len: usize, most: usize, unit: usize) -> usize {
 
 impl Tiling {
     pub fn new(gemm: &Gemm, route: Route, threads: usize) -> Self {
-        let &Gemm { product, m, n, k, .. } = gemm;
-        let splittable = !product.symmetric && product.batch * m * n <= SMALL_RESULT;
-        let splits = if splittable { (k / SPLIT_DEPTH).clamp(1, MOST_SPLITS) } else { 1 };
-        let split_depth = k.div_ceil(splits).next_multiple_of(2 * LANES);
-        // Our f32 operands take twice the room of bf16 ones, so their blocks are half the size.
-        let shrink = if route == Route::Library { 1 } else { route.dtype().bytes() / 2 };
-        let one_block = split_depth <= ONE_BLOCK_DEPTH / shrink && !product.symmetric;
-        let depth = even_runs(
-            split_depth,
-            if one_block { ONE_BLOCK_DEPTH } else { BLOCK_DEPTH },
-            2 * LANES,
-        );
+        let size = Size::new(gemm, route);
+        let split_depth = size.k.div_ceil(size.splits()).next_multiple_of(2 * LANES);
+        let splits = size.k.div_ceil(split_depth);
+        let per_word = size_of::<f32>() / route.dtype().bytes();
+        let most = size.blocks(route, split_depth / per_word);
+        let depth = even_runs(split_depth, most.words * per_word, 2 * LANES);
+        let block_cols = even_runs(size.n, most.cols / DOT_COLUMNS * DOT_COLUMNS, DOT_COLUMNS);
+        let cols = even_runs(size.n, most.across * block_cols, block_cols);
+        // The library can leave out half of a tile only if the diagonal joins its corners.
+        let square = size.symmetric && route == Route::Library;
+        let rows = if square { cols } else { even_runs(size.m, most.tile_rows, 1) };
 
-        let mut rows = even_runs(m, MOST_ROWS / shrink, 1);
-        let mut most_cols = MOST_COLS.min(PACKED_RIGHT / shrink / depth);
         // The depth's blocks and splits fix the order of our own kernel's sums, so its tiles may
         // follow the number of threads. The library chooses its method by a tile's shape.
-        let mut wanted_tasks = 2 * threads;
-        if route == Route::Library {
-            most_cols = MOST_COLS.min(LIBRARY_SUMS / rows);
-            wanted_tasks = 8;
-        }
-        let mut cols = even_runs(n, most_cols / DOT_COLUMNS * DOT_COLUMNS, DOT_COLUMNS);
-        if product.symmetric {
-            cols = even_runs(n, MOST_ROWS / shrink, DOT_COLUMNS);
-            rows = cols;
-        }
-        let splits = k.div_ceil(split_depth);
-        let mut tiling = Self { rows, cols, depth, splits, split_depth, route };
-        while tiling.tasks(gemm) < wanted_tasks && tiling.halve(product.symmetric) {}
-        tiling
+        let wanted_tasks = if route == Route::Library { 8 } else { 2 * threads };
+        let mut tiling = Self { size, rows, cols, block_cols, depth, splits, split_depth, route };
+        while tiling.tasks() < wanted_tasks && tiling.halve(square) {}
+        Self { block_cols: block_cols.min(tiling.cols), ..tiling }
     }
 
     /// Makes tiles smaller, if that is still worth while.
@@ -91,7 +70,9 @@ impl Tiling {
         if self.rows * self.cols * self.split_depth < SMALL_TASK {
             return false;
         }
-        if self.cols > DOT_COLUMNS && self.cols >= self.rows {
+        // A shallow product's time goes to its epilogue's memory, which streams best in long rows.
+        let keeps_width = self.split_depth <= SHALLOW && self.rows > THIN && !square;
+        if self.cols > DOT_COLUMNS && self.cols >= self.rows && !keeps_width {
             self.cols = (self.cols / 2).next_multiple_of(DOT_COLUMNS);
             self.rows = if square { self.cols } else { self.rows };
         } else if self.rows > DOT_COLUMNS {
@@ -102,32 +83,40 @@ impl Tiling {
         true
     }
 
-    pub(super) fn tasks(&self, gemm: &Gemm) -> usize {
-        gemm.product.batch * self.splits * gemm.m.div_ceil(self.rows) * gemm.n.div_ceil(self.cols)
+    pub(super) fn tasks(&self) -> usize {
+        let Size { batch, m, n, .. } = self.size;
+        batch * self.splits * m.div_ceil(self.rows) * n.div_ceil(self.cols)
     }
 
     /// None for a tile below the diagonal of a symmetric product.
-    pub(super) fn part(&self, gemm: &Gemm, task: usize) -> Option<Part> {
-        let (down, across) = (gemm.m.div_ceil(self.rows), gemm.n.div_ceil(self.cols));
+    pub(super) fn part(&self, task: usize) -> Option<Part> {
+        let Size { batch, m, n, k, symmetric, .. } = self.size;
+        let (down, across) = (m.div_ceil(self.rows), n.div_ceil(self.cols));
         let (layer, row, col) = (task / across / down, task / across % down, task % across);
         let (matrix, split) = (layer / self.splits, layer % self.splits);
-        (!gemm.product.symmetric || col >= row).then(|| Part {
-            matrix,
-            split,
-            rows: nth_run(row, self.rows, gemm.m),
-            cols: nth_run(col, self.cols, gemm.n),
-            depth: nth_run(split, self.split_depth, gemm.k),
-        })
+        let (mut rows, cols) = (nth_run(row, self.rows, m), nth_run(col, self.cols, n));
+        if symmetric {
+            rows.end = rows.end.min(cols.end);
+        }
+        let (depth, first_row) =
+            (nth_run(split, self.split_depth, k), (split * batch + matrix) * m);
+        (!rows.is_empty()).then_some(Part { matrix, first_row, rows, cols, depth })
     }
 
-    /// From one row of a tile's sums to the next. The gap spreads a column over the cache's sets.
+    /// From one row of a block's sums to the next. The gap spreads a column over the cache's sets.
     pub(super) fn stride(&self) -> usize {
-        self.cols + LANES
+        self.block_cols + LANES
     }
 
-    /// The numbers that all tasks together hand over for adding up.
-    pub fn partial_sums(&self, gemm: &Gemm) -> usize {
-        if self.splits > 1 { self.splits * gemm.product.batch * gemm.m * gemm.n } else { 0 }
+    /// The rows of the left operand that our own kernel packs at once: whole strips and whole cache
+    /// lines.
+    pub(super) fn packed_rows(&self) -> usize {
+        3 * LANES * size_of::<f32>() / self.route.dtype().bytes()
+    }
+
+    /// The numbers that all tasks together hand over, where they cannot go straight to the epilogue.
+    pub fn partial_sums(&self) -> usize {
+        if self.splits > 1 || self.size.flipped { self.splits * self.size.results() } else { 0 }
     }
 
     /// The numbers of scratch that each thread needs.
@@ -135,11 +124,17 @@ impl Tiling {
         self.regions().iter().sum()
     }
 
-    /// The sizes of the spare row, the right block, the left block and the sums.
+    /// The sizes of the spare row, the right operand's room, the left one's and the sums.
     fn regions(&self) -> [usize; 4] {
         let words = self.depth * self.route.dtype().bytes() / size_of::<f32>();
         let padded = |lines: usize| (lines.next_multiple_of(2 * LANES) + LANES) * (words + LANES);
-        [self.cols, padded(self.cols), padded(self.rows), self.rows * self.stride()]
+        let (right, left, rows) = if self.route == Route::Library {
+            (padded(self.block_cols), padded(self.rows), self.rows)
+        } else {
+            let rows = if self.depth < self.split_depth { self.rows } else { STRIP };
+            (2 * padded(self.block_cols), 2 * padded(self.packed_rows()), rows)
+        };
+        [self.block_cols, right, left, rows * self.stride()]
     }
 
     /// Divides a thread's scratch into a workspace and a spare row.

@@ -1,0 +1,99 @@
+//! The sizes that keep a product's operands in a 1 MB second-level cache. They follow from its
+//! shape alone. A *word* is 32 bits of depth: one f32 or two bf16.
+
+use super::Route;
+use crate::plan::Gemm;
+
+/// The most partial sums that a product may store between its tiles and its epilogue.
+const MOST_PARTIALS: usize = 2 << 20;
+const MOST_SPLITS: usize = 64;
+const SPLIT_DEPTH: usize = 2048;
+/// Runs this long let an update stream at the memory's speed.
+const MOST_COLS: usize = 2048;
+
+/// Up to this depth, a product spends less on multiplying than on its result.
+pub const SHALLOW: usize = 128;
+/// Up to this many rows, reading the right operand is a large part of a product.
+pub const THIN: usize = 128;
+
+/// A product as the tiles see it.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub batch: usize,
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+    pub symmetric: bool,
+    /// The operands have changed places, so the result is transposed. A small batch times a layer's
+    /// weights then packs the batch, and reads the weights as they are stored.
+    pub flipped: bool,
+    left_stores_lines: bool,
+    right_stores_lines: bool,
+}
+
+/// Upper limits.
+pub struct Blocks {
+    pub tile_rows: usize,
+    pub cols: usize,
+    pub words: usize,
+    /// The blocks side by side in a tile.
+    pub across: usize,
+}
+
+impl Size {
+    pub fn new(gemm: &Gemm, route: Route) -> Self {
+        let &Gemm { product, m, n, k, .. } = gemm;
+        let (batch, symmetric) = (product.batch, product.symmetric);
+        let (left, right) = (!product.transpose_left, product.transpose_right);
+        let pays = m <= 64 && n >= 4 * m && k >= 8 * m && batch * m * n <= MOST_PARTIALS;
+        let flipped = route != Route::Library && right && pays;
+        let (m, n, left, right) = if flipped { (n, m, right, left) } else { (m, n, left, right) };
+        Self {
+            batch,
+            m,
+            n,
+            k,
+            symmetric,
+            flipped,
+            left_stores_lines: left,
+            right_stores_lines: right,
+        }
+    }
+
+    pub fn results(&self) -> usize {
+        self.batch * self.m * self.n
+    }
+
+    /// A deep product has too few tiles to share out evenly, so its depth is split too.
+    pub fn splits(&self) -> usize {
+        (self.k / SPLIT_DEPTH).min(MOST_PARTIALS / self.results()).clamp(1, MOST_SPLITS)
+    }
+
+    /// For tasks that are `words` deep.
+    pub fn blocks(&self, route: Route, words: usize) -> Blocks {
+        let one_across = |tile_rows, cols, words| Blocks { tile_rows, cols, words, across: 1 };
+        let shallow = words <= SHALLOW;
+        match route {
+            Route::Library if self.symmetric => one_across(512, 512, 512),
+            // The library returns all of a tile's sums at once.
+            Route::Library => {
+                let cols = MOST_COLS.min(512 * 512 / self.m.min(512));
+                one_across(512, cols, if words <= 1024 { 1024 } else { 512 })
+            }
+            _ if self.symmetric => one_across(512, 256, 256),
+            _ if self.flipped => one_across(512, 64, 1024),
+            // Few rows use each block, so the next must be arriving meanwhile, in runs of 1 kB.
+            _ if self.m <= THIN && !shallow => {
+                let run = 1024 / route.dtype().bytes();
+                let (cols, words) = if self.right_stores_lines { (128, 256) } else { (run, 128) };
+                Blocks { tile_rows: self.m, cols, words, across: 32 }
+            }
+            // With the whole depth in one block no sums are kept, so any number of rows can share
+            // its packing. The left operand is read once for each block, so it must be cheap to pack.
+            _ if shallow || (words <= 1024 && self.left_stores_lines) => {
+                one_across(1600, MOST_COLS.min(160 * 1024 / words), words)
+            }
+            _ => one_across(512, 256, 256),
+        }
+    }
+}
