@@ -66,7 +66,8 @@ impl Size {
 
     /// A deep product has too few tiles to share out evenly, so its depth is split too.
     pub fn splits(&self) -> usize {
-        (self.k / SPLIT_DEPTH).min(MOST_PARTIALS / self.results()).clamp(1, MOST_SPLITS)
+        let stored = self.results().div_ceil(if self.symmetric { 2 } else { 1 });
+        (self.k / SPLIT_DEPTH).min(MOST_PARTIALS / stored).clamp(1, MOST_SPLITS)
     }
 
     /// For tasks that are `words` deep.
@@ -80,13 +81,13 @@ impl Size {
                 let cols = MOST_COLS.min(512 * 512 / self.m.min(512));
                 one_across(512, cols, if words <= 1024 { 1024 } else { 512 })
             }
-            _ if self.symmetric => one_across(512, 256, 256),
+            _ if self.symmetric => one_across(1024, 256, 256),
             _ if self.flipped => one_across(512, 64, 1024),
             // Few rows use each block, so the next must be arriving meanwhile, in runs of 1 kB.
             _ if self.m <= THIN && !shallow => {
                 let run = 1024 / route.dtype().bytes();
                 let (cols, words) = if self.right_stores_lines { (128, 256) } else { (run, 128) };
-                Blocks { tile_rows: self.m, cols, words, across: 32 }
+                Blocks { tile_rows: self.m, cols, words, across: 8 }
             }
             // With the whole depth in one block no sums are kept, so any number of rows can share
             // its packing. The left operand is read once for each block, so it must be cheap to pack.

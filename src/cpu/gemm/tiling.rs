@@ -92,7 +92,12 @@ impl Tiling {
     pub(super) fn part(&self, task: usize) -> Option<Part> {
         let Size { batch, m, n, k, symmetric, .. } = self.size;
         let (down, across) = (m.div_ceil(self.rows), n.div_ceil(self.cols));
-        let (layer, row, col) = (task / across / down, task / across % down, task % across);
+        let layers = batch * self.splits;
+        let (layer, row, col) = match symmetric {
+            false => (task / across / down, task / across % down, task % across),
+            // The largest go first, so that no thread is left with one at the end.
+            true => (task % layers, task / layers % down, across - 1 - task / layers / down),
+        };
         let (matrix, split) = (layer / self.splits, layer % self.splits);
         let (mut rows, cols) = (nth_run(row, self.rows, m), nth_run(col, self.cols, n));
         if symmetric {
