@@ -17,6 +17,7 @@ type Row = [f32; BAND];
 struct Band(Range<usize>);
 
 impl Band {
+    #[inline(always)]
     fn load(&self, tensor: Tensor, row: usize) -> Row {
         let mut values = [0.0; BAND];
         tensor.load(row * tensor.shape.cols + self.0.start, &mut values[..self.0.len()]);
@@ -69,17 +70,16 @@ impl Statistics {
     }
 
     /// A row's gradient by `y`, and the part of its gradient by `scale` that bypasses `y`.
+    #[inline(always)]
     fn pull_back(&self, z: &Row, d_activation: &Row, d_slope: &Row) -> (Row, Row) {
-        vectorised! {
-            let (mut d_y, mut d_scale) = ([0.0; BAND], [0.0; BAND]);
-            for col in 0..BAND {
-                let mish = self.mish(col, z[col]);
-                let through_slope = d_slope[col] * mish.curve * self.scale[col];
-                d_y[col] = d_activation[col] * mish.slope + through_slope;
-                d_scale[col] = d_slope[col] * mish.slope;
-            }
-            (d_y, d_scale)
+        let (mut d_y, mut d_scale) = ([0.0; BAND], [0.0; BAND]);
+        for col in 0..BAND {
+            let mish = self.mish(col, z[col]);
+            let through_slope = d_slope[col] * mish.curve * self.scale[col];
+            d_y[col] = d_activation[col] * mish.slope + through_slope;
+            d_scale[col] = d_slope[col] * mish.slope;
         }
+        (d_y, d_scale)
     }
 }
 
@@ -122,8 +122,10 @@ pub fn backward(
         let Statistics { mean, inverse_deviation, scale, .. } = statistics;
         // Both passes compute this, so that a batch of any size needs no scratch.
         let pull_back = |row| {
-            let z = band.load(input, row);
-            (z, statistics.pull_back(&z, &band.load(d_activation, row), &band.load(d_slope, row)))
+            vectorised! {
+                let z = band.load(input, row);
+                (z, statistics.pull_back(&z, &band.load(d_activation, row), &band.load(d_slope, row)))
+            }
         };
 
         vectorised! {

@@ -10,13 +10,20 @@ pub const LANES: usize = 16;
 /// inlined, or it stays scalar.
 macro_rules! vectorised {
     ($($body:tt)*) => {
-        pulp::Arch::new().dispatch(
+        $crate::cpu::simd::dispatch(
             #[inline(always)]
             move || { $($body)* },
         )
     };
 }
 pub(super) use vectorised;
+
+/// The bound matters: a closure that could be called twice is reached through a shim, which is
+/// compiled without the wider vectors.
+#[inline(always)]
+pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(body)
+}
 
 pub fn instruction_set() -> &'static str {
     match pulp::Arch::new() {
