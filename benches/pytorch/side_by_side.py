@@ -143,7 +143,8 @@ class Bench:
 
     def time_engine(self, shape: Shape, flag: str) -> Timing:
         profile = self.profile(shape, flag)["profile"]
-        steps = min(500, max(3, round(1 / profile["seconds"])))
+        # Enough for the copy of the weights that ends an epoch to count for little.
+        steps = min(500, max(8, round(2 / profile["seconds"])))
         result = self.train(shape, steps * shape.batch, flag, "--epochs=4")
         peak = result["host_bytes"] if self.device == "cpu" else profile["memory_bytes"]
         return Timing("engine", result["epoch"] / steps, peak)

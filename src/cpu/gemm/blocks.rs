@@ -82,7 +82,8 @@ impl Size {
                 one_across(512, cols, if words <= 1024 { 1024 } else { 512 })
             }
             _ if self.symmetric => one_across(1024, 256, 256),
-            _ if self.flipped => one_across(512, 64, 1024),
+            // Deep enough to read a row of weights in one run, even with concepts beside 2,048 features.
+            _ if self.flipped => one_across(512, 64, 2112),
             // Few rows use each block, so the next must be arriving meanwhile, in runs of 1 kB.
             _ if self.m <= THIN && !shallow => {
                 let run = 1024 / route.dtype().bytes();

@@ -11,19 +11,18 @@ use crate::plan::{DOT_COLUMNS, Gemm};
 /// Copies a square's upper triangle to its lower one, in bands that read whole cache lines.
 pub fn mirror(square: Tensor, size: usize, pool: &mut Pool) {
     pool.for_each_run(size, LANES, |rows, scratch| {
+        let place = |row: usize, col: usize| col % LANES * LANES + row - rows.start;
         for cols in runs(0..rows.end, LANES) {
             for col in cols.clone() {
                 let first = rows.start.max(col + 1);
-                let copy =
-                    &mut scratch[(col - cols.start) * LANES..][first - rows.start..rows.len()];
-                square.load(col * size + first, copy);
+                square.load(
+                    col * size + first,
+                    &mut scratch[place(first, col)..place(rows.end, col)],
+                );
             }
             for row in rows.clone() {
                 for col in cols.start..cols.end.min(row) {
-                    square.set(
-                        row * size + col,
-                        scratch[(col - cols.start) * LANES + row - rows.start],
-                    );
+                    square.set(row * size + col, scratch[place(row, col)]);
                 }
             }
         }

@@ -24,7 +24,7 @@ use std::ops::Range;
 pub enum Route {
     /// faer in f32, after widening the operands if they are bf16.
     Library,
-    /// Only ever chosen on a processor that has it.
+    /// Our own kernel, only ever chosen on a processor that has AVX-512.
     #[cfg(target_arch = "x86_64")]
     Avx512(Dtype),
 }
@@ -111,7 +111,7 @@ struct Tile<'a> {
 
 /// A thread's scratch, divided for one product.
 struct Workspace<'a> {
-    /// The tile's sums, in rows of `Tiling::stride`.
+    /// A block's sums, in rows of `Tiling::stride`.
     sums: &'a mut [f32],
     left: &'a mut [f32],
     right: &'a mut [f32],

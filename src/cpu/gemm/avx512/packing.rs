@@ -177,52 +177,46 @@ impl Job {
         buffer: *mut f32,
     ) {
         let Self { source, lines, pairs, stride, method, .. } = *self;
+        // SAFETY, for all three: see `pack`.
+        let store = |at: usize, words| unsafe { _mm512_storeu_si512(buffer.add(at).cast(), words) };
+        let along = |line, pair: usize| unsafe { source.load::<WHOLE>(line, 2 * pair, WIDE) };
+        let across = |pair, line| unsafe { source.across::<WHOLE, F32>(pair, line) };
         let in_panel = |pair: usize, col: usize| col / PANEL * stride + pair * PANEL + col % PANEL;
         let mut square = [_mm512_setzero_si512(); LANES];
-        // SAFETY: see `pack`.
-        unsafe {
-            let store = |at: usize, words| _mm512_storeu_si512(buffer.add(at).cast(), words);
-            for slice in slices {
-                match method {
-                    Method::InPlace => {}
-                    Method::CopyRows => {
-                        for pair in (0..pairs).step_by(LANES) {
-                            store(
-                                slice * stride + pair,
-                                source.load::<WHOLE>(slice, 2 * pair, WIDE),
-                            );
+        for slice in slices {
+            let first = slice * LANES;
+            match method {
+                Method::InPlace => {}
+                Method::CopyRows => {
+                    for pair in (0..pairs).step_by(LANES) {
+                        store(slice * stride + pair, along(slice, pair));
+                    }
+                }
+                Method::TransposeToRows => {
+                    for row in (0..lines).step_by(LANES) {
+                        for (at, words) in square.iter_mut().enumerate() {
+                            *words = across(first + at, row);
+                        }
+                        for (at, &words) in transpose(square).iter().enumerate() {
+                            store((row + at) * stride + first, words);
                         }
                     }
-                    Method::TransposeToRows => {
-                        for first_row in (0..lines).step_by(LANES) {
-                            for at in 0..LANES {
-                                square[at] =
-                                    source.across::<WHOLE, F32>(slice * LANES + at, first_row);
-                            }
-                            let rows = transpose(square);
-                            for at in 0..LANES {
-                                store((first_row + at) * stride + slice * LANES, rows[at]);
-                            }
+                }
+                Method::CopyPanels => {
+                    for panel in 0..lines.div_ceil(PANEL) {
+                        for col in [0, LANES, 2 * LANES, 3 * LANES] {
+                            let words = across(slice, panel * PANEL + col);
+                            store(panel * stride + slice * PANEL + col, words);
                         }
                     }
-                    Method::CopyPanels => {
-                        for panel in 0..lines.div_ceil(PANEL) {
-                            for col in [0, LANES, 2 * LANES, 3 * LANES] {
-                                let words = source.across::<WHOLE, F32>(slice, panel * PANEL + col);
-                                store(panel * stride + slice * PANEL + col, words);
-                            }
+                }
+                Method::TransposeToPanels => {
+                    for pair in (0..pairs).step_by(LANES) {
+                        for (at, words) in square.iter_mut().enumerate() {
+                            *words = along(first + at, pair);
                         }
-                    }
-                    Method::TransposeToPanels => {
-                        for first_pair in (0..pairs).step_by(LANES) {
-                            for at in 0..LANES {
-                                square[at] =
-                                    source.load::<WHOLE>(slice * LANES + at, 2 * first_pair, WIDE);
-                            }
-                            let rows = transpose(square);
-                            for at in 0..LANES {
-                                store(in_panel(first_pair + at, slice * LANES), rows[at]);
-                            }
+                        for (at, &words) in transpose(square).iter().enumerate() {
+                            store(in_panel(pair + at, first), words);
                         }
                     }
                 }
