@@ -21,7 +21,7 @@ fn median(mut sample: impl FnMut() -> Result<f64>) -> Result<f64> {
 }
 
 fn kernels(job: &Job, device: &dyn Device, operands: Dtype) -> Result<String> {
-    Ok(format!("\n{}", Trainer::new(job, device, operands)?.profile(device)?))
+    Ok(format!("\n{}", Trainer::new(job, device, operands)?.profile()?))
 }
 
 /// `J^c_h` for one batch, which only `--stability literal` forms.

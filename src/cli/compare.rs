@@ -1,10 +1,8 @@
 //! `engine compare`.
 
 use super::output::{print, print_json};
-use super::study;
+use super::study::{self, Study};
 use crate::experiments::{Comparison, Design, Shard, Store};
-use crate::hardware::Hardware;
-use crate::settings::Flags;
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -21,27 +19,20 @@ pub struct Args {
     features: Vec<PathBuf>,
     #[command(flatten)]
     design: Design,
-    /// The folder for the tables; trials that it holds are not run again [default: one under runs/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// Print the results as one JSON object
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    flags: Flags,
-    #[command(flatten)]
-    hardware: Hardware,
+    study: Study,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let Study { out, json, flags, hardware } = args.study;
     let sources = args.features.iter().map(|path| study::open(path)).collect::<Result<Vec<_>>>()?;
-    let (entries, trials) = args.design.plan(&sources, &args.flags, args.hardware.precision)?;
-    let store = Store::open(args.out.as_deref(), "compare", &trials)?;
-    study::run_trials(&trials, Shard::ALL, &store, args.hardware.device)?;
+    let (entries, trials) = args.design.plan(&sources, &flags, hardware.precision)?;
+    let store = Store::open(out.as_deref(), "compare", &trials)?;
+    study::run_trials(&trials, Shard::ALL, &store, hardware.device)?;
     let Design { split, seeds, named_counts, .. } = args.design;
     let comparison = Comparison::gather(entries, &trials, &store, split)?;
     comparison.save(&store, !named_counts.is_empty())?;
-    if args.json {
+    if json {
         return print_json(&comparison);
     }
     let over =

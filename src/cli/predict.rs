@@ -30,7 +30,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (model, file, device) = args.inputs.open()?;
-    model.check_features(&file)?;
     let extension = args.out.as_ref().and_then(|out| out.extension()?.to_str());
     let format = args.format.unwrap_or(match extension.map(str::to_lowercase).as_deref() {
         Some("jsonl" | "ndjson" | "json") => Format::Jsonl,

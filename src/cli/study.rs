@@ -3,10 +3,25 @@
 use super::output::{note, progress_bar, warn};
 use crate::data;
 use crate::experiments::{Progress, Shard, Source, Store, Trial, run_all};
-use crate::hardware::DeviceFlags;
+use crate::hardware::{DeviceFlags, Hardware};
 use crate::metrics::{decimal, percent};
+use crate::settings::Flags;
 use anyhow::Result;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Study {
+    /// The folder for the results; trials that it holds are not run again [default: one under runs/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Print the results as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub flags: Flags,
+    #[command(flatten)]
+    pub hardware: Hardware,
+}
 
 pub fn open(path: &Path) -> Result<Source> {
     let source = Source::open(path)?;

@@ -1,10 +1,8 @@
 //! `engine sweep`.
 
 use super::output::{print, print_json, shell_word, warn};
-use super::study;
+use super::study::{self, Study};
 use crate::experiments::{Grid, Shard, Store, Sweep};
-use crate::hardware::Hardware;
-use crate::settings::Flags;
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
 
@@ -28,40 +26,28 @@ pub struct Args {
     /// A TOML file of settings to try
     #[arg(long, value_name = "FILE")]
     grid: PathBuf,
-    /// The folder for the results; trials that it holds are not run again [default: one under runs/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     /// Run only part I of N; the parts merge in a folder that they share
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// Print the ranking as one JSON object
-    #[arg(long)]
-    json: bool,
     #[command(flatten)]
-    flags: Flags,
-    #[command(flatten)]
-    hardware: Hardware,
+    study: Study,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let Study { out, json, flags, hardware } = args.study;
     let grid = Grid::read(&args.grid)?;
     let source = study::open(&args.features)?;
-    let sweep = Sweep::new(&source, &grid, &args.flags.arguments()?, args.hardware.precision)?;
+    let sweep = Sweep::new(&source, &grid, &flags.arguments()?, hardware.precision)?;
     sweep.skipped.iter().for_each(|reason| warn(format_args!("skipped {reason}")));
-    let store = Store::open(args.out.as_deref(), "sweep", &sweep.trials)?;
-    study::run_trials(
-        &sweep.trials,
-        args.shard.unwrap_or(Shard::ALL),
-        &store,
-        args.hardware.device,
-    )?;
+    let store = Store::open(out.as_deref(), "sweep", &sweep.trials)?;
+    study::run_trials(&sweep.trials, args.shard.unwrap_or(Shard::ALL), &store, hardware.device)?;
     let ranking = sweep.rank(&store)?;
     let (finished, trials) = (ranking.finished, ranking.trials);
     ensure!(
         finished < trials || ranking.best.is_some(),
         "no setting gave a score: try a lower --lr"
     );
-    if args.json {
+    if json {
         return print_json(&ranking);
     }
     print(format_args!("\n{}", ranking.table(SHOWN_SETTINGS)))?;

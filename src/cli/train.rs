@@ -88,7 +88,7 @@ pub fn run(args: Args) -> Result<()> {
 
     let mut result = json!({"device": device.id(), "precision": operands.name()});
     if args.profile {
-        let profile = Trainer::new(&job, &*device, operands)?.profile(&*device)?;
+        let profile = Trainer::new(&job, &*device, operands)?.profile()?;
         result["profile"] = json!(profile);
         if !args.json {
             print(profile)?;

@@ -1,8 +1,8 @@
 //! What each concept stands for: the rows where it is strongest, and the classes that it serves.
 
 use super::descending;
-use crate::inference::{Labels, Means, Reasoner, Reasoning};
-use crate::metrics::{Correlations, argmax};
+use crate::inference::{Answer, Labels, Means, Reasoner, Reasoning};
+use crate::metrics::Correlations;
 use crate::model::Model;
 use serde::Serialize;
 
@@ -53,10 +53,9 @@ impl<'a> Profiles<'a> {
         self.correlations
             .add(if self.has_concept_labels { &labels.named } else { named }, unsupervised);
 
-        let scores = if labels.targets.is_empty() { logits } else { &labels.targets };
-        let classes = match spec.task.multilabel {
-            true => (0..scores.len()).filter(|&class| scores[class] > 0.0).collect(),
-            false => vec![argmax(scores)],
+        let classes = match labels.targets.is_empty() {
+            true => Answer::new(logits, spec.task.multilabel).chosen,
+            false => labels.classes(),
         };
         classes.iter().for_each(|&class| self.class_rows[class] += 1);
         for (concept, &value) in reasoning.concepts.iter().enumerate().filter(|(_, x)| **x != 0.0) {

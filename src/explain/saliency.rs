@@ -2,6 +2,7 @@
 
 use crate::data::FeatureFile;
 use crate::inference::add_multiple;
+use crate::metrics::dot;
 use crate::model::Model;
 use anyhow::{Result, ensure};
 
@@ -16,10 +17,6 @@ pub struct Saliency<'a> {
     places: Vec<f32>,
     /// The adapter's units that this row turns on.
     open_units: Vec<usize>,
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 impl<'a> Saliency<'a> {

@@ -1,5 +1,7 @@
 //! A least-squares map from a model's units to concept labels, for models that name no concept.
 
+use super::dot;
+
 /// Relative to each unit's sum of squares. It keeps dead and duplicate units harmless.
 const RIDGE: f64 = 1e-8;
 
@@ -20,10 +22,6 @@ fn with_constant(units: &[f32]) -> Vec<f64> {
 
 fn add_multiple(sums: &mut [f64], x: &[f64], factor: f64) {
     sums.iter_mut().zip(x).for_each(|(sum, x)| *sum += factor * x);
-}
-
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 impl ProbeFit {

@@ -16,11 +16,6 @@ pub trait Device {
     /// The bytes that a program may still take.
     fn free_memory(&self) -> Result<u64>;
 
-    /// The kernel launches that one run of a plan takes.
-    fn launches(&self, program: &Program, plan: usize) -> usize {
-        program.plans[plan].kernels.len()
-    }
-
     /// Allocates and prepares everything, so that a run need not.
     fn load(&self, program: &Program) -> Result<Box<dyn Executor>>;
 }

@@ -1,7 +1,7 @@
 //! Where the time of a training step goes.
 
 use super::Trainer;
-use crate::plan::{Device, Kernel, Place, Program};
+use crate::plan::{Kernel, Place, Program};
 use anyhow::Result;
 use serde::Serialize;
 use std::fmt;
@@ -36,7 +36,7 @@ pub struct Profile {
 
 impl Trainer<'_> {
     /// Repeats the first batch, which spoils the weights and so uses up the trainer.
-    pub fn profile(mut self, device: &dyn Device) -> Result<Profile> {
+    pub fn profile(mut self) -> Result<Profile> {
         let plan = self.feed(0);
         self.session.run(plan)?;
         let runs: Vec<_> =
@@ -64,7 +64,7 @@ impl Trainer<'_> {
         let (flops, floor_bytes) =
             (total(|i| i.flops), kernels.iter().map(|k| state_bytes(k, program)).sum());
         Ok(Profile {
-            launches: device.launches(program, plan),
+            launches: kernels.len(),
             seconds: instructions.iter().map(|i| i.seconds).sum(),
             flops,
             bytes: total(|i| i.bytes),
