@@ -7,18 +7,18 @@ gemms   each large product of a CUB step beside torch.mm, which is cuBLAS on a G
 
 import argparse
 import json
-import math
 import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -44,23 +44,26 @@ BDD_OIA = Shape("bdd-oia", 16, 4, 21, "rows")
 
 
 class Timing(NamedTuple):
-    program: str
     seconds: float
     peak_bytes: int
 
 
-def measure(command: list[str], env: dict[str, str]) -> dict[str, Any]:
+Timer = Generator[Timing, None, None]
+
+
+def last_error(errors: IO[str]) -> ChildProcessError:
+    errors.seek(0)
+    return ChildProcessError((errors.read().strip() or "killed").splitlines()[-1])
+
+
+def measure(command: list[str]) -> dict[str, Any]:
     """The command's JSON, with its peak resident memory as `host_bytes`."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        child = subprocess.Popen(
-            command, stdout=out, stderr=errors, env=os.environ | env
-        )
+        child = subprocess.Popen(command, stdout=out, stderr=errors)
         _, status, usage = os.wait4(child.pid, 0)
-        out.seek(0)
-        errors.seek(0)
         if status:
-            last_line = (errors.read().strip() or "killed").splitlines()[-1]
-            raise ChildProcessError(last_line)
+            raise last_error(errors)
+        out.seek(0)
         return dict(json.load(out), host_bytes=1024 * usage.ru_maxrss)
 
 
@@ -72,6 +75,34 @@ def heading(*cells: str) -> None:
     print()
     row(*cells)
     row(*["---"] * len(cells))
+
+
+def compare(timers: dict[str, Timer], rounds: int) -> list[list[str]]:
+    """Times the programs in short turns, so that a spell of other load falls on all alike."""
+    timings: dict[str, list[Timing]] = {program: [] for program in timers}
+    failures = []
+    for _ in range(rounds):
+        for program, timer in timers.items():
+            try:
+                timings[program].extend(islice(timer, 1))
+            except ChildProcessError as error:
+                if program == "engine":
+                    raise
+                failures.append([f"{program}, failed: {error}", "", "", ""])
+    for timer in timers.values():
+        timer.close()
+
+    def cells(own: list[Timing]) -> list[str]:
+        turns = zip(own, timings["engine"], strict=False)
+        ratios = [theirs.seconds / ours.seconds for theirs, ours in turns]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        return [
+            f"{1e3 * statistics.median(timing.seconds for timing in own):.2f}",
+            f"{statistics.median(ratios):.2f} ({spread})",
+            f"{max(timing.peak_bytes for timing in own) / 1e9:.2f}",
+        ]
+
+    return [[name, *cells(own)] for name, own in timings.items() if own] + failures
 
 
 @dataclass
@@ -100,7 +131,7 @@ class Bench:
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
             inputs = ["--features", str(self.data(shape, rows)), "--out", out]
             fixed = ["--preset", shape.preset, "--device", self.device, "--json"]
-            result = measure([self.engine, "train", *inputs, *fixed, *flags], {})
+            result = measure([self.engine, "train", *inputs, *fixed, *flags])
             if "steps" in result:
                 lines = Path(out, "metrics.jsonl").read_text().splitlines()
                 ends = [json.loads(line)["seconds"] for line in lines]
@@ -112,42 +143,46 @@ class Bench:
         return self.train(shape, shape.batch, "--profile", "--max-steps=0", *flags)
 
     def steps(self, forms: list[str], rounds: int) -> None:
-        heading("Shape", "Precision", "Program", "ms a step", "× engine", "Peak GB")
+        heading("Shape", "Precision", "Program", "ms", "× engine (range)", "Peak GB")
         for shape in (CUB, BDD_OIA):
             fastest = self.profile(shape)["precision"]
             for precision in dict.fromkeys(["f32", fastest]):
-                # In turns, so that a spell of other load falls on all alike.
-                again = [form for form in forms if form != "literal"]
-                turns = ["engine", *forms] + ["engine", *again] * (rounds - 1)
-                timings = [self.time(shape, precision, turn) for turn in turns]
-                best: dict[str, Timing] = {}
-                for timing in sorted(timings, key=lambda timing: timing.seconds):
-                    best.setdefault(timing.program, timing)
-                for program, seconds, peak in best.values():
-                    ratio = seconds / best["engine"].seconds
-                    numbers = [f"{x:.2f}" for x in (1e3 * seconds, ratio, peak / 1e9)]
-                    row(shape.preset, precision, program, *numbers)
+                timers = {"engine": self.engine_timer(shape, precision)} | {
+                    f"PyTorch, {form}": self.pytorch_timer(shape, precision, form)
+                    for form in forms
+                }
+                for cells in compare(timers, rounds):
+                    row(shape.preset, precision, *cells)
 
-    def time(self, shape: Shape, precision: str, form: str) -> Timing:
-        if form == "engine":
-            return self.time_engine(shape, f"--precision={precision}")
+    def pytorch_timer(self, shape: Shape, precision: str, form: str) -> Timer:
         command = [sys.executable, str(HERE / "step_time.py"), shape.preset]
         command += ["literal" if form == "literal" else shape.closed_form, precision]
         command += [f"--device={self.device}"] + ["--compile"] * (form == "compiled")
-        try:
-            result = measure(command, FAIR_MALLOC)
-        except ChildProcessError as error:
-            return Timing(f"PyTorch, {form}, failed: {error}", math.inf, 0)
-        peak = result.get("card_bytes", result["host_bytes"])
-        return Timing(f"PyTorch, {form}", result["seconds"], peak)
+        pipe, env = subprocess.PIPE, os.environ | FAIR_MALLOC
+        with (
+            tempfile.TemporaryFile("w+") as errors,
+            subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=errors, env=env, text=True
+            ) as child,
+        ):
+            assert child.stdin and child.stdout
+            while True:
+                print(file=child.stdin, flush=True)
+                if not (line := child.stdout.readline()):
+                    raise last_error(errors)
+                yield Timing(**json.loads(line))
+                if form == "literal":
+                    return
 
-    def time_engine(self, shape: Shape, flag: str) -> Timing:
+    def engine_timer(self, shape: Shape, precision: str) -> Timer:
+        flag = f"--precision={precision}"
         profile = self.profile(shape, flag)["profile"]
-        # Enough for the copy of the weights that ends an epoch to count for little.
-        steps = min(500, max(8, round(2 / profile["seconds"])))
-        result = self.train(shape, steps * shape.batch, flag, "--epochs=4")
-        peak = result["host_bytes"] if self.device == "cpu" else profile["memory_bytes"]
-        return Timing("engine", result["epoch"] / steps, peak)
+        steps = min(500, max(5, round(1 / profile["seconds"])))
+        while True:
+            result = self.train(shape, steps * shape.batch, flag, "--epochs=2")
+            on_cpu = self.device == "cpu"
+            peak = result["host_bytes"] if on_cpu else profile["memory_bytes"]
+            yield Timing(result["epoch"] / steps, peak)
 
     def growth(self) -> None:
         """With a small θ, so that ten times the classes fit in memory."""
@@ -198,7 +233,7 @@ def main() -> None:
     parts, forms = ["steps", "growth", "gemms"], ["closed", "compiled", "literal"]
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--forms", nargs="+", choices=forms, default=forms)
-    parser.add_argument("--rounds", type=int, default=2, help="the best one counts")
+    parser.add_argument("--rounds", type=int, default=9, help="the median counts")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(args.engine, args.device, Path(folder))

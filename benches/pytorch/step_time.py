@@ -1,8 +1,10 @@
-"""Times one training step of the yardstick, in a process of its own, and prints JSON."""
+"""Times the yardstick's training step once for each line of input, and prints JSON."""
 
 import argparse
 import json
+import resource
 import statistics
+import sys
 import time
 from collections.abc import Callable
 
@@ -90,14 +92,16 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
     step = training_step(args)
-    if args.form == "literal" and args.preset == "cub":
-        # Hundreds of backward passes: one step is long enough to time.
-        result = {"seconds": seconds(step, args.device)}
-    else:
-        result = {"seconds": median_seconds(step, args.device)}
-    if args.device != "cpu":
-        result["card_bytes"] = torch.cuda.max_memory_allocated(args.device)
-    print(json.dumps(result))
+    # With hundreds of backward passes, the first step is as good as any.
+    warm_ups = 0 if (args.form, args.preset) == ("literal", "cub") else 3
+    estimates = [seconds(step, args.device) for _ in range(warm_ups)]
+    repeats = max(3, round(1 / estimates[-1])) if estimates else 1
+    for _ in sys.stdin:
+        mean = seconds(step, args.device, repeats)
+        peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        if args.device != "cpu":
+            peak = torch.cuda.max_memory_allocated(args.device)
+        print(json.dumps({"seconds": mean, "peak_bytes": peak}), flush=True)
 
 
 if __name__ == "__main__":
