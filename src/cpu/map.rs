@@ -49,12 +49,14 @@ impl Evaluator<'_> {
         let (totals, scratch) = scratch.split_at_mut(CHUNK);
         let totals = &mut totals[..cols.len()];
         totals.fill(0.0);
+        let mut result = rows.start / self.group;
         self.each_chunk(rows, cols, scratch, |at, values| {
             for (row, values) in (at.row..).zip(values.chunks(totals.len())) {
                 simd::add(totals, values);
-                if (row + 1).is_multiple_of(self.group) {
-                    self.output.store(row / self.group * self.output.shape.cols + at.col, totals);
+                if row + 1 == (result + 1) * self.group {
+                    self.output.store(result * self.output.shape.cols + at.col, totals);
                     totals.fill(0.0);
+                    result += 1;
                 }
             }
         });
@@ -62,13 +64,13 @@ impl Evaluator<'_> {
 
     fn sum_to_column(&self, rows: Range<usize>, scratch: &mut [f32]) {
         let width = self.map.domain.cols;
-        let mut total = 0.0;
+        let (mut total, mut result) = (0.0, rows.start / self.group);
         self.each_chunk(rows, 0..width, scratch, |at, values| {
             for (row, values) in (at.row..).zip(values.chunks(width)) {
                 total += f64::from(simd::sum(values));
-                if at.col + values.len() == width && (row + 1).is_multiple_of(self.group) {
-                    self.output.set(row / self.group, total as f32);
-                    total = 0.0;
+                if at.col + values.len() == width && row + 1 == (result + 1) * self.group {
+                    self.output.set(result, total as f32);
+                    (total, result) = (0.0, result + 1);
                 }
             }
         });

@@ -35,9 +35,16 @@ pub fn instruction_set() -> &'static str {
     }
 }
 
+/// Like `vectorised!`, but a slice shorter than a vector is not worth the call.
+macro_rules! vectorised_over {
+    ($values:ident; $($body:tt)*) => {
+        if $values.len() < LANES { $($body)* } else { vectorised! { $($body)* } }
+    };
+}
+
 #[inline]
 pub fn map(values: &mut [f32], function: impl Fn(f32) -> f32) {
-    vectorised! {
+    vectorised_over! { values;
         for value in values {
             *value = function(*value);
         }
@@ -47,19 +54,24 @@ pub fn map(values: &mut [f32], function: impl Fn(f32) -> f32) {
 /// Replaces each of `values` with `combine(value, input)`.
 #[inline]
 pub fn zip<A: Copy, B: Copy>(values: &mut [A], inputs: &[B], combine: impl Fn(A, B) -> A) {
-    vectorised! {
+    vectorised_over! { values;
         for (value, &input) in values.iter_mut().zip(inputs) {
             *value = combine(*value, input);
         }
     }
 }
 
+#[inline]
 pub fn add(values: &mut [f32], inputs: &[f32]) {
     zip(values, inputs, |value, input| value + input);
 }
 
 /// Sums in `LANES` interleaved parts, whatever the width of the vectors.
+#[inline]
 pub fn sum(values: &[f32]) -> f32 {
+    if values.len() < LANES {
+        return values.iter().fold(0.0, |total, value| total + value);
+    }
     vectorised! {
         let (vectors, rest) = values.as_chunks::<LANES>();
         let mut lanes = [0.0; LANES];

@@ -45,11 +45,18 @@ impl<'a> Spread<'a> {
         // With nothing to repeat, several rows are one run of the input too.
         let unrepeated = shape == self.domain || shape == Shape::SCALAR;
         let run = if unrepeated { values.len() } else { self.domain.cols };
-        for (row, values) in (at.row..).zip(values.chunks_mut(run)) {
-            let start = row / self.repeats * shape.cols;
+        // Counted, since a division would cost more than a narrow row.
+        let (mut start, mut used) = (at.row / self.repeats * shape.cols, at.row % self.repeats);
+        for values in values.chunks_mut(run) {
+            if used == self.repeats {
+                (start, used) = (start + shape.cols, 0);
+            }
+            used += 1;
             if shape.cols == 1 && shape != self.domain {
                 let mut factor = self.input.get(start);
-                functions::apply(self.function, slice::from_mut(&mut factor));
+                if self.function != Function::Identity {
+                    functions::apply(self.function, slice::from_mut(&mut factor));
+                }
                 simd::map(values, move |value| combine(value, factor));
             } else if self.function == Function::Identity {
                 self.input.fold(start + at.col, values, combine);

@@ -127,8 +127,8 @@ fn symmetric_products_fill_both_triangles() {
 
 #[test]
 fn tails_follow_tiles_and_split_depths() {
-    let plain =
-        [(520, 70, 6), (4, 2200, 6), (6, 70, 4200), (4, 1100, 300)].map(|size| (size, false));
+    let plain = [(520, 70, 6), (46, 7, 6), (4, 2200, 6), (6, 70, 4200), (4, 1100, 300)]
+        .map(|size| (size, false));
     let flipped = [(4, 150, 40), (6, 70, 4200)].map(|size| (size, true));
     for ((m, n, k), transpose_right) in plain.into_iter().chain(flipped) {
         let y = product_of(1, (m, n, k), (false, transpose_right));

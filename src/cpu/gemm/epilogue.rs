@@ -61,6 +61,11 @@ impl<'a> Epilogue<'a> {
         Self { shape, scale: gemm.scale, addend, output, tail, streams }
     }
 
+    /// Whether `finish` takes several whole rows too.
+    pub fn takes_whole_rows(&self) -> bool {
+        !matches!(self.tail, Some(BoundTail::RowDots { .. }))
+    }
+
     /// Finishes part of one row. A tail needs `spare` to be as long as `sums`.
     pub fn finish(&self, at: Position, sums: &mut [f32], spare: &mut [f32]) {
         let (index, scale) = (at.row * self.shape.cols + at.col, self.scale);

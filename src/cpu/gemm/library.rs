@@ -4,7 +4,6 @@ use super::sink::Sink;
 use super::{Operand, Tile, Tiling, Workspace};
 use crate::cpu::pool::runs;
 use crate::cpu::simd::LANES;
-use crate::cpu::spread::Position;
 use crate::plan::Dtype;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
@@ -17,7 +16,7 @@ pub fn warm_up() {
     matmul(&mut Mat::zeros(64, 64), Accum::Replace, &operand, &operand, 1.0, Par::Seq);
 }
 
-/// Passes each row of the tile's sums to `sink`.
+/// Passes the tile's sums to `sink`.
 pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut Sink) {
     let (height, width, stride) = (tile.rows.len(), tile.cols.len(), tiling.stride());
     for depth in runs(tile.depth.clone(), tiling.depth) {
@@ -50,9 +49,7 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
             matmul(sums, mode, right, left.transpose(), 1.0, Par::Seq);
         }
     }
-    for (row, sums) in tile.rows.clone().zip(workspace.sums.chunks_mut(stride)) {
-        sink.take(Position { row, col: tile.cols.start }, &mut sums[..width]);
-    }
+    sink.take(tile.rows.clone(), &tile.cols, workspace.sums, stride);
 }
 
 /// A block of an operand as an f32 matrix of lines × depth: in place, or else copied to `buffer`.

@@ -3,7 +3,10 @@
 use super::blocks::Size;
 use super::epilogue::Epilogue;
 use crate::cpu::memory::Tensor;
+use crate::cpu::pool::runs;
+use crate::cpu::simd::LANES;
 use crate::cpu::spread::Position;
+use std::ops::Range;
 
 pub struct Sink<'a> {
     pub size: Size,
@@ -15,8 +18,28 @@ pub struct Sink<'a> {
 }
 
 impl<'a> Sink<'a> {
-    /// Takes a run of sums in one row of the task's matrix.
-    pub fn take(&mut self, at: Position, sums: &mut [f32]) {
+    /// Takes a rectangle of the task's matrix, whose rows are `stride` apart in `sums`.
+    pub fn take(
+        &mut self,
+        rows: Range<usize>,
+        cols: &Range<usize>,
+        sums: &mut [f32],
+        stride: usize,
+    ) {
+        // Narrow rows go several at a time, since each call has a price.
+        let joins = self.size.n < LANES && !self.size.symmetric && self.epilogue.takes_whole_rows();
+        let (width, together) =
+            (cols.len(), if joins { self.spare.len() / self.size.n } else { 1 });
+        for (rows, sums) in runs(rows, together).zip(sums.chunks_mut(together * stride)) {
+            for row in 1..rows.len() {
+                sums.copy_within(row * stride..row * stride + width, row * width);
+            }
+            let at = Position { row: rows.start, col: cols.start };
+            self.take_run(at, &mut sums[..rows.len() * width]);
+        }
+    }
+
+    fn take_run(&mut self, at: Position, sums: &mut [f32]) {
         let below_diagonal = if self.size.symmetric { at.row.saturating_sub(at.col) } else { 0 };
         let at = Position { row: self.first_row + at.row, col: at.col + below_diagonal };
         let sums = &mut sums[below_diagonal..];

@@ -14,7 +14,6 @@ use super::tiling::STRIP;
 use super::{Tile, Tiling, Workspace};
 use crate::cpu::pool::runs;
 use crate::cpu::simd::LANES;
-use crate::cpu::spread::Position;
 use kernel::{Call, VECTORS};
 use lookahead::{Lookahead, Region};
 use packer::Packer;
@@ -22,7 +21,7 @@ use packing::Side;
 use std::array::from_fn;
 use std::ops::Range;
 
-/// Passes each row of each block of the tile's sums to `sink`.
+/// Passes each strip of the tile's sums to `sink`.
 #[target_feature(enable = "avx512bw")]
 pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut Sink) {
     let (dtype, stride) = (tile.left.tensor.dtype, tiling.stride());
@@ -77,9 +76,7 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
                 }
 
                 if finishes {
-                    for (row, sums) in strip.zip(sums.chunks_mut(stride)) {
-                        sink.take(Position { row, col: cols.start }, &mut sums[..cols.len()]);
-                    }
+                    sink.take(strip, &cols, sums, stride);
                 }
                 lefts.pack_announced();
                 rights.pack_announced();
