@@ -23,6 +23,7 @@ pub struct Size {
     pub m: usize,
     pub n: usize,
     pub k: usize,
+    /// Nothing below the diagonal is needed.
     pub symmetric: bool,
     /// The operands have changed places, so the result is transposed. A small batch times a layer's
     /// weights then packs the batch, and reads the weights as they are stored.

@@ -66,7 +66,7 @@ impl<'a> Epilogue<'a> {
         !matches!(self.tail, Some(BoundTail::RowDots { .. }))
     }
 
-    /// Finishes part of one row. A tail needs `spare` to be as long as `sums`.
+    /// Finishes a run of sums. A tail needs `spare` to be as long as `sums`.
     pub fn finish(&self, at: Position, sums: &mut [f32], spare: &mut [f32]) {
         let (index, scale) = (at.row * self.shape.cols + at.col, self.scale);
         if let Some(addend) = &self.addend {

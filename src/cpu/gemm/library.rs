@@ -32,7 +32,7 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
             stride,
         );
         let mode = if depth.start == tile.depth.start { Accum::Replace } else { Accum::Add };
-        if tile.symmetric && tile.rows == tile.cols {
+        if tiling.size.symmetric && tile.rows == tile.cols {
             let (half, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
             triangular::matmul(
                 sums,

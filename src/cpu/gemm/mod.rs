@@ -105,8 +105,6 @@ struct Tile<'a> {
     rows: Range<usize>,
     cols: Range<usize>,
     depth: Range<usize>,
-    /// Nothing below the diagonal is needed.
-    symmetric: bool,
 }
 
 /// A thread's scratch, divided for one product.
@@ -133,14 +131,7 @@ pub fn run(gemm: &Gemm, route: Route, memory: &Memory, pool: &mut Pool) {
         let left = operand(gemm.left, m, !product.transpose_left);
         let right = operand(gemm.right, n, product.transpose_right);
         let (left, right) = if tiling.size.flipped { (right, left) } else { (left, right) };
-        let tile = Tile {
-            left,
-            right,
-            symmetric: product.symmetric,
-            rows: part.rows,
-            cols: part.cols,
-            depth: part.depth,
-        };
+        let tile = Tile { left, right, rows: part.rows, cols: part.cols, depth: part.depth };
         let (workspace, spare) = tiling.divide(scratch);
         let sink = &mut Sink {
             size: tiling.size,

@@ -113,6 +113,12 @@ impl Tiling {
         self.block_cols + LANES
     }
 
+    /// Whether sums wait for further blocks of depth. If not, a strip is finished in one go, and the
+    /// next can use its place, which is still in cache.
+    pub(super) fn keeps_sums(&self) -> bool {
+        self.depth < self.split_depth
+    }
+
     /// The rows of the left operand that our own kernel packs at once: whole strips and whole cache
     /// lines.
     pub(super) fn packed_rows(&self) -> usize {
@@ -136,7 +142,7 @@ impl Tiling {
         let (right, left, rows) = if self.route == Route::Library {
             (padded(self.block_cols), padded(self.rows), self.rows)
         } else {
-            let rows = if self.depth < self.split_depth { self.rows } else { STRIP };
+            let rows = if self.keeps_sums() { self.rows } else { STRIP };
             (2 * padded(self.block_cols), 2 * padded(self.packed_rows()), rows)
         };
         [self.block_cols, right, left, rows * self.stride()]

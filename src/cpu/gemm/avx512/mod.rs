@@ -38,8 +38,6 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
     let mut lefts = Packer::new(Side::Left, tile.left, left_blocks, workspace.left);
     let mut rights = Packer::new(Side::Right, tile.right, blocks(), workspace.right);
     let mut lookahead = Lookahead::new();
-    // When a strip is finished in one go, the next can use its place, which is still in cache.
-    let keeps_sums = tile.depth.len() > tiling.depth;
 
     for (cols, depth) in blocks() {
         let right = rights.next_block(tile.rows.len().div_ceil(STRIP));
@@ -47,9 +45,9 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
         for group in groups() {
             let left = lefts.next_block(group.len().div_ceil(STRIP));
             for strip in runs(group.clone(), STRIP) {
-                let first_row = if keeps_sums { strip.start - tile.rows.start } else { 0 };
+                let first_row = if tiling.keeps_sums() { strip.start - tile.rows.start } else { 0 };
                 let sums = &mut workspace.sums[first_row * stride..][..strip.len() * stride];
-                let vectors = needed_vectors(tile, &strip, &cols);
+                let vectors = needed_vectors(tiling, &strip, &cols);
                 let panels = vectors.start / VECTORS..vectors.end.div_ceil(VECTORS);
 
                 lookahead.clear(panels.len() * pairs);
@@ -86,8 +84,8 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
 }
 
 /// Those of a block's columns. A symmetric product needs none that is wholly below the diagonal.
-fn needed_vectors(tile: &Tile, strip: &Range<usize>, cols: &Range<usize>) -> Range<usize> {
-    let skipped = if tile.symmetric { strip.start.saturating_sub(cols.start) } else { 0 };
+fn needed_vectors(tiling: &Tiling, strip: &Range<usize>, cols: &Range<usize>) -> Range<usize> {
+    let skipped = if tiling.size.symmetric { strip.start.saturating_sub(cols.start) } else { 0 };
     skipped / LANES..cols.len().div_ceil(LANES)
 }
 
