@@ -3,7 +3,6 @@
 use super::gemm::{self, Route};
 use super::memory::Memory;
 use super::pool::Pool;
-use super::simd::FlushDenormals;
 use super::{map, norm, rows, update};
 use crate::plan::{BufferId, Executor, Kernel, Plan, Program};
 use anyhow::{Result, ensure};
@@ -45,7 +44,6 @@ impl CpuExecutor {
         let plan = &self.plans[plan];
         ensure!(feed.len() == plan.feed_len, "fed {} values, not {}", feed.len(), plan.feed_len);
         self.memory.feed().store(0, feed);
-        let _flush = FlushDenormals::new();
         for kernel in &plan.kernels {
             launch(kernel, &self.memory, &mut self.pool, self.route);
             after_each();

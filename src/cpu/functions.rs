@@ -1,6 +1,7 @@
 //! The functions of one number, without branches or library calls, so that loops over them
 //! vectorise. Comparisons are written so that NaN passes through.
 
+use super::denormals::LEAST_EXPONENT;
 use super::simd::vectorised;
 use crate::graph::Function;
 use std::f32::consts::LOG2_E;
@@ -57,15 +58,17 @@ fn exp(x: f32) -> f32 {
     const TAYLOR: [f32; 8] =
         [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
 
-    // Beyond these bounds the result is 0 or infinite.
-    let x = x.clamp(-105.0, 89.0);
+    let vanishes = x < LEAST_EXPONENT;
+    // From 89 on the result is infinite.
+    let x = x.clamp(LEAST_EXPONENT, 89.0);
     let shifted = x * LOG2_E + ROUNDER;
     let whole = shifted - ROUNDER;
     let rest = x - whole * LN_2.0 - whole * LN_2.1;
     // 2ⁿ alone may be out of range where the result is not, so it is applied in halves.
     let exponent = shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
     let half = exponent >> 1;
-    polynomial(rest, TAYLOR) * power_of_two(half) * power_of_two(exponent - half)
+    let power = polynomial(rest, TAYLOR) * power_of_two(half) * power_of_two(exponent - half);
+    if vanishes { 0.0 } else { power }
 }
 
 #[inline(always)]

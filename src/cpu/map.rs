@@ -1,6 +1,6 @@
 //! Sums of products, evaluated in chunks that stay in the first-level cache.
 
-use super::memory::{Memory, Tensor};
+use super::memory::{Memory, SharedMatrix};
 use super::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
 use super::simd;
 use super::spread::{Position, Spread};
@@ -40,7 +40,7 @@ pub fn run(map: &Map, memory: &Memory, pool: &mut Pool) {
 struct Evaluator<'a> {
     map: &'a Map,
     memory: &'a Memory,
-    output: Tensor<'a>,
+    output: SharedMatrix<'a>,
     group: usize,
 }
 

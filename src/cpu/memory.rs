@@ -1,8 +1,11 @@
 //! A program's memory, and typed access to it.
 //!
-//! All threads share every [`Tensor`]. That is sound because no kernel's output overlaps its
-//! inputs, and its tasks write disjoint elements. Bounds are checked on every access.
+//! All threads share every [`SharedMatrix`], and write through it. Two facts make that sound.
+//! [`Memory::new`] takes only a program that passes [`Program::verify`], so a kernel's outputs
+//! overlap neither its inputs nor each other. And each kernel in this module cuts its outputs into
+//! tasks that share no element. Bounds are checked again on every access.
 
+use super::denormals::flushed;
 use super::simd;
 use crate::graph::Shape;
 use crate::plan::{ALIGNMENT, BufferId, Dtype, Place, Program, View};
@@ -51,6 +54,7 @@ pub struct Memory {
 impl Memory {
     /// Places every buffer, and a workspace of `partial_sums` numbers.
     pub fn new(program: &Program, partial_sums: usize) -> Result<Self> {
+        program.verify().context("the engine planned this run wrongly, which is a bug")?;
         let mut end = program.arena_bytes.next_multiple_of(ALIGNMENT);
         let mut append = |elements: usize, dtype: Dtype| {
             let slot = Slot { offset: end, elements, dtype };
@@ -70,11 +74,6 @@ impl Memory {
             }
         });
         let buffers: Vec<Slot> = buffers.collect();
-        let fits = |slot: &Slot| {
-            slot.offset.is_multiple_of(ALIGNMENT)
-                && slot.offset + slot.elements * slot.dtype.bytes() <= end
-        };
-        ensure!(buffers.iter().all(fits), "a buffer lies outside the program's memory");
 
         // Linux would grant the mapping, and kill the process once it was used.
         let (needed, free) = (DecimalBytes(end as u64), DecimalBytes(free_bytes()));
@@ -98,34 +97,34 @@ impl Memory {
         };
     }
 
-    pub fn tensor(&self, view: View) -> Tensor<'_> {
+    pub fn tensor(&self, view: View) -> SharedMatrix<'_> {
         let whole = self.buffer(view.buffer);
         assert!(view.shape.elements() <= whole.shape.elements());
-        Tensor { shape: view.shape, ..whole }
+        SharedMatrix { shape: view.shape, ..whole }
     }
 
     /// A buffer as one row.
-    pub fn buffer(&self, buffer: BufferId) -> Tensor<'_> {
+    pub fn buffer(&self, buffer: BufferId) -> SharedMatrix<'_> {
         self.row(self.buffers[buffer.0])
     }
 
     /// A buffer that the host means to read or write as `len` values.
-    pub fn whole(&self, buffer: BufferId, len: usize) -> Result<Tensor<'_>> {
+    pub fn whole(&self, buffer: BufferId, len: usize) -> Result<SharedMatrix<'_>> {
         let elements = self.buffers[buffer.0].elements;
         ensure!(len == elements, "buffer {} holds {elements} values, not {len}", buffer.0);
         Ok(self.buffer(buffer))
     }
 
-    pub fn feed(&self) -> Tensor<'_> {
+    pub fn feed(&self) -> SharedMatrix<'_> {
         self.row(self.feed)
     }
 
-    pub fn partial_sums(&self) -> Tensor<'_> {
+    pub fn partial_sums(&self) -> SharedMatrix<'_> {
         self.row(self.partial_sums)
     }
 
-    fn row(&self, slot: Slot) -> Tensor<'_> {
-        Tensor {
+    fn row(&self, slot: Slot) -> SharedMatrix<'_> {
+        SharedMatrix {
             start: self.pages.as_mut_ptr().wrapping_add(slot.offset),
             shape: Shape::new(1, slot.elements),
             dtype: slot.dtype,
@@ -136,17 +135,17 @@ impl Memory {
 
 /// A matrix of f32 or bf16 that reads and writes as f32. An index `at` counts elements row by row.
 #[derive(Clone, Copy)]
-pub struct Tensor<'a> {
+pub struct SharedMatrix<'a> {
     start: *mut u8,
     pub shape: Shape,
     pub dtype: Dtype,
     memory: PhantomData<&'a Memory>,
 }
 
-// SAFETY: see the head of this file.
-unsafe impl Sync for Tensor<'_> {}
+// SAFETY: `Program::verify` and the kernels' tasks keep threads apart: see the head of this file.
+unsafe impl Sync for SharedMatrix<'_> {}
 
-impl<'a> Tensor<'a> {
+impl<'a> SharedMatrix<'a> {
     /// The address of `len` elements as they are stored: `T` is f32, or u16 for bf16.
     #[inline(always)]
     pub fn pointer<T>(self, at: usize, len: usize) -> *mut T {
@@ -162,14 +161,18 @@ impl<'a> Tensor<'a> {
 
     #[inline(always)]
     pub fn slice<T: bytemuck::Pod>(self, at: usize, len: usize) -> &'a [T] {
-        // SAFETY: the elements are in bounds, and no task writes what another reads.
+        // SAFETY: `pointer` checks the bounds. `Program::verify` proves that the buffer is aligned,
+        // and that no output of the running kernel overlaps an input.
         unsafe { slice::from_raw_parts(self.pointer(at, len), len) }
     }
 
-    /// Only for elements of an output that belong to the calling task.
+    /// # Safety
+    /// The elements must belong to an output of the running kernel and to the calling task, and no
+    /// other slice of them may be in use.
     #[inline(always)]
-    pub fn slice_mut<T: bytemuck::Pod>(self, at: usize, len: usize) -> &'a mut [T] {
-        // SAFETY: the elements are in bounds, and no other task touches them.
+    pub unsafe fn slice_mut<T: bytemuck::Pod>(self, at: usize, len: usize) -> &'a mut [T] {
+        // SAFETY: `pointer` checks the bounds. `Program::verify` proves that the buffer is aligned,
+        // and that the kernel reaches these bytes through no other buffer.
         unsafe { slice::from_raw_parts_mut(self.pointer(at, len), len) }
     }
 
@@ -183,10 +186,7 @@ impl<'a> Tensor<'a> {
 
     #[inline]
     pub fn set(self, at: usize, value: f32) {
-        match self.dtype {
-            Dtype::F32 => self.slice_mut(at, 1)[0] = value,
-            _ => self.slice_mut(at, 1)[0] = narrow(value),
-        }
+        self.store(at, &[value]);
     }
 
     /// Replaces each of `values` with `combine(value, element)`.
@@ -203,10 +203,17 @@ impl<'a> Tensor<'a> {
         self.fold(at, values, |_, x| x);
     }
 
+    /// Writes elements that belong to the calling task. Denormal values become zero.
+    #[inline]
     pub fn store(self, at: usize, values: &[f32]) {
-        match self.dtype {
-            Dtype::F32 => simd::zip(self.slice_mut(at, values.len()), values, |_: f32, x| x),
-            _ => simd::zip(self.slice_mut(at, values.len()), values, |_, x| narrow(x)),
+        let len = values.len();
+        // SAFETY: only outputs are stored to, which `Program::verify` keeps apart from `values`
+        // and from all that other tasks read. The slice ends with this call.
+        unsafe {
+            match self.dtype {
+                Dtype::F32 => simd::zip(self.slice_mut(at, len), values, |_, x| flushed(x)),
+                _ => simd::zip(self.slice_mut(at, len), values, |_, x| narrow(flushed(x))),
+            }
         }
     }
 }

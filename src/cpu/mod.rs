@@ -7,6 +7,7 @@
 // Only the AVX-512 route packs and prefetches.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
+mod denormals;
 mod executor;
 mod functions;
 mod gemm;

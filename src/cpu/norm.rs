@@ -1,7 +1,7 @@
 //! BatchNorm, Mish and the slope of the two, forward and backward. A task owns a band of columns.
 
 use super::functions::Mish;
-use super::memory::{Memory, Tensor};
+use super::memory::{Memory, SharedMatrix};
 use super::pool::Pool;
 use super::simd::vectorised;
 use crate::graph::NORM_EPSILON;
@@ -18,18 +18,18 @@ struct Band(Range<usize>);
 
 impl Band {
     #[inline(always)]
-    fn load(&self, tensor: Tensor, row: usize) -> Row {
+    fn load(&self, tensor: SharedMatrix, row: usize) -> Row {
         let mut values = [0.0; BAND];
         tensor.load(row * tensor.shape.cols + self.0.start, &mut values[..self.0.len()]);
         values
     }
 
-    fn store(&self, tensor: Tensor, row: usize, values: &Row) {
+    fn store(&self, tensor: SharedMatrix, row: usize, values: &Row) {
         tensor.store(row * tensor.shape.cols + self.0.start, &values[..self.0.len()]);
     }
 
     /// The mean over rows of `term(column, value)`.
-    fn average(&self, input: Tensor, term: impl Fn(usize, f32) -> f64) -> Row {
+    fn average(&self, input: SharedMatrix, term: impl Fn(usize, f32) -> f64) -> Row {
         vectorised! {
             let mut totals = [0.0; BAND];
             for row in 0..input.shape.rows {
@@ -83,7 +83,7 @@ impl Statistics {
     }
 }
 
-pub fn forward(norm: Norm, outputs: [Tensor; 4], memory: &Memory, pool: &mut Pool) {
+pub fn forward(norm: Norm, outputs: [SharedMatrix; 4], memory: &Memory, pool: &mut Pool) {
     let input = memory.tensor(norm.input);
     let [activation, slope, mean, variance] = outputs;
     pool.for_each_run(input.shape.cols, BAND, |cols, _| {
@@ -109,8 +109,8 @@ pub fn forward(norm: Norm, outputs: [Tensor; 4], memory: &Memory, pool: &mut Poo
 
 pub fn backward(
     norm: Norm,
-    [d_activation, d_slope]: [Tensor; 2],
-    [d_input, d_gain, d_shift]: [Tensor; 3],
+    [d_activation, d_slope]: [SharedMatrix; 2],
+    [d_input, d_gain, d_shift]: [SharedMatrix; 3],
     memory: &Memory,
     pool: &mut Pool,
 ) {

@@ -6,7 +6,6 @@
 //! never allocates.
 
 use super::memory::{HUGE_PAGE, allocate};
-use super::simd::FlushDenormals;
 use anyhow::{Context, Result};
 use memmap2::MmapMut;
 use std::marker::PhantomData;
@@ -24,14 +23,14 @@ const SPIN: Duration = Duration::from_micros(150);
 /// The elements of light arithmetic that are worth handing to another thread.
 pub const TASK_ELEMENTS: usize = 16384;
 
-struct Job<'a> {
+struct TaskList<'a> {
     tasks: usize,
     run: &'a (dyn Fn(usize, &mut [f32]) + Sync),
 }
 
 struct Shared {
     /// Valid while any task is unfinished.
-    job: AtomicPtr<Job<'static>>,
+    job: AtomicPtr<TaskList<'static>>,
     unclaimed: AtomicIsize,
     unfinished: AtomicUsize,
     panicked: AtomicBool,
@@ -60,7 +59,6 @@ impl Shared {
     }
 
     fn serve(&self, scratch: &mut [f32]) {
-        let _flush = FlushDenormals::new();
         while !self.closing.load(Relaxed) {
             wait_until(|| self.unclaimed.load(Relaxed) > 0 || self.closing.load(Relaxed));
             if self.work(scratch) {
@@ -136,7 +134,7 @@ impl Pool {
         if tasks <= 1 || self.workers.is_empty() {
             return (0..tasks).for_each(|task| run(task, scratch));
         }
-        let (shared, job) = (&self.shared, Job { tasks, run });
+        let (shared, job) = (&self.shared, TaskList { tasks, run });
         shared.job.store((&raw const job).cast_mut().cast(), Relaxed);
         shared.unfinished.store(tasks, Relaxed);
         shared.unclaimed.store(tasks as isize, Release);

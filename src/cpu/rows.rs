@@ -1,7 +1,7 @@
 //! The kernels that make their output one row at a time.
 
 use super::map::CHUNK;
-use super::memory::{Memory, Tensor};
+use super::memory::{Memory, SharedMatrix};
 use super::pool::{Pool, TASK_ELEMENTS, runs};
 use super::{functions, simd};
 use crate::graph::{Function, Piece, Shape};
@@ -19,7 +19,7 @@ fn each_row(shape: Shape, cost: usize, pool: &mut Pool, run: impl Fn(usize, &mut
 
 /// Stores what `fill(row, first column, values)` makes of each chunk of each row.
 fn fill_rows(
-    output: Tensor,
+    output: SharedMatrix,
     cost: usize,
     pool: &mut Pool,
     fill: impl Fn(usize, usize, &mut [f32]) + Sync,
@@ -33,7 +33,7 @@ fn fill_rows(
     });
 }
 
-pub fn assemble(pieces: &[(View, Piece)], output: Tensor, memory: &Memory, pool: &mut Pool) {
+pub fn assemble(pieces: &[(View, Piece)], output: SharedMatrix, memory: &Memory, pool: &mut Pool) {
     fill_rows(output, 1, pool, |row, col, values| {
         values.fill(0.0);
         for &(input, Piece { from, to, size }) in pieces {
@@ -46,7 +46,7 @@ pub fn assemble(pieces: &[(View, Piece)], output: Tensor, memory: &Memory, pool:
     });
 }
 
-pub fn transpose(batch: usize, input: Tensor, output: Tensor, pool: &mut Pool) {
+pub fn transpose(batch: usize, input: SharedMatrix, output: SharedMatrix, pool: &mut Pool) {
     let (height, width) = (input.shape.rows / batch, input.shape.cols);
     fill_rows(output, SCALAR_COST, pool, |row, first, values| {
         let column_start = row / width * height * width + row % width;
@@ -56,7 +56,12 @@ pub fn transpose(batch: usize, input: Tensor, output: Tensor, pool: &mut Pool) {
     });
 }
 
-pub fn jacobian(slopes: Tensor, weights: Tensor, output: Tensor, pool: &mut Pool) {
+pub fn jacobian(
+    slopes: SharedMatrix,
+    weights: SharedMatrix,
+    output: SharedMatrix,
+    pool: &mut Pool,
+) {
     fill_rows(output, 1, pool, |row, col, values| {
         let slope = slopes.get(row);
         let at = row % weights.shape.rows * weights.shape.cols + col;
@@ -64,7 +69,7 @@ pub fn jacobian(slopes: Tensor, weights: Tensor, output: Tensor, pool: &mut Pool
     });
 }
 
-pub fn log_sum_exp(input: Tensor, output: Tensor, pool: &mut Pool) {
+pub fn log_sum_exp(input: SharedMatrix, output: SharedMatrix, pool: &mut Pool) {
     let width = input.shape.cols;
     each_row(input.shape, SCALAR_COST, pool, |row, scratch| {
         let values = &mut scratch[..width];
@@ -76,7 +81,13 @@ pub fn log_sum_exp(input: Tensor, output: Tensor, pool: &mut Pool) {
     });
 }
 
-pub fn top_mask(first: usize, winners: usize, input: Tensor, output: Tensor, pool: &mut Pool) {
+pub fn top_mask(
+    first: usize,
+    winners: usize,
+    input: SharedMatrix,
+    output: SharedMatrix,
+    pool: &mut Pool,
+) {
     let width = input.shape.cols;
     let winners = winners.min(width - first);
     each_row(input.shape, SCALAR_COST, pool, |row, scratch| {

@@ -1,8 +1,5 @@
 //! Plain loops, compiled once for each instruction set and chosen at run time.
 
-#[cfg(target_arch = "x86_64")]
-use std::arch::asm;
-
 /// The f32 values in a cache line, and in the widest vector.
 pub const LANES: usize = 16;
 
@@ -86,45 +83,5 @@ pub fn sum(values: &[f32]) -> f32 {
             }
         }
         lanes[0] + rest.iter().sum::<f32>()
-    }
-}
-
-/// Makes this thread treat denormal numbers as zero, until it is dropped.
-///
-/// The moments of a weight that gets no gradient decay into that range, where x86 arithmetic can
-/// be a hundred times slower. Other processors have no such penalty, and are left alone.
-pub struct FlushDenormals {
-    #[cfg(target_arch = "x86_64")]
-    saved: u32,
-}
-
-#[cfg(target_arch = "x86_64")]
-impl FlushDenormals {
-    pub fn new() -> Self {
-        const FLUSH_INPUTS_AND_RESULTS: u32 = 0x8040;
-        let mut saved = 0;
-        // SAFETY: this stores the control register in a local.
-        unsafe { asm!("stmxcsr [{}]", in(reg) &mut saved, options(nostack)) };
-        Self::set_control(saved | FLUSH_INPUTS_AND_RESULTS);
-        Self { saved }
-    }
-
-    fn set_control(control: u32) {
-        // SAFETY: only the handling of denormals changes, and no kernel depends on their values.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &control, options(nostack)) };
-    }
-}
-
-#[cfg(target_arch = "x86_64")]
-impl Drop for FlushDenormals {
-    fn drop(&mut self) {
-        Self::set_control(self.saved);
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-impl FlushDenormals {
-    pub fn new() -> Self {
-        Self {}
     }
 }

@@ -1,6 +1,6 @@
 //! Reads a factor as though it had been repeated to a larger shape.
 
-use super::memory::{Memory, Tensor};
+use super::memory::{Memory, SharedMatrix};
 use super::{functions, simd};
 use crate::graph::{Function, Shape};
 use crate::plan::Factor;
@@ -14,7 +14,7 @@ pub struct Position {
 }
 
 pub struct Spread<'a> {
-    input: Tensor<'a>,
+    input: SharedMatrix<'a>,
     function: Function,
     domain: Shape,
     /// The rows of the domain for each row of the input.
@@ -28,7 +28,7 @@ impl<'a> Spread<'a> {
     }
 
     /// The input, if it has the domain's shape.
-    pub fn unrepeated(&self) -> Option<Tensor<'a>> {
+    pub fn unrepeated(&self) -> Option<SharedMatrix<'a>> {
         (self.input.shape == self.domain).then_some(self.input)
     }
 

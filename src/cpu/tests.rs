@@ -184,7 +184,8 @@ fn functions_keep_their_relative_accuracy_into_the_tails() {
         functions::apply(function, &mut results);
         for ((x, result), exact) in points.iter().zip(results).zip(exact) {
             // Mish's derivatives cross zero near the origin, where only an absolute bound can hold.
-            let floor = if x.abs() < 3.0 { 2e-7 } else { 1e-37 };
+            // Far below it, eˣ is cut off to zero.
+            let floor = if x.abs() < 3.0 { 2e-7 } else { 2e-26 };
             let close = (f64::from(result) - exact).abs() <= 1e-6 * exact.abs() + floor;
             let flat = function == Function::MishCurve && *x > 40.0 && result.abs() < 1e-30;
             assert!(close || flat || result == exact as f32, "{function:?}({x}): {result} {exact}");
@@ -193,6 +194,53 @@ fn functions_keep_their_relative_accuracy_into_the_tails() {
         functions::apply(function, &mut nan);
         assert_eq!(nan[0].is_nan(), function != Function::Step, "{function:?}");
     }
+}
+
+#[test]
+fn nothing_decays_or_underflows_into_denormal_numbers() {
+    let shape = Shape::new(1, 40);
+    let (state, x) = (|name| Tensor::state(name, shape), input("x", 1, 40));
+    let change = |rule, name, moments: &[&'static str]| Change {
+        rule,
+        state: state(name),
+        value: x.clone(),
+        moments: moments.iter().map(|name| state(name)).collect(),
+        rates: Some(input("rates", 1, 4)),
+    };
+    let changes = vec![
+        change(Rule::Adam, "by Adam", &["first", "second"]),
+        change(Rule::Sgd, "by SGD", &["velocity"]),
+        Change::blend(&state("average"), 0.9, &x, 0.1),
+    ];
+    let outputs = [("square", x.square()), ("tail", (&x + -90.0).apply(Function::Exp))];
+    let step = Step { changes, ..Step::returning(outputs) };
+    let device = Cpu { threads: 1, route: Route::fastest_for };
+    let mut session = Session::new(&device, compile(&[step], Options::new(Dtype::F32))).unwrap();
+    session.input(0, "rates").unwrap().copy_from_slice(&[1e-3, 1.0, 1.0, 0.0]);
+    // One gradient, and then none until a moment that is merely multiplied would stick at 10⁻⁴⁴.
+    for gradient in [1e-17].into_iter().chain([0.0; 4000]).chain([1e-20]) {
+        if gradient == 1e-20 {
+            for name in ["first", "second", "velocity", "average"] {
+                assert_eq!(session.state(name).unwrap(), [0.0; 40], "{name}");
+            }
+        }
+        session.input(0, "x").unwrap().fill(gradient);
+        session.run(0).unwrap();
+    }
+    for name in ["square", "tail"] {
+        assert_eq!(session.output(0, name).unwrap(), [0.0; 40], "{name}");
+    }
+}
+
+#[test]
+fn our_own_products_are_among_those_tested() {
+    let own = [Dtype::F32, Dtype::Bf16].map(|dtype| Route::fastest_for(dtype) != Route::Library);
+    if own == [false; 2] {
+        // This goes past the test harness's capture, which would hide it.
+        let line = b"SKIPPED the AVX-512 products: this processor lacks the instructions\n";
+        return std::io::Write::write_all(&mut std::io::stderr(), line).unwrap();
+    }
+    assert_eq!(own, [true; 2]);
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Changes to states, and the check that can call them off.
 
+use super::denormals::{LEAST_AVERAGE, LEAST_SECOND_MOMENT, LEAST_SQUARED, zero_below};
 use super::map::CHUNK;
-use super::memory::{Memory, Tensor};
+use super::memory::{Memory, SharedMatrix};
 use super::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
 use super::simd::{self, vectorised};
 use crate::graph::{ADAM_EPSILON, ADAM_SECOND_DECAY, MOMENTUM, Rule};
@@ -17,7 +18,7 @@ pub fn run(updates: &[(Update, View)], memory: &Memory, pool: &mut Pool) {
     });
 }
 
-pub fn flag_non_finite(inputs: &[View], flag: Tensor, memory: &Memory, pool: &mut Pool) {
+pub fn flag_non_finite(inputs: &[View], flag: SharedMatrix, memory: &Memory, pool: &mut Pool) {
     let found = AtomicBool::new(false);
     let input = |index: usize| memory.tensor(inputs[index]);
     each_chunk(inputs.len(), input, pool, |_, _, values| {
@@ -33,7 +34,7 @@ pub fn flag_non_finite(inputs: &[View], flag: Tensor, memory: &Memory, pool: &mu
 /// Calls `visit(tensor's index, position, values)` for every chunk of `count` tensors, as one job.
 fn each_chunk<'a>(
     count: usize,
-    tensor: impl Fn(usize) -> Tensor<'a> + Sync,
+    tensor: impl Fn(usize) -> SharedMatrix<'a> + Sync,
     pool: &mut Pool,
     visit: impl Fn(usize, usize, &[f32]) + Sync,
 ) {
@@ -71,7 +72,7 @@ impl<'a> Updater<'a> {
     }
 
     /// The state, and whichever moments and copy it has.
-    pub fn tensors(&self) -> [Option<Tensor<'a>>; 4] {
+    pub fn tensors(&self) -> [Option<SharedMatrix<'a>>; 4] {
         let mut changed = self.update.changed().map(|buffer| self.memory.buffer(buffer));
         std::array::from_fn(|_| changed.next())
     }
@@ -85,18 +86,23 @@ impl<'a> Updater<'a> {
 
         let Update { rule, state, copy, ref moments, .. } = *self.update;
         let [rate, correction, unscale, decay] = self.rates;
-        let part = |buffer| self.memory.buffer(buffer).slice_mut::<f32>(at, values.len());
+        // SAFETY: `Program::verify` proves that the state and its moments are f32, and overlap neither
+        // each other nor anything that the kernel reads. These elements are the calling task's.
+        let part = |id| unsafe { self.memory.buffer(id).slice_mut::<f32>(at, values.len()) };
         let states = part(state.buffer);
         match rule {
             Rule::Blend { keep, take } => {
                 let (keep, take) = (keep as f32, take as f32);
-                simd::zip(states, values, move |state, value| keep * state + take * value);
+                simd::zip(states, values, move |state, value| {
+                    zero_below(LEAST_AVERAGE, keep * state + take * value)
+                });
             }
             Rule::Sgd => {
                 let elements = states.iter_mut().zip(values).zip(part(moments[0]));
                 vectorised! {
                     for ((state, value), velocity) in elements {
-                        *velocity = KEEP_FIRST * *velocity + (value * unscale + decay * *state);
+                        let gradient = value * unscale + decay * *state;
+                        *velocity = zero_below(LEAST_AVERAGE, KEEP_FIRST * *velocity + gradient);
                         *state -= rate * *velocity;
                     }
                 }
@@ -107,8 +113,11 @@ impl<'a> Updater<'a> {
                     let moments = firsts.iter_mut().zip(seconds);
                     for ((state, value), (first, second)) in states.iter_mut().zip(values).zip(moments) {
                         let gradient = value * unscale + decay * *state;
-                        *first = KEEP_FIRST * *first + TAKE_FIRST * gradient;
-                        *second = KEEP_SECOND * *second + TAKE_SECOND * gradient * gradient;
+                        let average = KEEP_FIRST * *first + TAKE_FIRST * gradient;
+                        *first = zero_below(LEAST_AVERAGE, average);
+                        let root = zero_below(LEAST_SQUARED, gradient);
+                        let square = KEEP_SECOND * *second + TAKE_SECOND * root * root;
+                        *second = if square < LEAST_SECOND_MOMENT { 0.0 } else { square };
                         *state -= rate * *first / (second.sqrt() * correction + ADAM_EPSILON as f32);
                     }
                 }

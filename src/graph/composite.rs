@@ -1,6 +1,5 @@
 //! Composite ops, and the expansions that define them.
 
-use super::gradient::pull_back_through;
 use super::{Composite, Function, NORM_EPSILON, Op, Product, Shape, Tensor};
 
 /// The results of [`Composite::NormMish`].
@@ -66,10 +65,22 @@ impl Composite {
                 let out = Normalised::by(z, gain, shift, mean, variance);
                 vec![out.activation, out.slope, out.mean, out.variance]
             }
-            (Self::NormMishGradient, [norm @ .., d_activation, d_slope]) => {
-                let seeds = [Some(d_activation.clone()), Some(d_slope.clone())];
-                let gradients = pull_back_through(|x| Self::NormMish.expand(x), norm, &seeds);
-                gradients.into_iter().flatten().collect()
+            (Self::NormMishGradient, [z, gain, shift, d_activation, d_slope]) => {
+                let centred = z - z.column_means();
+                let variance = centred.square().column_means();
+                let inverse_deviation = (variance + NORM_EPSILON).apply(Function::Rsqrt);
+                let scale = gain * &inverse_deviation;
+                let y = &centred * &scale + shift;
+                let mish_slope = y.apply(Function::MishSlope);
+                let through_slope = d_slope * y.apply(Function::MishCurve) * &scale;
+                let d_y = d_activation * &mish_slope + through_slope;
+                let d_shift = d_y.sum_to(shift.shape());
+                let d_scale = (&d_y * &centred + d_slope * mish_slope).sum_to(gain.shape());
+                let d_gain = d_scale * &inverse_deviation;
+                // Each row also moves the batch's mean and variance, and so every other row.
+                let through_statistics = &d_shift + &d_gain * centred * inverse_deviation;
+                let d_z = scale * (d_y - through_statistics * (1.0 / z.rows() as f64));
+                vec![d_z, d_gain, d_shift]
             }
             (Self::GramNorms, [u, w]) => vec![(times_gram(u, w) * u).row_sums()],
             _ => panic!("{self:?} of {} inputs", inputs.len()),

@@ -35,7 +35,7 @@ pub fn pull_back(seeds: &[(Tensor, Tensor)], variables: &[Tensor]) -> Vec<Option
 }
 
 /// The gradients by `inputs` of what `body` makes of them, with a seed for some of its results.
-pub(super) fn pull_back_through(
+fn pull_back_through(
     body: impl FnOnce(&[Tensor]) -> Vec<Tensor>,
     inputs: &[Tensor],
     seeds: &[Option<Tensor>],

@@ -48,6 +48,9 @@ pub fn compile(steps: &[Step], options: Options) -> Compiled {
         outputs.push(draft.outputs);
     }
     let program = Program { operands: options.operands, buffers: buffers.all, arena_bytes, plans };
+    if cfg!(debug_assertions) {
+        program.verify().expect("the passes made a sound program");
+    }
     Compiled { program, states: buffers.states, state_copies, inputs, outputs }
 }
 

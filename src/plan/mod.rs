@@ -14,6 +14,7 @@ mod precision;
 mod products;
 mod program;
 mod session;
+mod verify;
 
 pub use compile::{Compiled, Options, compile};
 pub use device::{Device, Executor};

@@ -6,4 +6,6 @@ mod common;
 mod allocation;
 mod conformance;
 mod counts;
+mod narrowing;
 mod random_graphs;
+mod verification;

@@ -1,6 +1,6 @@
 //! What happens to a product's sums: scale, addend, store and tail.
 
-use crate::cpu::memory::{Memory, Tensor};
+use crate::cpu::memory::{Memory, SharedMatrix};
 use crate::cpu::spread::{Position, Spread};
 use crate::cpu::update::Updater;
 use crate::cpu::{functions, simd};
@@ -11,22 +11,22 @@ pub struct Epilogue<'a> {
     shape: Shape,
     scale: f32,
     addend: Option<Spread<'a>>,
-    output: Option<Tensor<'a>>,
+    output: Option<SharedMatrix<'a>>,
     tail: Option<BoundTail<'a>>,
     /// The tensors of which it touches one element for each sum.
-    pub streams: [Option<Tensor<'a>>; 6],
+    pub streams: [Option<SharedMatrix<'a>>; 6],
 }
 
 /// A [`Tail`] with its buffers looked up.
 enum BoundTail<'a> {
-    Apply { function: Function, output: Tensor<'a> },
-    Multiply { factor: Spread<'a>, output: Tensor<'a> },
-    RowDots { other: Option<Tensor<'a>>, partials: Tensor<'a> },
+    Apply { function: Function, output: SharedMatrix<'a> },
+    Multiply { factor: Spread<'a>, output: SharedMatrix<'a> },
+    RowDots { other: Option<SharedMatrix<'a>>, partials: SharedMatrix<'a> },
     Update(Updater<'a>),
 }
 
 impl<'a> BoundTail<'a> {
-    fn streams(&self) -> [Option<Tensor<'a>>; 4] {
+    fn streams(&self) -> [Option<SharedMatrix<'a>>; 4] {
         match self {
             Self::Apply { output, .. } => [Some(*output), None, None, None],
             Self::Multiply { factor, output } => [factor.unrepeated(), Some(*output), None, None],

@@ -2,14 +2,14 @@
 
 use super::epilogue::Epilogue;
 use crate::cpu::map::CHUNK;
-use crate::cpu::memory::Tensor;
+use crate::cpu::memory::SharedMatrix;
 use crate::cpu::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
 use crate::cpu::simd::LANES;
 use crate::cpu::spread::Position;
 use crate::plan::{DOT_COLUMNS, Gemm};
 
 /// Copies a square's upper triangle to its lower one, in bands that read whole cache lines.
-pub fn mirror(square: Tensor, size: usize, pool: &mut Pool) {
+pub fn mirror(square: SharedMatrix, size: usize, pool: &mut Pool) {
     pool.for_each_run(size, LANES, |rows, scratch| {
         let place = |row: usize, col: usize| col % LANES * LANES + row - rows.start;
         for cols in runs(0..rows.end, LANES) {
@@ -34,7 +34,7 @@ pub fn add_splits(
     gemm: &Gemm,
     splits: usize,
     epilogue: &Epilogue,
-    partials: Tensor,
+    partials: SharedMatrix,
     pool: &mut Pool,
 ) {
     let (height, width) = (gemm.product.batch * gemm.m, gemm.n);
@@ -58,7 +58,7 @@ pub fn flip_back(
     gemm: &Gemm,
     splits: usize,
     epilogue: &Epilogue,
-    partials: Tensor,
+    partials: SharedMatrix,
     pool: &mut Pool,
 ) {
     let (batch, m, n) = (gemm.product.batch, gemm.m, gemm.n);

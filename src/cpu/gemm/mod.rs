@@ -12,7 +12,7 @@ mod tiling;
 
 pub use tiling::Tiling;
 
-use super::memory::{Memory, Tensor};
+use super::memory::{Memory, SharedMatrix};
 use super::pool::Pool;
 use crate::plan::{Dtype, Gemm, View};
 use epilogue::Epilogue;
@@ -69,7 +69,7 @@ impl Route {
 /// right one, and runs along the *depth*, k.
 #[derive(Clone, Copy)]
 struct Operand<'a> {
-    tensor: Tensor<'a>,
+    tensor: SharedMatrix<'a>,
     start: usize,
     /// The elements from one stored row to the next.
     stride: usize,

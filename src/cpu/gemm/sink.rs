@@ -2,7 +2,7 @@
 
 use super::blocks::Size;
 use super::epilogue::Epilogue;
-use crate::cpu::memory::Tensor;
+use crate::cpu::memory::SharedMatrix;
 use crate::cpu::pool::runs;
 use crate::cpu::simd::LANES;
 use crate::cpu::spread::Position;
@@ -13,7 +13,7 @@ pub struct Sink<'a> {
     /// Where the task's matrix starts in the stack of results.
     pub first_row: usize,
     pub epilogue: &'a Epilogue<'a>,
-    pub partials: Option<Tensor<'a>>,
+    pub partials: Option<SharedMatrix<'a>>,
     pub spare: &'a mut [f32],
 }
 
@@ -50,7 +50,7 @@ impl<'a> Sink<'a> {
     }
 
     /// The tensors of which it touches one element for each sum.
-    pub fn streams(&self) -> &[Option<Tensor<'a>>] {
+    pub fn streams(&self) -> &[Option<SharedMatrix<'a>>] {
         match self.partials {
             Some(_) => std::slice::from_ref(&self.partials),
             None => &self.epilogue.streams,

@@ -69,7 +69,9 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
                         accumulates: depth.start > tile.depth.start,
                         ahead: shares.next().unwrap_or_default(),
                     };
-                    // SAFETY: packing made these rows and vectors, and `sums` holds whole vectors.
+                    // SAFETY: packing made these rows and vectors, or found them in an operand,
+                    // which `Program::verify` keeps apart from all that the kernel writes. `sums`
+                    // holds whole vectors.
                     unsafe { kernels[strip.len() - 1][width - 1](&call) }
                 }
 

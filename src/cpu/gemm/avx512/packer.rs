@@ -2,7 +2,7 @@
 //! fetched and packed in instalments.
 
 use super::lookahead::Lookahead;
-use super::packing::{Job, Packed, Side};
+use super::packing::{Packed, Packing, Side};
 use crate::cpu::gemm::Operand;
 use std::mem::swap;
 use std::ops::Range;
@@ -14,7 +14,7 @@ pub struct Packer<'a, Blocks> {
     blocks: Blocks,
     in_use: &'a mut [f32],
     filling: &'a mut [f32],
-    job: Option<Job>,
+    job: Option<Packing>,
     /// The job's slices before these are packed.
     announced: Range<usize>,
     instalment: usize,
@@ -23,7 +23,7 @@ pub struct Packer<'a, Blocks> {
 impl<'a, Blocks: Iterator<Item = (Range<usize>, Range<usize>)>> Packer<'a, Blocks> {
     pub fn new(side: Side, operand: Operand<'a>, mut blocks: Blocks, room: &'a mut [f32]) -> Self {
         let (filling, in_use) = room.split_at_mut(room.len() / 2);
-        let job = blocks.next().map(|block| Job::new(side, operand, block));
+        let job = blocks.next().map(|block| Packing::new(side, operand, block));
         Self { side, operand, blocks, in_use, filling, job, announced: 0..0, instalment: 0 }
     }
 
@@ -34,7 +34,7 @@ impl<'a, Blocks: Iterator<Item = (Range<usize>, Range<usize>)>> Packer<'a, Block
         let job = self.job.take().expect("there is another block");
         job.pack(self.announced.start..job.slices(), self.filling);
         swap(&mut self.in_use, &mut self.filling);
-        self.job = self.blocks.next().map(|block| Job::new(self.side, self.operand, block));
+        self.job = self.blocks.next().map(|block| Packing::new(self.side, self.operand, block));
         self.instalment = self.job.as_ref().map_or(0, |next| next.slices().div_ceil(instalments));
         self.announced = 0..0;
         job.result(self.in_use)

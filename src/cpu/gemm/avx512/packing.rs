@@ -5,7 +5,7 @@
 //! must be *panels*: for each pair of steps, the words of `PANEL` columns side by side.
 
 use super::lookahead::Region;
-use super::source::{Source, WIDE};
+use super::source::{StoredBlock, WIDE};
 use crate::cpu::gemm::Operand;
 use crate::cpu::simd::LANES;
 use crate::plan::Dtype;
@@ -89,8 +89,8 @@ enum Method {
 }
 
 /// The packing of one block.
-pub struct Job {
-    source: Source,
+pub struct Packing {
+    source: StoredBlock,
     method: Method,
     lines: usize,
     pairs: usize,
@@ -105,9 +105,9 @@ pub struct Job {
     whole: bool,
 }
 
-impl Job {
+impl Packing {
     pub fn new(side: Side, operand: Operand, (lines, depth): (Range<usize>, Range<usize>)) -> Self {
-        let source = Source::new(operand, &lines, &depth);
+        let source = StoredBlock::new(operand, &lines, &depth);
         let (lines, pairs) = (lines.len(), pairs(operand.tensor.dtype, depth.len()));
         let pair_rows = if source.is_f32 { 1 } else { 2 };
         let (method, slices, slice_rows) = match (side, operand.stores_lines) {

@@ -12,7 +12,7 @@ pub const WIDE: usize = 2 * LANES;
 
 /// A stored block of an operand, counted in 16-bit values.
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct StoredBlock {
     pub is_f32: bool,
     pub start: *const u16,
     pub stride: usize,
@@ -20,7 +20,7 @@ pub struct Source {
     cols: usize,
 }
 
-impl Source {
+impl StoredBlock {
     pub fn new(operand: Operand, lines: &Range<usize>, depth: &Range<usize>) -> Self {
         let block = operand.block(lines, depth);
         let is_f32 = operand.tensor.dtype == Dtype::F32;
