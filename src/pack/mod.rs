@@ -84,12 +84,7 @@ pub fn pack(request: &Request, progress: &dyn Fn(u64, u64)) -> Result<Packed> {
 
 fn output_folder(request: &Request) -> Result<&Path> {
     let out = &request.out;
-    let is_out = |input: &Input| {
-        out.canonicalize().is_ok_and(|out| input.path.canonicalize().is_ok_and(|path| path == out))
-    };
-    if request.inputs().any(is_out) {
-        usage!("{} is one of the inputs: choose another --out", out.display());
-    }
+    crate::atomic::refuse_overwriting(out, request.inputs().map(|input| &input.path))?;
     let folder =
         out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     ensure!(

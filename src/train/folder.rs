@@ -59,11 +59,7 @@ impl RunFolder {
             has(CHECKPOINT_FILE) || !has(MODEL_FILE),
             "{shown} holds a model but no checkpoint to resume, and starting afresh would overwrite it: choose another --out"
         );
-        for entry in fs::read_dir(path)?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(atomic::UNFINISHED_PREFIX) {
-                fs::remove_file(entry.path())?;
-            }
-        }
+        atomic::remove_abandoned(path, std::time::Duration::ZERO);
         Ok(Self { path: path.into(), _lock: lock })
     }
 
