@@ -1,6 +1,6 @@
 //! The public API. Everything here is kept working in every later release.
 
-use crate::data::{self, FeatureFile};
+use crate::data::{self, Dataset};
 use crate::hardware::{DeviceFlags, Precision};
 use crate::inference::{Answer, predict};
 use crate::model;
@@ -28,12 +28,12 @@ impl std::error::Error for Error {}
 
 /// A checked feature file, read in place.
 #[derive(Debug)]
-pub struct Features(FeatureFile);
+pub struct Features(Dataset<'static>);
 
 impl Features {
     /// Maps a file made by `engine pack`, `extract.py` or safetensors. It must not change while open.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        FeatureFile::open(path.as_ref()).map(Self).map_err(Error)
+        Dataset::open(path.as_ref()).map(Self).map_err(Error)
     }
 
     /// The synthetic data that `engine train` uses when it is given none.

@@ -3,7 +3,7 @@
 use super::inputs::Inputs;
 use super::output::{note, print, print_json, warn};
 use crate::atomic;
-use crate::data::FeatureFile;
+use crate::data::Dataset;
 use crate::explain::{
     self, Correction, Explanation, MAPS_NEEDED, Output, Photos, Question, Saliency, Terms,
 };
@@ -187,7 +187,7 @@ fn bar(share: f32) -> String {
 
 fn draw(
     model: &Model,
-    file: &FeatureFile,
+    file: &Dataset,
     row: usize,
     concepts: &[usize],
     images: &Path,

@@ -1,7 +1,7 @@
 //! The arguments of every command that applies a trained model to a file.
 
 use super::output::warn;
-use crate::data::{FeatureFile, Split};
+use crate::data::{Dataset, Split};
 use crate::error::usage;
 use crate::hardware::DeviceFlags;
 use crate::model::Model;
@@ -21,12 +21,8 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn open(&self) -> Result<(Model, FeatureFile, Box<dyn Device>)> {
-        Ok((
-            Model::load(&self.run)?,
-            FeatureFile::open(&self.features)?,
-            self.device.open(&mut warn)?,
-        ))
+    pub fn open(&self) -> Result<(Model, Dataset<'static>, Box<dyn Device>)> {
+        Ok((Model::load(&self.run)?, Dataset::open(&self.features)?, self.device.open(&mut warn)?))
     }
 
     pub fn refuse_to_replace(&self, out: &Path) -> Result<()> {
@@ -40,7 +36,7 @@ impl Inputs {
     }
 }
 
-pub fn warn_if_split_is_drawn(file: &FeatureFile, split: Split) {
+pub fn warn_if_split_is_drawn(file: &Dataset, split: Split) {
     if !file.has_split() {
         warn(format_args!(
             "{} has no `split`, so this scores only the {split} rows that the model's seed draws",

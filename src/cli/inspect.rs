@@ -1,7 +1,7 @@
 //! `engine inspect`.
 
 use super::output::{print, print_json, warn};
-use crate::data::{self, FeatureFile};
+use crate::data::{self, Dataset};
 use crate::model::{self, Model};
 use anyhow::Result;
 use std::path::PathBuf;
@@ -24,7 +24,7 @@ pub fn run(args: Args) -> Result<()> {
         let summary = model::Summary::of(&Model::load(&args.path)?.spec);
         return if args.json { print_json(&summary) } else { print(summary) };
     }
-    let summary = data::Summary::of(&FeatureFile::open(&args.path)?);
+    let summary = data::Summary::of(&Dataset::open(&args.path)?);
     if args.json { print_json(&summary) } else { print(&summary) }?;
     summary.warnings.iter().for_each(warn);
     Ok(())

@@ -1,7 +1,7 @@
 //! `engine train`.
 
 use super::output::{self, note, print, print_json, shell_word, warn};
-use crate::data::{self, FeatureFile, Split};
+use crate::data::{self, Dataset, Split};
 use crate::error::usage;
 use crate::explain::Verdict;
 use crate::hardware::Hardware;
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> Result<()> {
         usage!("--max-steps 0 trains nothing; it is only for --profile");
     }
     let file = match &args.features {
-        Some(path) => FeatureFile::open(path)?,
+        Some(path) => Dataset::open(path)?,
         None => {
             note(
                 "No --features, so this is the demo: synthetic dragons, with named and hidden causes.",

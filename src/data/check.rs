@@ -1,7 +1,7 @@
 //! What a feature file must satisfy. Each error names the tensor, and the row where there is one.
 
-use super::container::{Tensor, show_shape};
-use super::{FeatureFile, Task};
+use super::container::show_shape;
+use super::{Dataset, Task, Values};
 use anyhow::{Result, bail, ensure};
 
 pub const MAX_ROWS: usize = 100_000_000;
@@ -11,8 +11,8 @@ pub const MAX_CONCEPTS: usize = 100_000;
 /// Rows × columns of one map.
 const MAX_MAP_CELLS: usize = 65_536;
 
-pub(super) fn shapes(file: &FeatureFile) -> Result<()> {
-    let features = &file.features;
+pub(super) fn shapes(file: &Dataset) -> Result<()> {
+    let features = &file.parts.features;
     let [rows, width] = features.shape[..] else {
         bail!("`features` is {}; it must be rows×width", show_shape(&features.shape));
     };
@@ -21,10 +21,11 @@ pub(super) fn shapes(file: &FeatureFile) -> Result<()> {
     within("features", width, MAX_WIDTH, "columns")?;
 
     let others = [
-        ("labels", &file.labels, 1..=2, "rows, or rows×classes", MAX_CLASSES),
-        ("concepts", &file.concepts, 2..=2, "rows×concepts", MAX_CONCEPTS),
-        ("split", &file.split, 1..=2, "one number for each row", 1),
-        ("maps", &file.maps, 4..=4, "rows×map rows×map columns×width", usize::MAX),
+        ("labels", &file.parts.labels, 1..=2, "rows, or rows×classes", MAX_CLASSES),
+        ("concepts", &file.parts.concepts, 2..=2, "rows×concepts", MAX_CONCEPTS),
+        ("split", &file.parts.split, 1..=2, "one number for each row", 1),
+        ("groups", &file.parts.groups, 1..=2, "one number for each row", 1),
+        ("maps", &file.parts.maps, 4..=4, "rows×map rows×map columns×width", usize::MAX),
     ];
     for (name, tensor, axes, expected, max_columns) in others {
         let Some(tensor) = tensor else { continue };
@@ -35,7 +36,7 @@ pub(super) fn shapes(file: &FeatureFile) -> Result<()> {
         ensure!(name == "concepts" || tensor.columns() > 0, "`{name}` is empty: it is {shape}");
         within(name, tensor.columns(), max_columns, "columns")?;
     }
-    if let Some(maps) = &file.maps {
+    if let Some(maps) = &file.parts.maps {
         ensure!(
             maps.shape[3] == width,
             "`maps` is {}; its last axis must be the width of `features`, {width}",
@@ -52,20 +53,24 @@ fn within(name: &str, count: usize, limit: usize, things: &str) -> Result<()> {
 }
 
 /// Checks the labels, and says what task they set.
-pub(super) fn labels(file: &FeatureFile) -> Result<Option<Task>> {
-    let Some(labels) = &file.labels else { return Ok(None) };
+pub(super) fn labels(file: &Dataset) -> Result<Option<Task>> {
+    let Some(labels) = &file.parts.labels else { return Ok(None) };
     let names = file.class_names().map(<[String]>::len).filter(|&count| count > 0);
-    let is_binary = |value: f32| (value == 0.0) | (value == 1.0);
+    let is_unknown = |value: f32| (value == -1.0) | value.is_nan();
+    let is_binary = |value: f32| (value == 0.0) | (value == 1.0) | is_unknown(value);
     // A single column is a list of classes, unless it can only be one yes-or-no target.
-    let one_target = || names.unwrap_or(1) == 1 && first_bad(file, labels, is_binary).is_none();
+    let one_target = || names.unwrap_or(1) == 1 && first_bad(labels, is_binary).is_none();
     if labels.columns() > 1 || (labels.shape.len() == 2 && one_target()) {
-        require(file, "labels", labels, is_binary, "multi-label targets must be 0 or 1")?;
+        let rule = "multi-label targets must be 0 or 1, or NaN or -1 for unknown";
+        require(file, "labels", labels, is_binary, rule)?;
         return Ok(Some(Task { outputs: labels.columns(), multilabel: true }));
     }
 
-    let is_class = |value: f32| value >= 0.0 && value.fract() == 0.0;
-    require(file, "labels", labels, is_class, "a label must be a whole number from 0")?;
-    let classes = (0..file.rows()).map(|row| labels.value(file.bytes(), row, 0) as usize);
+    let is_class = |value: f32| value >= -1.0 && value.fract() == 0.0;
+    let rule = "a label must be a whole number from 0, or -1 for unknown";
+    require(file, "labels", labels, is_class, rule)?;
+    let known = (0..file.rows()).map(|row| labels.value(row, 0)).filter(|&label| label >= 0.0);
+    let classes = known.map(|label| label as usize);
     let (smallest, largest) = (classes.clone().min().unwrap_or(0), classes.max().unwrap_or(0));
     let (limit, rule) = match names {
         Some(count) => {
@@ -84,18 +89,23 @@ pub(super) fn labels(file: &FeatureFile) -> Result<Option<Task>> {
     Ok(Some(Task { outputs: names.unwrap_or_else(|| largest + 1), multilabel: false }))
 }
 
-pub(super) fn values(file: &FeatureFile) -> Result<()> {
-    if let Some(split) = &file.split {
+pub(super) fn values(file: &Dataset) -> Result<()> {
+    if let Some(split) = &file.parts.split {
         let is_code = |value: f32| [0.0, 1.0, 2.0].contains(&value);
         require(file, "split", split, is_code, "it must be 0 (train), 1 (validation) or 2 (test)")?;
     }
-    if let Some(concepts) = &file.concepts {
+    if let Some(groups) = &file.parts.groups {
+        require(file, "groups", groups, |value| value.fract() == 0.0, "a group is a whole number")?;
+    }
+    if let Some(concepts) = &file.parts.concepts {
         let is_concept =
             |value: f32| (0.0..=1.0).contains(&value) | value.is_nan() | (value == -1.0);
         let rule = "a concept must be from 0 to 1, or NaN or -1 for unknown";
         require(file, "concepts", concepts, is_concept, rule)?;
     }
-    for (name, tensor) in [("features", Some(&file.features)), ("maps", file.maps.as_ref())] {
+    for (name, tensor) in
+        [("features", Some(&file.parts.features)), ("maps", file.parts.maps.as_ref())]
+    {
         let Some(tensor) = tensor else { continue };
         require(file, name, tensor, f32::is_finite, "every value must be finite and fit in f32")?;
     }
@@ -103,15 +113,15 @@ pub(super) fn values(file: &FeatureFile) -> Result<()> {
 }
 
 fn require(
-    file: &FeatureFile,
+    file: &Dataset,
     name: &str,
-    tensor: &Tensor,
+    tensor: &Values,
     is_good: impl Fn(f32) -> bool,
     rule: &str,
 ) -> Result<()> {
-    let Some(index) = first_bad(file, tensor, is_good) else { return Ok(()) };
+    let Some(index) = first_bad(tensor, is_good) else { return Ok(()) };
     let (row, column) = (index / tensor.columns(), index % tensor.columns());
-    let value = tensor.value(file.bytes(), row, column);
+    let value = tensor.value(row, column);
     let value = if value.abs() < 1e16 { format!("{value}") } else { format!("{value:e}") };
     let id = file.ids().filter(|ids| ids.len() == file.rows()).map(|ids| &ids[row]);
     let id = id.map(|id| format!(" ({id})")).unwrap_or_default();
@@ -119,11 +129,11 @@ fn require(
     bail!("`{name}` has {value} at row {row}{id}{column}: {rule}")
 }
 
-fn first_bad(file: &FeatureFile, tensor: &Tensor, is_good: impl Fn(f32) -> bool) -> Option<usize> {
+fn first_bad(tensor: &Values, is_good: impl Fn(f32) -> bool) -> Option<usize> {
     const BLOCK: usize = 4096;
     let size = tensor.number.size();
     let mut buffer = [0.0; BLOCK];
-    tensor.bytes(file.bytes()).chunks(BLOCK * size).enumerate().find_map(|(block, bytes)| {
+    tensor.bytes().chunks(BLOCK * size).enumerate().find_map(|(block, bytes)| {
         let values = &mut buffer[..bytes.len() / size];
         tensor.number.decode(bytes, values);
         // Without an early exit the loop vectorises.

@@ -19,39 +19,34 @@ const LENGTH_BYTES: usize = 8;
 
 /// Maps a file read-only, which counts against no limit on the heap.
 pub fn map(path: &Path) -> Result<Mmap> {
+    map_open(&open(path)?)
+}
+
+/// Opens a file that can be mapped.
+pub(super) fn open(path: &Path) -> Result<File> {
     let kind = path.metadata()?;
     ensure!(!kind.is_dir(), "it is a folder, not a file");
     ensure!(kind.is_file(), "it is a pipe or a device: save it as a file first");
-    // SAFETY: nothing here writes to a mapped file; files are replaced by renaming.
-    Ok(unsafe { Mmap::map(&File::open(path)?) }?)
+    Ok(File::open(path)?)
 }
 
-/// Where a tensor lies in its file. Its first axis counts rows.
+pub(super) fn map_open(file: &File) -> Result<Mmap> {
+    // SAFETY: nothing here writes to a mapped file; files are replaced by renaming. For feature
+    // files, which stay mapped for long, `MappedFile` watches for other programs that do.
+    Ok(unsafe { Mmap::map(file) }?)
+}
+
+/// Where a tensor lies in its file.
 #[derive(Clone, Debug)]
-pub struct Tensor {
+pub struct StoredTensor {
     pub number: Number,
     pub shape: Vec<usize>,
     pub start: usize,
 }
 
-impl Tensor {
-    /// Values in each row.
-    pub fn columns(&self) -> usize {
-        self.shape[1..].iter().product()
-    }
-
+impl StoredTensor {
     pub fn bytes<'a>(&self, file: &'a [u8]) -> &'a [u8] {
-        &file[self.start..][..self.shape[0] * self.columns() * self.number.size()]
-    }
-
-    pub fn row<'a>(&self, file: &'a [u8], row: usize) -> &'a [u8] {
-        assert!(row < self.shape[0], "row {row} is past the end");
-        let length = self.columns() * self.number.size();
-        &file[self.start + row * length..][..length]
-    }
-
-    pub fn value(&self, file: &[u8], row: usize, column: usize) -> f64 {
-        self.number.read(&self.row(file, row)[column * self.number.size()..])
+        &file[self.start..][..self.shape.iter().product::<usize>() * self.number.size()]
     }
 }
 
@@ -125,13 +120,13 @@ impl Header {
         self.tensors.keys().map(String::as_str)
     }
 
-    pub fn tensor(&self, name: &str) -> Result<Option<Tensor>> {
+    pub fn tensor(&self, name: &str) -> Result<Option<StoredTensor>> {
         let Some(info) = self.tensors.get(name) else { return Ok(None) };
         let number = Number::from_dtype(info.dtype).with_context(|| {
             format!("`{name}` holds {} values; save it as f16, bf16, f32 or f64", info.dtype)
         })?;
         let start = self.data_start + info.data_offsets.0;
-        Ok(Some(Tensor { number, shape: info.shape.clone(), start }))
+        Ok(Some(StoredTensor { number, shape: info.shape.clone(), start }))
     }
 
     /// Declares the tensor whose bytes follow those declared so far, and says where they end.

@@ -1,19 +1,24 @@
 //! A feature file made in memory.
 
 use super::container::Header;
-use super::{FeatureFile, Number};
+use super::{Dataset, Number};
 use anyhow::{Result, ensure};
 use std::collections::BTreeMap;
 use std::path::Path;
 
 #[derive(Clone, Debug, Default)]
-pub enum Labels {
+pub enum LabelValues {
     #[default]
     None,
-    /// A class for each row.
+    /// A class for each row, or [`LabelValues::UNKNOWN`].
     Single(Vec<usize>),
-    /// `outputs` values for each row, each 0 or 1.
+    /// `outputs` values for each row, each 0 or 1, or NaN for unknown.
     Multi { outputs: usize, values: Vec<f32> },
+}
+
+impl LabelValues {
+    /// The class of a row without a label, which is stored as -1.
+    pub const UNKNOWN: usize = usize::MAX;
 }
 
 /// Matrices are row after row.
@@ -21,19 +26,22 @@ pub enum Labels {
 pub struct Contents {
     pub width: usize,
     pub features: Vec<f32>,
-    pub labels: Labels,
+    pub labels: LabelValues,
     /// Empty, or the same number of values for each row.
     pub concepts: Vec<f32>,
     pub split: Option<Vec<u8>>,
+    pub groups: Option<Vec<i64>>,
     /// The rows and columns of each map, and the values.
     pub maps: Option<((usize, usize), Vec<f32>)>,
     pub class_names: Option<Vec<String>>,
     pub concept_names: Option<Vec<String>>,
+    pub feature_names: Option<Vec<String>>,
     pub ids: Option<Vec<String>>,
+    pub texts: Option<Vec<String>>,
     pub metadata: BTreeMap<String, String>,
 }
 
-impl FeatureFile {
+impl Dataset<'static> {
     pub fn from_contents(contents: &Contents) -> Result<Self> {
         Self::from_bytes(Path::new("(in memory)"), contents.to_bytes()?)
     }
@@ -56,14 +64,17 @@ impl Contents {
         let floats = bytemuck::cast_slice::<f32, u8>;
 
         match &self.labels {
-            Labels::None => {}
-            Labels::Single(classes) => {
+            LabelValues::None => {}
+            LabelValues::Single(classes) => {
                 let classes: Vec<_> = classes.iter().map(|&class| class as i64).collect();
                 add("labels", Number::I64, &[], bytemuck::cast_slice(&classes))?;
             }
-            Labels::Multi { outputs, values } => {
+            LabelValues::Multi { outputs, values } => {
                 add("labels", Number::F32, &[*outputs], floats(values))?;
             }
+        }
+        if let Some(groups) = &self.groups {
+            add("groups", Number::I64, &[], bytemuck::cast_slice(groups))?;
         }
         add("features", Number::F32, &[self.width], floats(&self.features))?;
         if !self.concepts.is_empty() {
@@ -80,7 +91,9 @@ impl Contents {
         header.metadata = Some(self.metadata.clone());
         header.set_list("class_names", self.class_names.as_deref());
         header.set_list("concept_names", self.concept_names.as_deref());
+        header.set_list("feature_names", self.feature_names.as_deref());
         header.set_list("ids", self.ids.as_deref());
+        header.set_list("texts", self.texts.as_deref());
         Ok([header.to_bytes()?, data].concat())
     }
 }

@@ -1,6 +1,6 @@
 //! Which rows train, validate and test.
 
-use super::FeatureFile;
+use super::Dataset;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -42,20 +42,34 @@ impl Splits {
     pub fn rows(&self, split: Split) -> &[usize] {
         [&self.train, &self.val, &self.test][split as usize]
     }
+
+    /// From each row's split.
+    pub fn of(assigned: &[Split]) -> Self {
+        let [train, val, test] = Split::ALL
+            .map(|split| (0..assigned.len()).filter(|&row| assigned[row] == split).collect());
+        Self { train, val, test }
+    }
 }
 
-impl FeatureFile {
-    /// The file's own split, or else a stratified 70/15/15 that `seed` decides.
+impl Dataset<'_> {
+    /// The file's own split, or else a stratified 70/15/15 that `seed` decides and that keeps
+    /// groups whole.
     pub fn split(&self, seed: u64) -> Splits {
         let own: Option<Vec<_>> = (0..self.rows()).map(|row| self.own_split(row)).collect();
-        let assigned = own.unwrap_or_else(|| stratified(&self.strata(), seed));
-        let [train, val, test] = Split::ALL
-            .map(|split| (0..self.rows()).filter(|&row| assigned[row] == split).collect());
-        Splits { train, val, test }
+        Splits::of(&own.unwrap_or_else(|| self.drawn_split(seed)))
+    }
+
+    fn drawn_split(&self, seed: u64) -> Vec<Split> {
+        if !self.has_groups() && (0..self.rows()).all(|row| self.has_label(row)) {
+            return stratified(&self.strata(), seed);
+        }
+        let rows: Vec<_> = (0..self.rows()).collect();
+        let parts = self.deal(&rows, &[0.7, 0.15, 0.15], seed);
+        parts.into_iter().map(|part| Split::ALL[part]).collect()
     }
 
     /// Each row's class. A multi-label row counts as the rarest of its targets.
-    fn strata(&self) -> Vec<usize> {
+    pub(super) fn strata(&self) -> Vec<usize> {
         let rows = 0..self.rows();
         if !self.task().is_some_and(|task| task.multilabel) {
             return rows.map(|row| self.label(row).unwrap_or(0)).collect();
@@ -72,23 +86,23 @@ impl FeatureFile {
 
     /// How many of `rows` each class has. Empty if the file has no labels.
     pub fn class_counts(&self, rows: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let mut counts = vec![0; self.task().map_or(0, |task| task.outputs)];
-        let mut targets = vec![0.0; counts.len()];
+        let Some(task) = self.task() else { return Vec::new() };
+        let (mut counts, mut targets) = (vec![0; task.outputs], vec![0.0; task.outputs]);
         for row in rows {
-            if let Some(label) = self.label(row) {
-                counts[label] += 1;
+            if !task.multilabel {
+                self.label(row).into_iter().for_each(|label| counts[label] += 1);
                 continue;
             }
             self.targets_into(row, &mut targets);
             for (count, &target) in counts.iter_mut().zip(&targets) {
-                *count += target as usize;
+                *count += usize::from(target == 1.0);
             }
         }
         counts
     }
 }
 
-/// A model records only its seed, so what this returns must never change.
+/// A model of format version 1 records only its seed, so what this returns must never change.
 pub(super) fn stratified(strata: &[usize], seed: u64) -> Vec<Split> {
     const HELD_OUT_PERCENT: usize = 15;
     let rank = |row: usize| xxh3_64_with_seed(&(row as u64).to_le_bytes(), seed);

@@ -1,6 +1,6 @@
 //! A feature file described for a person or a script.
 
-use super::{FeatureFile, Split, warnings};
+use super::{Dataset, Split, warnings};
 use serde::Serialize;
 use std::fmt;
 
@@ -34,7 +34,7 @@ pub struct SplitSizes {
 
 impl Summary {
     /// Where the file has no split, the warnings are those of the split that seed 0 makes.
-    pub fn of(file: &FeatureFile) -> Self {
+    pub fn of(file: &Dataset) -> Self {
         let splits = file.split(0);
         let [train, val, test] = Split::ALL.map(|split| splits.rows(split).len());
         let mut values = vec![0.0; file.named()];
@@ -54,7 +54,7 @@ impl Summary {
             unknown_concepts: unknown as f64 / (file.rows() * file.named()).max(1) as f64,
             split: file.has_split().then_some(SplitSizes { train, val, test }),
             maps: file.map_size(),
-            metadata: file.metadata.keys().cloned().collect(),
+            metadata: file.parts.metadata.keys().cloned().collect(),
             warnings: warnings(file, &splits),
         }
     }

@@ -1,6 +1,6 @@
 //! The built-in demo: made-up dragons, with causes that are named and causes that are not.
 
-use super::{Contents, FeatureFile, Labels, split};
+use super::{Contents, Dataset, LabelValues, split};
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -36,7 +36,7 @@ const HIDDEN_CAUSES: usize = 3;
 const SIGNAL: f32 = 0.25;
 const NOISE: f32 = 0.4;
 
-pub fn demo(seed: u64) -> FeatureFile {
+pub fn demo(seed: u64) -> Dataset<'static> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let concept_names: Vec<_> = GROUPS
         .iter()
@@ -62,15 +62,14 @@ pub fn demo(seed: u64) -> FeatureFile {
         features,
         concepts,
         split: Some(split::stratified(&labels, seed).iter().map(|&split| split as u8).collect()),
-        labels: Labels::Single(labels),
-        maps: None,
+        labels: LabelValues::Single(labels),
         class_names: Some(KINDS.iter().map(|kind| kind.0.into()).collect()),
         concept_names: Some(concept_names),
         ids: Some((0..ROWS).map(|row| format!("dragon-{row:04}")).collect()),
         metadata: [("source".into(), "synthetic demo".into())].into(),
+        ..Contents::default()
     };
-    let file =
-        contents.to_bytes().and_then(|bytes| FeatureFile::from_bytes(Path::new("demo"), bytes));
+    let file = contents.to_bytes().and_then(|bytes| Dataset::from_bytes(Path::new("demo"), bytes));
     file.expect("the demo is a valid file")
 }
 

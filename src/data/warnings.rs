@@ -1,13 +1,13 @@
 //! What is valid in a feature file, yet likely to ruin results in silence.
 
-use super::{FeatureFile, Split, Splits};
+use super::{Dataset, Split, Splits};
 use std::collections::HashSet;
 use xxhash_rust::xxh3::xxh3_128;
 
 /// A concept is rare if under this share of its known training rows is on, or is off.
 const RARE_SHARE: f64 = 0.01;
 
-pub fn warnings(file: &FeatureFile, splits: &Splits) -> Vec<String> {
+pub fn warnings(file: &Dataset, splits: &Splits) -> Vec<String> {
     let mut found = file.set_aside.clone();
     if splits.train.is_empty() {
         found.push("`split` has no training rows (value 0), so the file cannot train".into());
@@ -27,7 +27,7 @@ pub fn warnings(file: &FeatureFile, splits: &Splits) -> Vec<String> {
 }
 
 /// "2 classes have …: a, b", with a long list cut short. `None` if there is nothing to list.
-fn listed(one: &str, many: &str, problem: &str, items: Vec<String>) -> Option<String> {
+pub fn listed(one: &str, many: &str, problem: &str, items: Vec<String>) -> Option<String> {
     const SHOWN: usize = 5;
     let count = items.len();
     let subject = if count == 1 { one } else { many };
@@ -40,7 +40,7 @@ fn name(names: Option<&[String]>, index: usize) -> String {
     names.map_or_else(|| index.to_string(), |names| names[index].clone())
 }
 
-fn labels(file: &FeatureFile, train: &[usize]) -> Vec<String> {
+fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
     let Some(task) = file.task() else { return Vec::new() };
     let mut found = Vec::new();
     let everywhere = file.class_counts(0..file.rows());
@@ -76,7 +76,7 @@ fn labels(file: &FeatureFile, train: &[usize]) -> Vec<String> {
     found
 }
 
-fn is_one_hot(file: &FeatureFile, outputs: usize) -> bool {
+fn is_one_hot(file: &Dataset, outputs: usize) -> bool {
     let mut targets = vec![0.0; outputs];
     (0..file.rows()).all(|row| {
         file.targets_into(row, &mut targets);
@@ -84,7 +84,7 @@ fn is_one_hot(file: &FeatureFile, outputs: usize) -> bool {
     })
 }
 
-fn constant_features(file: &FeatureFile, train: &[usize]) -> Option<String> {
+fn constant_features(file: &Dataset, train: &[usize]) -> Option<String> {
     let (mut first, mut values) = (vec![0.0; file.width()], vec![0.0; file.width()]);
     file.features_into(train[0], &mut first);
     let mut constant: Vec<_> = (0..file.width()).collect();
@@ -122,7 +122,7 @@ impl Tally {
     }
 }
 
-fn concepts(file: &FeatureFile, train: &[usize]) -> Vec<String> {
+fn concepts(file: &Dataset, train: &[usize]) -> Vec<String> {
     let mut tallies = vec![Tally::default(); file.named()];
     let mut values = vec![0.0; file.named()];
     for &row in train {
@@ -155,10 +155,10 @@ fn duplicate_names(key: &str, names: &[String]) -> Option<String> {
     )
 }
 
-fn duplicate_rows(file: &FeatureFile, splits: &Splits) -> Option<String> {
+fn duplicate_rows(file: &Dataset, splits: &Splits) -> Option<String> {
     let mut hashed = Vec::with_capacity(file.rows());
     for split in Split::ALL {
-        let hash = |row| xxh3_128(file.features.row(file.bytes(), row));
+        let hash = |row| xxh3_128(file.parts.features.row(row));
         hashed.extend(splits.rows(split).iter().map(|&row| (hash(row), split, row)));
     }
     hashed.sort_unstable_by_key(|&(hash, split, row)| (hash, split as u8, row));

@@ -1,6 +1,6 @@
 //! One training, and the scores that are kept of it.
 
-use crate::data::{FeatureFile, Split};
+use crate::data::{Dataset, Split};
 use crate::explain::Verdict;
 use crate::hardware::Precision;
 use crate::inference::{NotFinite, evaluate};
@@ -16,13 +16,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// A feature file, hashed once for all its trials.
 pub struct Source {
-    pub file: FeatureFile,
+    pub file: Dataset<'static>,
     fingerprint: u64,
 }
 
 impl Source {
     pub fn open(path: &Path) -> Result<Self> {
-        let file = FeatureFile::open(path)?;
+        let file = Dataset::open(path)?;
         Ok(Self { fingerprint: file.fingerprint(), file })
     }
 }

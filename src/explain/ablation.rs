@@ -1,6 +1,6 @@
 //! The score when one part of the model is taken away or replaced.
 
-use crate::inference::{Labels, Means, Reasoning};
+use crate::inference::{Means, Reasoning, RowLabels};
 use crate::metrics::{ConceptTally, TaskTally, decimal, mean, percent};
 use crate::model::Spec;
 use serde::Serialize;
@@ -89,7 +89,7 @@ impl<'a> AblationTally<'a> {
         }
     }
 
-    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &Labels) {
+    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &RowLabels) {
         let named = self.spec.named();
         let with = |values: &[f32]| {
             let mut logits = logits.to_vec();

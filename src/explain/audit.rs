@@ -3,8 +3,8 @@
 use super::ablation::AblationTally;
 use super::curves::CurveTally;
 use super::{Curve, Profiles, UnsupervisedConcept, Verdict};
-use crate::data::{FeatureFile, Split};
-use crate::inference::{Labels, Reasoner};
+use crate::data::{Dataset, Split};
+use crate::inference::{Reasoner, RowLabels};
 use crate::model::Spec;
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -37,7 +37,7 @@ impl Audit {
         let mut ablations = AblationTally::new(spec, &means, rows.len());
         let can_correct = spec.named() > 0 && file.named() > 0;
         let mut curves = if can_correct { CurveTally::all(model) } else { vec![] };
-        let (mut profiles, mut labels) = (Profiles::new(reasoner), Labels::new(file, spec));
+        let (mut profiles, mut labels) = (Profiles::new(reasoner), RowLabels::new(file, spec));
         reasoner.run(rows, |row, reasoning| {
             let (logits, labels) = (reasoning.logits(), labels.read(row));
             ablations.add(reasoning, &logits, labels);
@@ -94,8 +94,8 @@ impl Audit {
 }
 
 /// Whether no two rows of a class disagree on a concept, and some could have.
-fn labels_follow_class(file: &FeatureFile, spec: &Spec, rows: &[usize]) -> bool {
-    let mut labels = Labels::new(file, spec);
+fn labels_follow_class(file: &Dataset, spec: &Spec, rows: &[usize]) -> bool {
+    let mut labels = RowLabels::new(file, spec);
     let (mut seen, mut compared) = (vec![f32::NAN; spec.outputs() * spec.named()], false);
     for &row in rows {
         let Some(class) = file.label(row) else { return false };

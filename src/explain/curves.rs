@@ -2,7 +2,7 @@
 
 use super::ablation::headline;
 use super::descending;
-use crate::inference::{Labels, Reasoning};
+use crate::inference::{Reasoning, RowLabels};
 use crate::metrics::{TaskTally, argmax};
 use crate::model::Model;
 use crate::random;
@@ -97,7 +97,7 @@ impl<'a> CurveTally<'a> {
     }
 
     /// A concept whose label is unknown takes its turn, and keeps its value.
-    pub fn add(&mut self, row: usize, reasoning: Reasoning, logits: &[f32], labels: &Labels) {
+    pub fn add(&mut self, row: usize, reasoning: Reasoning, logits: &[f32], labels: &RowLabels) {
         for order in Order::ALL {
             let queue = self.queue(order, row, reasoning, logits);
             let (mut logits, mut done) = (logits.to_vec(), 0);

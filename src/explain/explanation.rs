@@ -3,7 +3,7 @@
 use super::lookup::{find, find_class};
 use super::saliency::Saliency;
 use crate::error::usage;
-use crate::inference::{Answer, Labels, Reasoner, Reasoning};
+use crate::inference::{Answer, Reasoner, Reasoning, RowLabels};
 use crate::model::Model;
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -123,7 +123,7 @@ impl Explanation {
         let mut explanation = explained.expect("the row was visited");
         explanation.id = file.ids().map(|ids| ids[row].clone());
         explanation.truth = model.check_labels(file).ok().map(|()| {
-            let classes = Labels::new(file, &model.spec).read(row).classes();
+            let classes = RowLabels::new(file, &model.spec).read(row).classes();
             classes.into_iter().map(|class| model.class_name(class)).collect()
         });
         if let Some(saliency) = Saliency::of(model, file, row)? {

@@ -1,7 +1,7 @@
 //! The photographs behind a file's rows, cut as the backbone saw them.
 
 use super::Saliency;
-use crate::data::FeatureFile;
+use crate::data::Dataset;
 use anyhow::{Context, Result, ensure};
 use image::imageops::{self, FilterType};
 use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage};
@@ -30,7 +30,7 @@ pub struct Photos<'a> {
 }
 
 impl<'a> Photos<'a> {
-    pub fn new(folder: &'a Path, file: &'a FeatureFile) -> Result<Self> {
+    pub fn new(folder: &'a Path, file: &'a Dataset<'a>) -> Result<Self> {
         let path = file.path().display();
         ensure!(folder.is_dir(), "--images {} is not a folder", folder.display());
         let ids = file.ids().with_context(|| {

@@ -1,7 +1,7 @@
 //! What each concept stands for: the rows where it is strongest, and the classes that it serves.
 
 use super::descending;
-use crate::inference::{Answer, Labels, Means, Reasoner, Reasoning};
+use crate::inference::{Answer, Means, Reasoner, Reasoning, RowLabels};
 use crate::metrics::Correlations;
 use crate::model::Model;
 use serde::Serialize;
@@ -47,7 +47,7 @@ impl<'a> Profiles<'a> {
     }
 
     /// A row without labels counts for the classes that the model predicts.
-    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &Labels) {
+    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &RowLabels) {
         let spec = &self.model.spec;
         let (named, unsupervised) = reasoning.concepts.split_at(spec.named());
         self.correlations

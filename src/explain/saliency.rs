@@ -1,6 +1,6 @@
 //! Where in an image each concept comes from.
 
-use crate::data::FeatureFile;
+use crate::data::Dataset;
 use crate::inference::add_multiple;
 use crate::metrics::dot;
 use crate::model::Model;
@@ -21,7 +21,7 @@ pub struct Saliency<'a> {
 
 impl<'a> Saliency<'a> {
     /// `None` if the file has no maps.
-    pub fn of(model: &'a Model, file: &FeatureFile, row: usize) -> Result<Option<Self>> {
+    pub fn of(model: &'a Model, file: &Dataset, row: usize) -> Result<Option<Self>> {
         let Some((rows, columns)) = file.map_size() else { return Ok(None) };
         let mut pooled = vec![0.0; file.width()];
         let mut places = vec![0.0; rows * columns * file.width()];

@@ -2,8 +2,8 @@
 
 use super::Ablations;
 use super::ablation::AblationTally;
-use crate::data::{FeatureFile, Split};
-use crate::inference::{Labels, Reasoner};
+use crate::data::{Dataset, Split};
+use crate::inference::{Reasoner, RowLabels};
 use crate::metrics::percent;
 use crate::model::Model;
 use crate::plan::Device;
@@ -96,7 +96,7 @@ impl Verdict {
     pub fn after_training(
         model: &Model,
         device: &dyn Device,
-        file: &FeatureFile,
+        file: &Dataset,
     ) -> Result<Option<Self>> {
         let splits = file.split(model.spec.settings.seed);
         let mut held_out = [Split::Val, Split::Test].into_iter();
@@ -109,7 +109,7 @@ impl Verdict {
         split: Split,
         model: &Model,
         device: &dyn Device,
-        file: &FeatureFile,
+        file: &Dataset,
     ) -> Result<Option<Self>> {
         if !model.spec.settings.model.has_bottleneck() {
             return Ok(None);
@@ -118,7 +118,7 @@ impl Verdict {
         let (rows, mut reasoner) = (splits.rows(split), Reasoner::new(model, device, file)?);
         let means = reasoner.means(&splits.train)?;
         let mut tally = AblationTally::new(&model.spec, &means, rows.len());
-        let mut labels = Labels::new(file, &model.spec);
+        let mut labels = RowLabels::new(file, &model.spec);
         reasoner.run(rows, |row, reasoning| {
             tally.add(reasoning, &reasoning.logits(), labels.read(row));
             Ok(())

@@ -1,7 +1,7 @@
 //! Every score of a model on some rows of a file.
 
 use super::{Forward, Prediction, load};
-use crate::data::{FeatureFile, Split};
+use crate::data::{Dataset, Split};
 use crate::metrics::{
     ConceptScores, ConceptTally, Correlations, Probe, ProbeFit, Scores, TaskTally,
 };
@@ -13,8 +13,8 @@ const WITH_STABILITY: Forward = Forward { plan: 0 };
 const PLAIN: Forward = Forward { plan: 1 };
 
 /// One row's labels, in buffers that are reused from row to row.
-pub struct Labels<'a> {
-    file: &'a FeatureFile,
+pub struct RowLabels<'a> {
+    file: &'a Dataset<'a>,
     columns: &'a [usize],
     /// As many as the file has outputs.
     pub targets: Vec<f32>,
@@ -24,8 +24,8 @@ pub struct Labels<'a> {
     pub named: Vec<f32>,
 }
 
-impl<'a> Labels<'a> {
-    pub fn new(file: &'a FeatureFile, spec: &'a Spec) -> Self {
+impl<'a> RowLabels<'a> {
+    pub fn new(file: &'a Dataset<'a>, spec: &'a Spec) -> Self {
         let targets = vec![0.0; file.task().map_or(0, |task| task.outputs)];
         let (concepts, named) = (vec![0.0; file.named()], vec![f32::NAN; spec.named()]);
         Self { file, columns: &spec.concept_columns, targets, concepts, named }
@@ -55,7 +55,7 @@ impl<'a> Labels<'a> {
 pub fn evaluate<const N: usize>(
     model: &Model,
     device: &dyn Device,
-    file: &FeatureFile,
+    file: &Dataset,
     splits: [Split; N],
 ) -> Result<[Option<Scores>; N]> {
     model.check_features(file)?;
@@ -77,14 +77,9 @@ pub fn evaluate<const N: usize>(
     Ok(scores)
 }
 
-fn fit_probe(
-    session: &mut Session,
-    spec: &Spec,
-    file: &FeatureFile,
-    rows: &[usize],
-) -> Result<Probe> {
+fn fit_probe(session: &mut Session, spec: &Spec, file: &Dataset, rows: &[usize]) -> Result<Probe> {
     let (mut labels, mut fit) =
-        (Labels::new(file, spec), ProbeFit::new(file.named(), spec.concepts()));
+        (RowLabels::new(file, spec), ProbeFit::new(file.named(), spec.concepts()));
     let visit = |row, prediction: Prediction| {
         fit.add(&labels.read(row).concepts, prediction.concepts);
         prediction.check_finite(row)
@@ -96,11 +91,11 @@ fn fit_probe(
 fn score(
     session: &mut Session,
     spec: &Spec,
-    file: &FeatureFile,
+    file: &Dataset,
     rows: &[usize],
     probe: Option<&Probe>,
 ) -> Result<Scores> {
-    let mut labels = Labels::new(file, spec);
+    let mut labels = RowLabels::new(file, spec);
     let mut task = TaskTally::new(spec.task);
     let mut concepts = ConceptTally::new(if probe.is_some() { file.named() } else { spec.named() });
     let mut correlations = Correlations::new(file.named(), spec.concepts());

@@ -7,7 +7,7 @@ mod predictions;
 mod reasoning;
 
 pub use answer::Answer;
-pub use evaluate::{Labels, evaluate};
+pub use evaluate::{RowLabels, evaluate};
 pub use forward::{Forward, NotFinite, Prediction, load};
 pub use predictions::{Format, predict, write_predictions};
 pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};

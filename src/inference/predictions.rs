@@ -1,7 +1,7 @@
 //! Every row's prediction and concepts, written as they are made.
 
 use super::{Answer, Forward, Prediction, load};
-use crate::data::FeatureFile;
+use crate::data::Dataset;
 use crate::model::{Model, Network};
 use crate::plan::Device;
 use crate::text::{distinct, spreadsheet};
@@ -19,7 +19,7 @@ pub enum Format {
 pub fn predict(
     model: &Model,
     device: &dyn Device,
-    file: &FeatureFile,
+    file: &Dataset,
     mut visit: impl FnMut(usize, Prediction) -> Result<()>,
 ) -> Result<()> {
     model.check_features(file)?;
@@ -35,7 +35,7 @@ pub fn predict(
 pub fn write_predictions(
     model: &Model,
     device: &dyn Device,
-    file: &FeatureFile,
+    file: &Dataset,
     format: Format,
     out: &mut dyn Write,
 ) -> Result<()> {
@@ -48,7 +48,7 @@ pub fn write_predictions(
 fn write_csv(
     model: &Model,
     device: &dyn Device,
-    file: &FeatureFile,
+    file: &Dataset,
     out: &mut dyn Write,
 ) -> Result<()> {
     let multilabel = model.spec.task.multilabel;
@@ -121,7 +121,7 @@ impl Serialize for ByName<'_> {
 fn write_json_lines(
     model: &Model,
     device: &dyn Device,
-    file: &FeatureFile,
+    file: &Dataset,
     out: &mut dyn Write,
 ) -> Result<()> {
     let (outputs, units) = (distinct(model.output_names()), distinct(model.unit_names()));

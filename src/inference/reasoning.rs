@@ -3,7 +3,7 @@
 
 use super::forward::{adapted_input, check_finite, each_row};
 use super::load;
-use crate::data::FeatureFile;
+use crate::data::Dataset;
 use crate::graph::Step;
 use crate::model::{Model, Network};
 use crate::plan::{Device, Session};
@@ -63,7 +63,7 @@ pub struct Means {
 /// A model with a bottleneck, ready to run on one file.
 pub struct Reasoner<'a> {
     pub model: &'a Model,
-    pub file: &'a FeatureFile,
+    pub file: &'a Dataset<'a>,
     session: Session,
     /// A plain CBM's weights, as D×K.
     fixed_relevance: Option<Vec<f32>>,
@@ -71,7 +71,7 @@ pub struct Reasoner<'a> {
 }
 
 impl<'a> Reasoner<'a> {
-    pub fn new(model: &'a Model, device: &dyn Device, file: &'a FeatureFile) -> Result<Self> {
+    pub fn new(model: &'a Model, device: &dyn Device, file: &'a Dataset<'a>) -> Result<Self> {
         let (spec, kind) = (&model.spec, model.spec.settings.model);
         ensure!(
             kind.has_bottleneck(),

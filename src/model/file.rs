@@ -1,7 +1,7 @@
 //! A trained model, and `model.safetensors`.
 
 use super::{Network, Spec, TensorFile, Weights};
-use crate::data::{FeatureFile, MAX_CLASSES, MAX_CONCEPTS, MAX_WIDTH};
+use crate::data::{Dataset, MAX_CLASSES, MAX_CONCEPTS, MAX_WIDTH};
 use crate::settings::{Flags, Problem, arguments_of};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
@@ -130,7 +130,7 @@ impl Model {
     }
 
     /// Refuses a file whose features or concepts are not the ones that the model knows.
-    pub fn check_features(&self, file: &FeatureFile) -> Result<()> {
+    pub fn check_features(&self, file: &Dataset) -> Result<()> {
         let (path, spec) = (file.path().display(), &self.spec);
         let (width, concepts) = (file.width(), file.named());
         ensure!(
@@ -150,7 +150,7 @@ impl Model {
     }
 
     /// Refuses a file whose labels cannot be scored against the model's outputs.
-    pub fn check_labels(&self, file: &FeatureFile) -> Result<()> {
+    pub fn check_labels(&self, file: &Dataset) -> Result<()> {
         let (path, own) = (file.path().display(), self.spec.task);
         let task =
             file.task().with_context(|| format!("{path} has no `labels` to score against"))?;

@@ -5,7 +5,7 @@ use super::join::Joined;
 use super::labels::Targets;
 use crate::atomic;
 use crate::data::container::{Header, show_shape};
-use crate::data::{FeatureFile, Number, Split, Summary};
+use crate::data::{Dataset, Number, Split, Summary};
 use anyhow::{Result, bail, ensure};
 use memmap2::Mmap;
 use std::cmp::Reverse;
@@ -136,7 +136,7 @@ pub fn write(
         file.flush()?;
         // SAFETY: the temporary file is ours, and nothing more is written to it.
         let mapped = unsafe { Mmap::map(*file.get_ref()) }?;
-        summary = Some(Summary::of(&FeatureFile::from_bytes(path, mapped)?));
+        summary = Some(Summary::of(&Dataset::from_bytes(path, mapped)?));
         Ok(())
     })?;
     Ok(summary.expect("a file that was written was summarised"))

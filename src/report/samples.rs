@@ -3,7 +3,7 @@
 use super::pictures::Pictures;
 use super::survey::{Candidate, Survey};
 use crate::explain::Saliency;
-use crate::inference::{Labels, Reasoner};
+use crate::inference::{Reasoner, RowLabels};
 use crate::random;
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -41,7 +41,7 @@ pub fn gather(
     let places = file.map_size().map_or(0, |(rows, columns)| rows * columns);
     let bytes_each = spec.concepts() * (spec.outputs() * size_of::<f32>() + places);
     let rows = choose(&survey.candidates, (BUDGET / bytes_each).clamp(2, MOST), spec.settings.seed);
-    let (mut samples, mut labels) = (Vec::new(), Labels::new(file, spec));
+    let (mut samples, mut labels) = (Vec::new(), RowLabels::new(file, spec));
     reasoner.run(&rows, |row, reasoning| {
         let labels = labels.read(row);
         let saliency =

@@ -1,7 +1,7 @@
 //! The pass over the rows that finds what is worth showing.
 
 use crate::explain::{Photos, Profiles};
-use crate::inference::{Answer, Labels, Reasoner};
+use crate::inference::{Answer, Reasoner, RowLabels};
 use anyhow::Result;
 
 pub struct Candidate {
@@ -25,7 +25,7 @@ impl<'a> Survey<'a> {
     ) -> Result<Self> {
         let spec = &reasoner.model.spec;
         let (mut profiles, mut candidates) = (Profiles::new(reasoner), Vec::new());
-        let mut labels = Labels::new(reasoner.file, spec);
+        let mut labels = RowLabels::new(reasoner.file, spec);
         reasoner.run(rows, |row, reasoning| {
             let (logits, labels) = (reasoning.logits(), labels.read(row));
             profiles.add(reasoning, &logits, labels);

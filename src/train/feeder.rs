@@ -1,7 +1,7 @@
 //! Gathers a batch from the file into a step's inputs, with the recipe's noise.
 
-use crate::data::FeatureFile;
-use crate::inference::Labels;
+use crate::data::Dataset;
+use crate::inference::RowLabels;
 use crate::model::{FeatureScale, Spec, Stage, inputs};
 use crate::plan::Session;
 use crate::random;
@@ -14,17 +14,17 @@ const MAX_POSITIVE_WEIGHT: f32 = 100.0;
 const ROW_LENGTH: f64 = 4.0;
 
 pub(super) struct Feeder<'a> {
-    file: &'a FeatureFile,
+    file: &'a Dataset<'a>,
     spec: &'a Spec,
-    labels: Labels<'a>,
+    labels: RowLabels<'a>,
     pub scale: Option<FeatureScale>,
     /// For each named concept, what a row counts for where it is on.
     positive_weights: Vec<f32>,
 }
 
 impl<'a> Feeder<'a> {
-    pub fn new(file: &'a FeatureFile, spec: &'a Spec, train_rows: &[usize]) -> Self {
-        let mut labels = Labels::new(file, spec);
+    pub fn new(file: &'a Dataset<'a>, spec: &'a Spec, train_rows: &[usize]) -> Self {
+        let mut labels = RowLabels::new(file, spec);
         let positive_weights = match spec.settings.balance_concepts {
             true => positive_weights(&mut labels, train_rows),
             false => vec![1.0; spec.named()],
@@ -57,7 +57,7 @@ impl<'a> Feeder<'a> {
                 }
             };
             write(inputs::FEATURES, &mut |out| self.features_into(row, out));
-            let Labels { targets, named, .. } = self.labels.read(row);
+            let RowLabels { targets, named, .. } = self.labels.read(row);
             let choices = if self.spec.task.multilabel { 2 } else { targets.len() };
             let smoothing = settings.label_smoothing as f32;
             write(inputs::TARGETS, &mut |out| {
@@ -89,7 +89,7 @@ impl<'a> Feeder<'a> {
 }
 
 /// Centres each feature, and scales all by one factor, so that their relative sizes stay.
-fn feature_scale(file: &FeatureFile, rows: &[usize]) -> FeatureScale {
+fn feature_scale(file: &Dataset, rows: &[usize]) -> FeatureScale {
     let (mut row_values, mut means) = (vec![0.0; file.width()], vec![0.0f64; file.width()]);
     let mut squares = 0.0;
     for (seen, &row) in rows.iter().enumerate() {
@@ -110,7 +110,7 @@ fn feature_scale(file: &FeatureFile, rows: &[usize]) -> FeatureScale {
 }
 
 /// Rows off for each row on, for the concepts that are on in fewer than half.
-fn positive_weights(labels: &mut Labels, rows: &[usize]) -> Vec<f32> {
+fn positive_weights(labels: &mut RowLabels, rows: &[usize]) -> Vec<f32> {
     let mut counts = vec![(0.0f64, 0.0f64); labels.named.len()];
     for &row in rows {
         for ((on, off), &label) in

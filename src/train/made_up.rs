@@ -1,6 +1,6 @@
 //! Random data in the shapes of the paper's data sets, for benchmarks and for counting a step's work.
 
-use crate::data::{Contents, FeatureFile, Labels, Task};
+use crate::data::{Contents, Dataset, LabelValues, Task};
 use crate::random;
 use crate::settings::{Preset, Problem};
 use anyhow::Result;
@@ -15,23 +15,23 @@ pub fn problem(preset: Preset, train_rows: usize) -> Problem {
 }
 
 /// Every row is a training row.
-pub fn file(problem: Problem) -> Result<FeatureFile> {
+pub fn file(problem: Problem) -> Result<Dataset<'static>> {
     let Problem { train_rows: rows, features: width, concepts, task } = problem;
     let mut random = random::stream(0, "made-up data", 0);
     let features = (0..rows * width).map(|_| random.random_range(-2.0f32..2.0).max(0.0)).collect();
     let concepts = (0..rows * concepts).map(|_| f32::from(random.random::<bool>())).collect();
     let labels = match task {
-        Task { outputs, multilabel: true } => Labels::Multi {
+        Task { outputs, multilabel: true } => LabelValues::Multi {
             outputs,
             values: (0..rows * outputs).map(|_| random.random::<bool>().into()).collect(),
         },
         Task { outputs, .. } => {
-            Labels::Single((0..rows).map(|_| random.random_range(0..outputs)).collect())
+            LabelValues::Single((0..rows).map(|_| random.random_range(0..outputs)).collect())
         }
     };
     let class_names = Some((0..task.outputs).map(|class| class.to_string()).collect());
     let split = Some(vec![0; rows]);
-    FeatureFile::from_contents(&Contents {
+    Dataset::from_contents(&Contents {
         width,
         features,
         labels,

@@ -3,9 +3,9 @@
 use super::batches::Batches;
 use super::feeder::Feeder;
 use super::progress::{Diverged, Epoch, Progress};
-use crate::data::{FeatureFile, Splits};
+use crate::data::{Dataset, Splits};
 use crate::graph::{Change, Shape, Step, Tensor};
-use crate::inference::{Forward, Labels, Prediction};
+use crate::inference::{Forward, Prediction, RowLabels};
 use crate::metrics::{ConceptTally, TaskTally};
 use crate::model::{
     Batch, Model, Network, Spec, Stage, TensorFile, Weights, inputs, rates, states, training_step,
@@ -27,7 +27,7 @@ const WEIGHTS_NOT_FINITE: &str = "kept.refused";
 
 /// What to train, and on which rows.
 pub struct Job<'a> {
-    pub file: &'a FeatureFile,
+    pub file: &'a Dataset<'a>,
     pub splits: Splits,
     pub spec: Spec,
     /// A model, or bare weights, to start from.
@@ -35,7 +35,7 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(file: &'a FeatureFile, flags: &Flags) -> Result<Self> {
+    pub fn new(file: &'a Dataset<'a>, flags: &Flags) -> Result<Self> {
         let path = file.path().display();
         let task = file.task().with_context(|| format!("{path} has no `labels` to train on"))?;
         let splits = file.split(flags.seed.unwrap_or(0));
@@ -281,7 +281,7 @@ impl<'a> Trainer<'a> {
     fn validate(&mut self) -> Result<(Option<f64>, Option<f64>)> {
         let Job { file, splits, spec, .. } = self.job;
         let (mut task, mut concepts) = (TaskTally::new(spec.task), ConceptTally::new(spec.named()));
-        let (mut labels, mut finite) = (Labels::new(file, spec), true);
+        let (mut labels, mut finite) = (RowLabels::new(file, spec), true);
         let visit = |row, prediction: Prediction| {
             let labels = labels.read(row);
             task.add(prediction.logits, &labels.targets);

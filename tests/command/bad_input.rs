@@ -1,6 +1,6 @@
 use crate::common::demo_contents;
 use crate::sandbox::{Sandbox, TRAIN, stderr};
-use cbm_auc::data::{Contents, Labels};
+use cbm_auc::data::{Contents, LabelValues};
 use rand::Rng;
 
 #[test]
@@ -47,7 +47,7 @@ fn a_bad_file_gets_its_tensor_and_row_named() {
     sandbox.refuses(TRAIN, 1, &["`features`", "row 17"]);
     sandbox.write("data.bin", &whole[..at]);
     sandbox.refuses(TRAIN, 1, &["data.bin", "`features`"]);
-    sandbox.save("data.bin", &Contents { labels: Labels::None, ..contents });
+    sandbox.save("data.bin", &Contents { labels: LabelValues::None, ..contents });
     sandbox.refuses(TRAIN, 1, &["no `labels`"]);
     sandbox.refuses("train --features absent.bin", 1, &["absent.bin"]);
 }
@@ -103,7 +103,7 @@ fn a_file_larger_than_the_heap_trains_and_predicts() {
     let sandbox = Sandbox::with(&Contents {
         width,
         features,
-        labels: Labels::Single((0..rows).map(|row| row % 2).collect()),
+        labels: LabelValues::Single((0..rows).map(|row| row % 2).collect()),
         ..Contents::default()
     });
     let script = format!(

@@ -1,6 +1,6 @@
 use crate::common::{demo_contents, multilabel_contents};
 use crate::sandbox::{Sandbox, list, number};
-use cbm_auc::data::{Contents, Labels};
+use cbm_auc::data::{Contents, LabelValues};
 use serde_json::Value;
 
 fn records(sandbox: &Sandbox, name: &str) -> Vec<csv::StringRecord> {
@@ -14,7 +14,7 @@ fn rows_without_labels_get_what_explain_says() {
     let sandbox = Sandbox::new().trained("");
     sandbox.save(
         "new.bin",
-        &Contents { labels: Labels::None, concepts: vec![], split: None, ..demo_contents(70) },
+        &Contents { labels: LabelValues::None, concepts: vec![], split: None, ..demo_contents(70) },
     );
     sandbox.ok("predict run --features new.bin -o p.csv");
     sandbox.ok("predict run --features new.bin -o p.JSONL");

@@ -1,7 +1,7 @@
 //! A folder to run commands in.
 
 use crate::common::{assert_mentions, demo_contents};
-use cbm_auc::data::{Contents, FeatureFile};
+use cbm_auc::data::{Contents, Dataset};
 use serde_json::Value;
 use std::fs;
 use std::path::PathBuf;
@@ -37,7 +37,7 @@ impl Sandbox {
     }
 
     pub fn save(&self, name: &str, contents: &Contents) {
-        FeatureFile::from_contents(contents).unwrap().save(&self.path(name)).unwrap();
+        Dataset::from_contents(contents).unwrap().save(&self.path(name)).unwrap();
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {

@@ -1,7 +1,7 @@
 //! Helpers for several test binaries.
 #![allow(dead_code, reason = "each test binary uses a part")]
 
-use cbm_auc::data::{Contents, FeatureFile, Labels, synthetic};
+use cbm_auc::data::{Contents, Dataset, LabelValues, synthetic};
 use std::io::Write;
 
 /// Says so past the test harness's capture, which would hide it.
@@ -37,16 +37,16 @@ pub fn words(flags: &str) -> Vec<&str> {
 /// The first rows of the demo, to change: 64 features, 8 classes and 10 concepts.
 pub fn demo_contents(rows: usize) -> Contents {
     let demo = synthetic::demo(0);
-    let gather = |width: usize, read: fn(&FeatureFile, usize, &mut [f32])| {
+    let gather = |width: usize, read: fn(&Dataset<'static>, usize, &mut [f32])| {
         let mut values = vec![0.0; rows * width];
         values.chunks_mut(width).enumerate().for_each(|(row, out)| read(&demo, row, out));
         values
     };
     Contents {
         width: demo.width(),
-        features: gather(demo.width(), FeatureFile::features_into),
-        concepts: gather(demo.named(), FeatureFile::concepts_into),
-        labels: Labels::Single((0..rows).map(|row| demo.label(row).unwrap()).collect()),
+        features: gather(demo.width(), Dataset::features_into),
+        concepts: gather(demo.named(), Dataset::concepts_into),
+        labels: LabelValues::Single((0..rows).map(|row| demo.label(row).unwrap()).collect()),
         split: Some((0..rows).map(|row| [0, 0, 0, 1, 2][row % 5]).collect()),
         class_names: demo.class_names().map(Vec::from),
         concept_names: demo.concept_names().map(Vec::from),
@@ -60,5 +60,9 @@ pub fn multilabel_contents(rows: usize) -> Contents {
     let values =
         (0..rows).flat_map(|row| [0, 1, 2].map(|bit| ((row % 8) >> bit & 1) as f32)).collect();
     let class_names = Some(["odd", "second pair", "second half"].map(String::from).into());
-    Contents { labels: Labels::Multi { outputs: 3, values }, class_names, ..demo_contents(rows) }
+    Contents {
+        labels: LabelValues::Multi { outputs: 3, values },
+        class_names,
+        ..demo_contents(rows)
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::common::{assert_mentions, demo_contents, has_kernels, skipped, words};
 use crate::standin;
-use cbm_auc::data::FeatureFile;
+use cbm_auc::data::Dataset;
 use serde_json::Value;
 use std::fs;
 use std::process::{Command, Output};
@@ -17,7 +17,7 @@ struct Folder(TempDir);
 impl Folder {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        FeatureFile::from_contents(&demo_contents(500))
+        Dataset::from_contents(&demo_contents(500))
             .unwrap()
             .save(&folder.path().join("data.bin"))
             .unwrap();

@@ -2,7 +2,7 @@
 
 use crate::sample::{self, Folder, assert_mentions, concepts_of, features_of, fixture, labels_of};
 use cbm_auc::data::container::Header;
-use cbm_auc::data::{Contents, FeatureFile, Labels, Number, Splits, Summary, Task, synthetic};
+use cbm_auc::data::{Contents, Dataset, LabelValues, Number, Splits, Summary, Task, synthetic};
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -14,35 +14,35 @@ pub fn contents() -> Contents {
     Contents {
         width: 5,
         features: sample::features().concat(),
-        labels: Labels::Single(sample::labels()),
+        labels: LabelValues::Single(sample::labels()),
         concepts: sample::concepts().concat(),
         split: Some(vec![0, 0, 0, 0, 0, 0, 1, 1, 1, 2, 2, 2]),
         ..Contents::default()
     }
 }
 
-pub fn changed(change: impl FnOnce(&mut Contents)) -> anyhow::Result<FeatureFile> {
+pub fn changed(change: impl FnOnce(&mut Contents)) -> anyhow::Result<Dataset<'static>> {
     let mut contents = contents();
     change(&mut contents);
-    FeatureFile::from_contents(&contents)
+    Dataset::from_contents(&contents)
 }
 
 #[track_caller]
-fn assert_refused(file: anyhow::Result<FeatureFile>, parts: &[&str]) {
+fn assert_refused(file: anyhow::Result<Dataset<'static>>, parts: &[&str]) {
     assert_mentions(&format!("{:#}", file.unwrap_err()), parts);
 }
 
 /// The tensors lie in the order given, aligned or not.
-fn from_tensors(tensors: &[(&str, Number, &[usize], &[u8])]) -> anyhow::Result<FeatureFile> {
+fn from_tensors(tensors: &[(&str, Number, &[usize], &[u8])]) -> anyhow::Result<Dataset<'static>> {
     let (mut header, mut data) = (Header::default(), Vec::new());
     for &(name, number, shape, bytes) in tensors {
         header.push(name, number, shape.into());
         data.extend(bytes);
     }
-    FeatureFile::from_bytes(Path::new("test"), [header.to_bytes()?, data].concat())
+    Dataset::from_bytes(Path::new("test"), [header.to_bytes()?, data].concat())
 }
 
-pub fn assert_is_version_1(file: &FeatureFile) {
+pub fn assert_is_version_1(file: &Dataset<'static>) {
     sample::assert_whole(file);
     assert_eq!(file.task(), Some(Task { outputs: 3, multilabel: false }));
     assert_eq!(file.class_names().unwrap(), sample::CLASSES);
@@ -56,7 +56,7 @@ pub fn assert_is_version_1(file: &FeatureFile) {
 
 #[test]
 fn a_file_of_the_first_release_still_reads_the_same() {
-    let file = FeatureFile::open(&fixture("../features-v1.bin")).unwrap();
+    let file = Dataset::open(&fixture("../features-v1.bin")).unwrap();
     assert_is_version_1(&file);
     // Checkpoints record this.
     assert_eq!(file.fingerprint(), 9_769_507_459_375_182_849);
@@ -100,14 +100,14 @@ fn a_bad_value_is_named_by_tensor_and_row() {
         &["`labels` has 2 at row 2"],
     );
     assert_refused(
-        changed(|file| file.labels = Labels::Single(vec![1 << 40; 12])),
+        changed(|file| file.labels = LabelValues::Single(vec![1 << 40; 12])),
         &["`labels`", "limit"],
     );
     assert_refused(
-        changed(|file| file.labels = Labels::Single(vec![usize::MAX; 12])),
-        &["`labels` has -1"],
+        changed(|file| file.labels = LabelValues::Single(vec![usize::MAX - 1; 12])),
+        &["`labels` has -2"],
     );
-    let soft = Labels::Multi { outputs: 2, values: vec![0.5; 24] };
+    let soft = LabelValues::Multi { outputs: 2, values: vec![0.5; 24] };
     assert_refused(changed(|file| file.labels = soft), &["`labels` has 0.5 at row 0", "0 or 1"]);
     let maps = Some(((1, 1), vec![f32::INFINITY; 60]));
     assert_refused(changed(|file| file.maps = maps), &["`maps` has inf at row 0"]);
@@ -141,7 +141,7 @@ fn a_file_that_is_inconsistent_or_cut_short_says_where() {
         changed(|file| _ = file.metadata.insert("ids".into(), "['a']".into())),
         &["`ids`", "json.dumps"],
     );
-    assert_refused(FeatureFile::open(&fixture("x.npy")), &["x.npy", "engine pack"]);
+    assert_refused(Dataset::open(&fixture("x.npy")), &["x.npy", "engine pack"]);
 }
 
 #[test]
@@ -150,17 +150,17 @@ fn minus_one_and_nan_are_unknown() {
     assert_eq!(concepts_of(&file)[0], [-1.0, -1.0, 0.5]);
 }
 
-fn with_labels(labels: Labels, rows: usize) -> FeatureFile {
+fn with_labels(labels: LabelValues, rows: usize) -> Dataset<'static> {
     let contents = Contents { width: 1, features: vec![0.0; rows], labels, ..Contents::default() };
-    FeatureFile::from_contents(&contents).unwrap()
+    Dataset::from_contents(&contents).unwrap()
 }
 
 /// Models record only their seed, so a change here would leak training rows into their tests.
 #[test]
 fn the_seeded_split_never_changes() {
-    let single = with_labels(Labels::Single((0..40).map(|row| row % 3).collect()), 40);
+    let single = with_labels(LabelValues::Single((0..40).map(|row| row % 3).collect()), 40);
     let values = (0..80).map(|index| f32::from(index % 7 < 2)).collect();
-    let multi = with_labels(Labels::Multi { outputs: 2, values }, 40);
+    let multi = with_labels(LabelValues::Multi { outputs: 2, values }, 40);
     let held_out = [single.split(0), single.split(1), multi.split(0)]
         .map(|Splits { val, test, .. }| [val, test]);
     assert_eq!(
@@ -175,10 +175,10 @@ fn the_seeded_split_never_changes() {
 
 #[test]
 fn the_seeded_split_is_stratified_even_with_tiny_classes() {
-    let large = with_labels(Labels::Single((0..300).map(|row| row % 3).collect()), 300);
+    let large = with_labels(LabelValues::Single((0..300).map(|row| row % 3).collect()), 300);
     assert_eq!(large.class_counts(large.split(7).val), [15; 3]);
     assert_eq!(large.class_counts(large.split(7).test), [15; 3]);
-    let pairs = with_labels(Labels::Single((0..200).map(|row| row / 2).collect()), 200);
+    let pairs = with_labels(LabelValues::Single((0..200).map(|row| row / 2).collect()), 200);
     let splits = pairs.split(7);
     assert_eq!((splits.val.len(), splits.test.len()), (30, 30));
     assert!(!pairs.class_counts(splits.train).contains(&0));
@@ -190,7 +190,7 @@ fn the_fingerprint_follows_what_training_reads() {
         |_| {},
         |file| file.features[59] += 1.0,
         |file| file.concepts[0] = 1.0,
-        |file| file.labels = Labels::Single(vec![2; 12]),
+        |file| file.labels = LabelValues::Single(vec![2; 12]),
         |file| file.split = None,
         |file| file.class_names = names(&["a", "b", "c", "d"]),
     ];
@@ -204,7 +204,7 @@ fn the_demo_is_seeded_clean_and_needs_more_than_its_named_concepts() {
     let (demo, folder) = (synthetic::demo(0), Folder::new());
     demo.save(&folder.path("demo.bin")).unwrap();
     assert_eq!(
-        FeatureFile::open(&folder.path("demo.bin")).unwrap().fingerprint(),
+        Dataset::open(&folder.path("demo.bin")).unwrap().fingerprint(),
         synthetic::demo(0).fingerprint()
     );
     assert_ne!(synthetic::demo(1).fingerprint(), demo.fingerprint());

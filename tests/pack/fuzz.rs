@@ -3,7 +3,7 @@
 //! `FUZZ_ROUNDS=5000 cargo test --test pack fuzz` runs it for longer.
 
 use crate::sample::{Folder, fixture};
-use cbm_auc::data::{FeatureFile, Summary};
+use cbm_auc::data::{Dataset, Summary};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -93,7 +93,7 @@ fn pack_never_panics() {
 #[test]
 fn opening_a_feature_file_never_panics() {
     fuzz("../features-v1.bin", |bytes| {
-        let file = FeatureFile::from_bytes(Path::new("fuzz"), bytes.to_vec());
+        let file = Dataset::from_bytes(Path::new("fuzz"), bytes.to_vec());
         file.map(|file| Summary::of(&file)).is_ok()
     });
 }

@@ -1,7 +1,7 @@
 //! Seeded property tests: whatever a writer may do to a matrix, the same matrix comes out.
 
 use crate::sample::{Folder, features_of};
-use cbm_auc::data::{Contents, FeatureFile, Labels, Split};
+use cbm_auc::data::{Contents, Dataset, LabelValues, Split};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -88,8 +88,8 @@ proptest! {
     #[test]
     fn any_split_covers_each_row_once_and_trains_each_class(labels in vec(0..9_usize, 1..80), seed: u64) {
         let rows = labels.len();
-        let contents = Contents { width: 1, features: vec![0.0; rows], labels: Labels::Single(labels), ..Contents::default() };
-        let file = FeatureFile::from_contents(&contents).unwrap();
+        let contents = Contents { width: 1, features: vec![0.0; rows], labels: LabelValues::Single(labels), ..Contents::default() };
+        let file = Dataset::from_contents(&contents).unwrap();
         let splits = file.split(seed);
         let mut all = Split::ALL.map(|split| splits.rows(split)).concat();
         all.sort_unstable();

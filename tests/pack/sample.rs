@@ -1,7 +1,7 @@
 //! The data set that `fixtures/pack/make.py` writes, and a folder to pack it in.
 
 use anyhow::Result;
-use cbm_auc::data::{FeatureFile, Splits};
+use cbm_auc::data::{Dataset, Splits};
 use cbm_auc::pack::{Packed, Request, pack};
 use clap::Parser;
 use std::path::{Path, PathBuf};
@@ -45,26 +45,26 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 fn matrix(
-    file: &FeatureFile,
+    file: &Dataset<'static>,
     width: usize,
-    read: fn(&FeatureFile, usize, &mut [f32]),
+    read: fn(&Dataset<'static>, usize, &mut [f32]),
 ) -> Vec<Vec<f32>> {
     let mut rows = vec![vec![f32::INFINITY; width]; file.rows()];
     rows.iter_mut().enumerate().for_each(|(row, out)| read(file, row, out));
     rows
 }
 
-pub fn features_of(file: &FeatureFile) -> Vec<Vec<f32>> {
-    matrix(file, file.width(), FeatureFile::features_into)
+pub fn features_of(file: &Dataset<'static>) -> Vec<Vec<f32>> {
+    matrix(file, file.width(), Dataset::features_into)
 }
 
-pub fn targets_of(file: &FeatureFile) -> Vec<Vec<f32>> {
-    matrix(file, file.task().unwrap().outputs, FeatureFile::targets_into)
+pub fn targets_of(file: &Dataset<'static>) -> Vec<Vec<f32>> {
+    matrix(file, file.task().unwrap().outputs, Dataset::targets_into)
 }
 
 /// With -1 for unknown, since NaN equals nothing.
-pub fn concepts_of(file: &FeatureFile) -> Vec<Vec<f32>> {
-    let mut rows = matrix(file, file.named(), FeatureFile::concepts_into);
+pub fn concepts_of(file: &Dataset<'static>) -> Vec<Vec<f32>> {
+    let mut rows = matrix(file, file.named(), Dataset::concepts_into);
     for value in rows.iter_mut().flatten() {
         assert!(*value >= 0.0 || value.is_nan());
         *value = if value.is_nan() { -1.0 } else { *value };
@@ -72,13 +72,13 @@ pub fn concepts_of(file: &FeatureFile) -> Vec<Vec<f32>> {
     rows
 }
 
-pub fn labels_of(file: &FeatureFile) -> Vec<usize> {
+pub fn labels_of(file: &Dataset<'static>) -> Vec<usize> {
     (0..file.rows()).map(|row| file.label(row).unwrap()).collect()
 }
 
 /// Checks everything that the sample has but the names.
 #[track_caller]
-pub fn assert_whole(file: &FeatureFile) {
+pub fn assert_whole(file: &Dataset<'static>) {
     assert_eq!(features_of(file), features());
     assert_eq!(labels_of(file), labels());
     assert_eq!(concepts_of(file), concepts());
@@ -127,16 +127,16 @@ impl Folder {
     }
 
     #[track_caller]
-    pub fn pack(&self, flags: &str) -> FeatureFile {
+    pub fn pack(&self, flags: &str) -> Dataset<'static> {
         self.pack_with_notes(flags).0
     }
 
     /// The notes include the warnings.
     #[track_caller]
-    pub fn pack_with_notes(&self, flags: &str) -> (FeatureFile, String) {
+    pub fn pack_with_notes(&self, flags: &str) -> (Dataset<'static>, String) {
         let packed = self.try_pack(flags).map_err(|error| format!("{flags}: {error:#}")).unwrap();
         let notes = [packed.notes, packed.summary.warnings].concat().join("\n");
-        (FeatureFile::open(&self.path("out.bin")).unwrap(), notes)
+        (Dataset::open(&self.path("out.bin")).unwrap(), notes)
     }
 
     #[track_caller]

@@ -2,7 +2,7 @@
 
 use crate::feature_file::{changed, names};
 use crate::sample::assert_mentions;
-use cbm_auc::data::{Contents, Labels, warnings};
+use cbm_auc::data::{Contents, LabelValues, warnings};
 
 fn warnings_after(change: impl FnOnce(&mut Contents)) -> Vec<String> {
     let file = changed(change).unwrap();
@@ -28,12 +28,12 @@ fn a_clean_file_has_none() {
 
 #[test]
 fn about_labels() {
-    assert_warns(|file| file.labels = Labels::Single([1, 2, 3].repeat(4)), &["run from 1"]);
+    assert_warns(|file| file.labels = LabelValues::Single([1, 2, 3].repeat(4)), &["run from 1"]);
     assert_warns(|file| file.class_names = names(&["a", "b", "c", "d"]), &["no training rows: d"]);
     let only_in_test = [vec![0, 1, 0, 1, 0, 1], vec![2; 6]].concat();
-    assert_warns(|file| file.labels = Labels::Single(only_in_test), &["no training rows: 2"]);
-    assert_warns(|file| file.labels = Labels::Single(vec![0; 12]), &["every training row"]);
-    let one_hot = Labels::Multi { outputs: 2, values: [1.0, 0.0, 0.0, 1.0].repeat(6) };
+    assert_warns(|file| file.labels = LabelValues::Single(only_in_test), &["no training rows: 2"]);
+    assert_warns(|file| file.labels = LabelValues::Single(vec![0; 12]), &["every training row"]);
+    let one_hot = LabelValues::Multi { outputs: 2, values: [1.0, 0.0, 0.0, 1.0].repeat(6) };
     assert_warns(|file| file.labels = one_hot, &["exactly one 1"]);
     assert_warns(|file| file.split = Some(vec![2; 12]), &["no training rows"]);
 }
