@@ -10,6 +10,7 @@ mod explain;
 mod formats;
 mod interruptions;
 mod predict;
+mod released_keys;
 mod sandbox;
 mod sweep;
 mod train;
