@@ -11,10 +11,11 @@
 //! # Ok::<(), cbm_auc::Error>(())
 //! ```
 //!
-//! The `engine` command does the rest: packing, explaining, auditing and reporting.
+//! [`Data::from_arrays`] trains on arrays in memory. The `engine` command does the rest: packing,
+//! comparing and reporting.
 
 mod api;
-pub use api::{Error, Features, Model, Prediction};
+pub use api::{Arrays, Data, Error, Features, Model, Observer, Prediction, Split};
 
 // The hidden modules serve the binary, the tests and the benchmarks. They are not public API.
 #[doc(hidden)]
@@ -47,6 +48,8 @@ pub mod metrics;
 pub mod model;
 #[doc(hidden)]
 pub mod pack;
+#[doc(hidden)]
+pub mod pipeline;
 #[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]

@@ -1,10 +1,9 @@
 //! `engine audit`.
 
-use super::inputs::{Inputs, warn_if_split_is_drawn};
-use super::output::{print, print_json};
-use crate::data::Split;
+use super::inputs::Inputs;
+use super::output::{print, print_json, warn};
 use crate::explain::{Audit, Curve, Finding, Metric, UnsupervisedConcept, Verdict, descending};
-use crate::inference::Reasoner;
+use crate::inference::{Reasoner, Rows, Selection};
 use crate::metrics::percent;
 use crate::text::printable;
 use anyhow::Result;
@@ -22,7 +21,7 @@ pub struct Args {
     inputs: Inputs,
     /// The rows to score; use val while you choose settings
     #[arg(long, default_value = "test", ignore_case = true)]
-    split: Split,
+    split: Selection,
     /// Print everything as one JSON object
     #[arg(long)]
     json: bool,
@@ -30,13 +29,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (model, file, device) = args.inputs.open()?;
-    let audit = Audit::run(&mut Reasoner::new(&model, &*device, &file)?, args.split)?;
-    warn_if_split_is_drawn(&file, args.split);
+    let mut reasoner = Reasoner::new(&model, &*device, &file)?;
+    let rows = Rows::choose(&model, &file, args.split, &mut warn)?.required(&file)?;
+    let audit = Audit::run(&mut reasoner, &rows)?;
     if args.json {
         return print_json(&audit);
     }
     let (verdict, metric) = (&audit.verdict, audit.verdict.scores.metric);
-    let rows = format!("On {} {} rows", verdict.rows, verdict.split);
+    let rows = format!("On {}", Rows::describe(verdict.rows, verdict.split));
     print(style(format!("{rows:<32}{metric:>8}")).bold())?;
     for (name, score) in verdict.scores.lines(&model.spec) {
         print(format_args!("{name:<32}{:>8}", metric.show(score)))?;

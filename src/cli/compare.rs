@@ -2,6 +2,7 @@
 
 use super::output::{print, print_json};
 use super::study::{self, Study};
+use crate::data::Dataset;
 use crate::experiments::{Comparison, Design, Shard, Store};
 use anyhow::Result;
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use std::path::PathBuf;
   engine compare --features birds.bin
   engine compare --features cub.bin --preset cub --models cbm,m-senn,cbm-auc
   engine compare --features resnet.bin dino.bin --models cbm-auc --sizes 128,256
-  engine compare --features birds.bin --named-counts 7,28,112")]
+  engine compare --features birds.bin --named-counts 7,28,112
+  engine compare --features patients.bin --folds 5")]
 pub struct Args {
     /// One or more feature files
     #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
@@ -25,18 +27,23 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let Study { out, json, flags, hardware } = args.study;
-    let sources = args.features.iter().map(|path| study::open(path)).collect::<Result<Vec<_>>>()?;
+    let sources =
+        args.features.iter().map(|path| Dataset::open(path)).collect::<Result<Vec<_>>>()?;
     let (entries, trials) = args.design.plan(&sources, &flags, hardware.precision)?;
     let store = Store::open(out.as_deref(), "compare", &trials)?;
     study::run_trials(&trials, Shard::ALL, &store, hardware.device)?;
-    let Design { split, seeds, named_counts, .. } = args.design;
+    let Design { split, seeds, folds, named_counts, .. } = args.design;
     let comparison = Comparison::gather(entries, &trials, &store, split)?;
     comparison.save(&store, !named_counts.is_empty())?;
     if json {
         return print_json(&comparison);
     }
-    let over =
-        if seeds > 1 { format!("mean ± 2 sd over {seeds} seeds") } else { "one seed".into() };
+    let over = match (folds, seeds) {
+        (Some(folds), None | Some(1)) => format!("mean ± 2 sd over {folds} folds"),
+        (Some(folds), Some(seeds)) => format!("mean ± 2 sd over {seeds} times {folds} folds"),
+        (None, Some(1)) => "one seed".into(),
+        (None, seeds) => format!("mean ± 2 sd over {} seeds", seeds.unwrap_or(Design::SEEDS)),
+    };
     print(format_args!("\nOn the {split} rows; {over}. Concepts are named+unsupervised.\n"))?;
     print(comparison.table())?;
     let plots = if named_counts.is_empty() { "" } else { ", with plots as figure2-*.svg" };

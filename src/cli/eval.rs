@@ -1,12 +1,11 @@
 //! `engine eval`.
 
-use super::inputs::{Inputs, warn_if_split_is_drawn};
-use super::output::{print, print_json, print_scores};
-use crate::data::Split;
-use crate::inference::evaluate;
+use super::inputs::Inputs;
+use super::output::{print, print_json, print_scores, warn};
+use crate::inference::{Rows, Selection, evaluate};
 use crate::metrics::TaskScores;
 use crate::text::printable;
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 /// Score a trained model
 #[derive(clap::Args)]
@@ -18,7 +17,7 @@ pub struct Args {
     inputs: Inputs,
     /// The rows to score
     #[arg(long, default_value = "test", ignore_case = true)]
-    split: Split,
+    split: Selection,
     /// Print the scores as one JSON object
     #[arg(long)]
     json: bool,
@@ -26,15 +25,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (model, file, device) = args.inputs.open()?;
-    let (path, split) = (file.path().display(), args.split);
-    warn_if_split_is_drawn(&file, split);
-    let [Some(scores)] = evaluate(&model, &*device, &file, [split])? else {
-        bail!("{path} has no {split} rows: choose others with --split");
-    };
+    let rows = Rows::choose(&model, &file, args.split, &mut warn)?.required(&file)?;
+    let scores = evaluate(&model, &*device, &file, &[rows]);
+    file.check_unchanged()?;
+    let scores = scores?.remove(0).expect("there are rows");
     if args.json {
         return print_json(&scores);
     }
-    print_scores(&[(split, Some(scores.clone()))])?;
+    print_scores(&[(args.split, Some(scores.clone()))])?;
     if let TaskScores::Multi { f1, .. } = &scores.task {
         print("\nF1 of each label")?;
         for (label, f1) in f1.iter().enumerate() {

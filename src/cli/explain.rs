@@ -3,13 +3,11 @@
 use super::inputs::Inputs;
 use super::output::{note, print, print_json, warn};
 use crate::atomic;
-use crate::data::Dataset;
 use crate::explain::{
-    self, Correction, Explanation, MAPS_NEEDED, Output, Photos, Question, Saliency, Terms,
+    self, Correction, Explanation, MAPS_NEEDED, Mapper, Output, Photos, Question, Terms,
 };
-use crate::inference::Reasoner;
+use crate::inference::{Reasoner, warn_of_far_rows};
 use crate::metrics::percent;
-use crate::model::Model;
 use crate::table::Table;
 use crate::text::printable;
 use anyhow::{Context, Result};
@@ -67,7 +65,9 @@ pub fn run(args: Args) -> Result<()> {
         (None, _) => args.row.expect("one of the two is required"),
     };
     let question = Question { row, class: args.class, versus: args.versus, corrections: args.set };
-    let explanation = Explanation::of(&mut Reasoner::new(&model, &*device, &file)?, &question)?;
+    let mut reasoner = Reasoner::new(&model, &*device, &file)?;
+    let explanation = Explanation::of(&mut reasoner, &question)?;
+    warn_of_far_rows(&model, &file, &[row], &mut warn);
     for term in
         explanation.terms.contributions.iter().filter(|term| term.named && term.was.is_some())
     {
@@ -81,7 +81,7 @@ pub fn run(args: Args) -> Result<()> {
     let terms = explanation.versus.as_ref().map_or(&explanation.terms, |versus| &versus.terms);
     let shown = terms.largest(args.top);
     if let Some((out, images)) = args.saliency.zip(args.images) {
-        draw(&model, &file, row, &shown, &images, &out)?;
+        draw(&reasoner, row, &shown, &images, &out)?;
     }
     if args.json {
         return print_json(&explanation);
@@ -98,7 +98,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 fn print_heading(explanation: &Explanation, multilabel: bool) -> Result<()> {
-    let Explanation { row, id, truth, predicted, output, versus, before, .. } = explanation;
+    let Explanation { row, id, text, truth, predicted, output, versus, before, .. } = explanation;
     let list = |names: &[String]| {
         if names.is_empty() { "none".into() } else { printable(&names.join(", ")) }
     };
@@ -114,6 +114,7 @@ fn print_heading(explanation: &Explanation, multilabel: bool) -> Result<()> {
     let truth =
         truth.as_ref().map(|truth| format!(", labelled {}", list(truth))).unwrap_or_default();
     print(format_args!("Row {row}{id}{truth}"))?;
+    text.iter().try_for_each(|text| print(style(printable(text)).italic()))?;
     let now = style(verdict(predicted, output)).bold();
     match before {
         Some(before) => print(format_args!(
@@ -155,8 +156,10 @@ fn bars(terms: &Terms, shown: &[usize], total_name: &str) -> String {
             );
         }
     }
-    if terms.bias != 0.0 {
-        add("bias".into(), terms.bias);
+    terms.residual.iter().for_each(|&residual| add("residual (no concept)".into(), residual));
+    let bias = terms.bias - terms.residual.unwrap_or(0.0);
+    if bias != 0.0 {
+        add("bias".into(), bias);
     }
     let amounts: Vec<f32> = lines.iter().map(|line| line.1).collect();
     lines.push(([total_name.into(), String::new(), String::new()], amounts.iter().sum()));
@@ -186,26 +189,25 @@ fn bar(share: f32) -> String {
 }
 
 fn draw(
-    model: &Model,
-    file: &Dataset,
+    reasoner: &Reasoner,
     row: usize,
     concepts: &[usize],
     images: &Path,
     out: &Path,
 ) -> Result<()> {
-    let saliency = Saliency::of(model, file, row)?.context(MAPS_NEEDED)?;
+    let (model, file) = (reasoner.model, reasoner.file);
+    let maps = Mapper::new(reasoner)?.context(MAPS_NEEDED)?.maps(row, concepts.iter().copied())?;
     let photos = Photos::new(images, file)?;
     if photos.crop.is_none() {
         warn(explain::CROP_UNKNOWN);
     }
     let photo = photos.load(row, PICTURE_SIDE)?;
     std::fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
-    for &concept in concepts {
+    for (&concept, map) in concepts.iter().zip(&maps) {
         let safe = |c: char| if c.is_alphanumeric() { c } else { '_' };
         let name: String = model.concept_name(concept).chars().take(50).map(safe).collect();
         let mut png = std::io::Cursor::new(Vec::new());
-        explain::overlaid(&photo, &saliency, concept)
-            .write_to(&mut png, image::ImageFormat::Png)?;
+        explain::overlaid(&photo, map).write_to(&mut png, image::ImageFormat::Png)?;
         atomic::write(&out.join(format!("row{row}-{concept}-{name}.png")), png.into_inner())?;
     }
     note(format_args!("Drew {} maps in {}", concepts.len(), out.display()));

@@ -1,11 +1,14 @@
 //! The arguments of every command that applies a trained model to a file.
 
 use super::output::warn;
-use crate::data::{Dataset, Split};
+use crate::atomic;
+use crate::data::Dataset;
 use crate::error::usage;
 use crate::hardware::DeviceFlags;
+use crate::inference::align;
 use crate::model::Model;
 use crate::plan::Device;
+use crate::train::RunFolder;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 
@@ -21,26 +24,21 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// The data comes aligned with the model.
     pub fn open(&self) -> Result<(Model, Dataset<'static>, Box<dyn Device>)> {
-        Ok((Model::load(&self.run)?, Dataset::open(&self.features)?, self.device.open(&mut warn)?))
+        let model = Model::load(&self.run)?;
+        let data = align(&model, &Dataset::open(&self.features)?, &mut warn)?;
+        Ok((model, data, self.device.open(&mut warn)?))
     }
 
+    /// Refuses an output that would take the place of the features, or of any run's files.
     pub fn refuse_to_replace(&self, out: &Path) -> Result<()> {
-        let Ok(out) = out.canonicalize() else { return Ok(()) };
-        for input in [&Model::path_in(&self.run), &self.features] {
-            if input.canonicalize().is_ok_and(|input| input == out) {
-                usage!("-o would replace {}, which is an input", input.display());
-            }
+        let model = Model::path_in(&self.run);
+        let own = RunFolder::files_in(model.parent().unwrap_or(Path::new("")));
+        atomic::refuse_overwriting(out, own.iter().chain([&model, &self.features]))?;
+        if out.is_file() && Model::is_at(out) {
+            usage!("{} is a trained model: choose another --out", out.display());
         }
         Ok(())
-    }
-}
-
-pub fn warn_if_split_is_drawn(file: &Dataset, split: Split) {
-    if !file.has_split() {
-        warn(format_args!(
-            "{} has no `split`, so this scores only the {split} rows that the model's seed draws",
-            file.path().display()
-        ));
     }
 }

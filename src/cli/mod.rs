@@ -14,12 +14,15 @@ mod report;
 mod study;
 mod sweep;
 mod train;
+mod watcher;
 
 use crate::cuda;
 use crate::error::Usage;
+use crate::model::KINDS;
 use crate::settings::{arguments_of, read_toml};
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::{Arg, CommandFactory, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
@@ -108,6 +111,12 @@ fn run(command: Command) -> Result<()> {
             output::print(String::from_utf8_lossy(&script))
         }
     }
+}
+
+/// Lists the models under `--model`. The settings cannot, as the models are built on them.
+fn with_model_names(arg: Arg) -> Arg {
+    let names = KINDS.iter().map(|kind| PossibleValue::new(kind.name).help(kind.about));
+    if arg.get_id() == "model" { arg.value_parser(PossibleValuesParser::new(names)) } else { arg }
 }
 
 /// Parses `engine train …` again with the file's settings in front, where flags override them.

@@ -1,6 +1,5 @@
 //! Results go to stdout; progress and warnings go to stderr.
 
-use crate::data::Split;
 use crate::metrics::Scores;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -43,7 +42,7 @@ pub fn merged(mut first: Value, second: Value) -> Value {
 }
 
 /// One column for each split that has rows.
-pub fn print_scores(splits: &[(Split, Option<Scores>)]) -> Result<()> {
+pub fn print_scores(splits: &[(impl Display, Option<Scores>)]) -> Result<()> {
     let columns: Vec<_> = splits
         .iter()
         .filter_map(|(split, scores)| Some((split, scores.as_ref()?.lines())))

@@ -1,9 +1,9 @@
 //! `engine predict`.
 
 use super::inputs::Inputs;
-use super::output::{print, print_json};
+use super::output::{print, print_json, warn};
 use crate::atomic;
-use crate::inference::{Format, write_predictions};
+use crate::inference::{Format, warn_of_far_rows, write_predictions};
 use anyhow::Result;
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
@@ -30,6 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let (model, file, device) = args.inputs.open()?;
+    warn_of_far_rows(&model, &file, &(0..file.rows()).collect::<Vec<_>>(), &mut warn);
     let extension = args.out.as_ref().and_then(|out| out.extension()?.to_str());
     let format = args.format.unwrap_or(match extension.map(str::to_lowercase).as_deref() {
         Some("jsonl" | "ndjson" | "json") => Format::Jsonl,

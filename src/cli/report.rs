@@ -1,10 +1,9 @@
 //! `engine report`.
 
-use super::inputs::{Inputs, warn_if_split_is_drawn};
+use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
 use crate::atomic;
-use crate::data::Split;
-use crate::inference::Reasoner;
+use crate::inference::{Reasoner, Selection};
 use crate::model::MODEL_FILE;
 use crate::report::{Request, render};
 use crate::train::read_history;
@@ -28,7 +27,7 @@ pub struct Args {
     images: Option<PathBuf>,
     /// The rows to describe; a file without labels is described whole
     #[arg(long, default_value = "test", ignore_case = true)]
-    split: Split,
+    split: Selection,
     /// The page's heading [default: the run's name]
     #[arg(long)]
     title: Option<String>,
@@ -49,10 +48,7 @@ pub fn run(args: Args) -> Result<()> {
         images: args.images.as_deref(),
         history: &history.unwrap_or_default(),
     };
-    let report = render(&mut Reasoner::new(&model, &*device, &file)?, &*device, &request)?;
-    if file.task().is_some() {
-        warn_if_split_is_drawn(&file, args.split);
-    }
+    let report = render(&mut Reasoner::new(&model, &*device, &file)?, &request)?;
     report.warnings.iter().for_each(warn);
     atomic::write(&args.out, &report.html)?;
     let bytes = report.html.len();

@@ -1,15 +1,17 @@
 //! What `compare` and `sweep` share.
 
 use super::output::{note, progress_bar, warn};
-use crate::data;
-use crate::experiments::{Progress, Shard, Source, Store, Trial, run_all};
+use crate::experiments::{Progress, Shard, Store, Trial, run_all};
 use crate::hardware::{DeviceFlags, Hardware};
 use crate::metrics::{decimal, percent};
 use crate::settings::Flags;
 use anyhow::Result;
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
 
 #[derive(clap::Args)]
+#[command(mut_args = super::with_model_names)]
 pub struct Study {
     /// The folder for the results; trials that it holds are not run again [default: one under runs/]
     #[arg(long, value_name = "DIR")]
@@ -23,12 +25,6 @@ pub struct Study {
     pub hardware: Hardware,
 }
 
-pub fn open(path: &Path) -> Result<Source> {
-    let source = Source::open(path)?;
-    data::warnings(&source.file, &source.file.split(0)).into_iter().for_each(warn);
-    Ok(source)
-}
-
 pub fn run_trials(
     trials: &[Trial],
     shard: Shard,
@@ -36,6 +32,8 @@ pub fn run_trials(
     devices: DeviceFlags,
 ) -> Result<()> {
     let bar = progress_bar(0).with_message("trials");
+    // Most warnings are about the data, and every trial would repeat them.
+    let warned = Mutex::new(HashSet::new());
     let result = run_all(trials, shard, store, devices, &|progress| match progress {
         Progress::Planned { waiting, finished } => {
             note(format_args!(
@@ -56,7 +54,11 @@ pub fn run_trials(
             bar.suspend(|| note(format_args!("{}: {score}, {:.1} s", trial.label, record.seconds)));
             bar.inc(1);
         }
-        Progress::Warning(text) => bar.suspend(|| warn(text)),
+        Progress::Warning(text) => {
+            if warned.lock().expect("no holder panics").insert(text.clone()) {
+                bar.suspend(|| warn(text));
+            }
+        }
     });
     bar.finish_and_clear();
     result

@@ -2,6 +2,7 @@
 
 use super::output::{print, print_json, shell_word, warn};
 use super::study::{self, Study};
+use crate::data::Dataset;
 use crate::experiments::{Grid, Shard, Store, Sweep};
 use anyhow::{Result, ensure};
 use std::path::PathBuf;
@@ -36,8 +37,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let Study { out, json, flags, hardware } = args.study;
     let grid = Grid::read(&args.grid)?;
-    let source = study::open(&args.features)?;
-    let sweep = Sweep::new(&source, &grid, &flags.arguments()?, hardware.precision)?;
+    let source = Dataset::open(&args.features)?;
+    let sweep = Sweep::new(&source, &grid, &flags, hardware.precision)?;
     sweep.skipped.iter().for_each(|reason| warn(format_args!("skipped {reason}")));
     let store = Store::open(out.as_deref(), "sweep", &sweep.trials)?;
     study::run_trials(&sweep.trials, args.shard.unwrap_or(Shard::ALL), &store, hardware.device)?;

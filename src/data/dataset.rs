@@ -80,7 +80,8 @@ pub struct Dataset<'a> {
     pub(super) source: Option<Arc<MappedFile>>,
     /// Warnings about the parts that are not used.
     pub(super) set_aside: Vec<String>,
-    fingerprint: OnceLock<u64>,
+    /// Clones share it, so that the values are hashed once.
+    fingerprint: Arc<OnceLock<u64>>,
 }
 
 impl<'a> Dataset<'a> {
@@ -93,7 +94,7 @@ impl<'a> Dataset<'a> {
             column_order: None,
             source: None,
             set_aside: Vec::new(),
-            fingerprint: OnceLock::new(),
+            fingerprint: Arc::default(),
         };
         check::shapes(&data)?;
         data.task = check::labels(&data)?;
@@ -127,7 +128,7 @@ impl<'a> Dataset<'a> {
     /// The same rows, with `assigned` as their own split.
     pub fn with_split(&self, assigned: &[Split]) -> Self {
         let codes: Vec<u8> = assigned.iter().map(|&split| split as u8).collect();
-        let mut data = Self { fingerprint: OnceLock::new(), ..self.clone() };
+        let mut data = Self { fingerprint: Arc::default(), ..self.clone() };
         data.parts.split =
             Some(Values::new(codes, Number::U8, vec![self.rows()]).expect("one for each row"));
         data
@@ -136,7 +137,7 @@ impl<'a> Dataset<'a> {
     /// The same rows, with only these of their features, in this order.
     pub fn with_columns(&self, columns: &[usize]) -> Self {
         let stored = |column: usize| self.column_order.as_ref().map_or(column, |old| old[column]);
-        let mut data = Self { fingerprint: OnceLock::new(), ..self.clone() };
+        let mut data = Self { fingerprint: Arc::default(), ..self.clone() };
         data.column_order = Some(columns.iter().map(|&column| stored(column)).collect());
         data.parts.feature_names = (self.feature_names())
             .map(|names| columns.iter().map(|&column| names[column].clone()).collect());
@@ -215,6 +216,11 @@ impl<'a> Dataset<'a> {
     pub fn has_label(&self, row: usize) -> bool {
         let known = |labels: &Values| (0..labels.columns()).any(|k| labels.value(row, k) >= 0.0);
         self.parts.labels.as_ref().is_some_and(known)
+    }
+
+    /// Those of `rows` that have a label, and so can be scored.
+    pub fn labelled(&self, rows: &[usize]) -> Vec<usize> {
+        rows.iter().copied().filter(|&row| self.has_label(row)).collect()
     }
 
     /// Values from 0 to 1, and NaN for unknown. All are unknown if the file has no concepts.

@@ -1,10 +1,37 @@
 //! Divides rows into parts, such as splits or folds, without dividing a group.
 
-use super::Dataset;
-use std::collections::HashMap;
+use super::{Dataset, Split};
+use anyhow::{Result, ensure};
+use std::collections::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 impl Dataset<'_> {
+    /// The data `count` times over, each time with another fold as its test rows and with 15% of the
+    /// rest as its validation rows. Any split of its own is set aside.
+    pub fn folds(&self, count: usize, seed: u64) -> Result<Vec<Self>> {
+        let rows: Vec<_> = (0..self.rows()).collect();
+        let folds = self.deal(&rows, &vec![1.0 / count as f64; count], seed);
+        let labelled: HashSet<_> =
+            self.labelled(&rows).iter().map(|&row| self.group(row)).collect();
+        let things = if self.has_groups() { "groups" } else { "rows" };
+        let path = self.path().display();
+        ensure!(
+            labelled.len() >= count,
+            "{path} has {} {things} with labels, too few for {count} folds",
+            labelled.len()
+        );
+        let with_test_fold = |fold: usize| {
+            let tests = |row: usize| folds[row] == fold && labelled.contains(&self.group(row));
+            let rest: Vec<_> = rows.iter().copied().filter(|&row| !tests(row)).collect();
+            let mut assigned = vec![Split::Test; self.rows()];
+            for (&row, part) in rest.iter().zip(self.deal(&rest, &[0.85, 0.15], seed)) {
+                assigned[row] = Split::ALL[part];
+            }
+            self.with_split(&assigned)
+        };
+        Ok((0..count).map(with_test_fold).collect())
+    }
+
     /// For each of `rows`, its part. The parts get about `shares` of each class's labelled rows.
     /// A group without any label can be scored nowhere, so it goes to the first part.
     pub fn deal(&self, rows: &[usize], shares: &[f64], seed: u64) -> Vec<usize> {

@@ -2,13 +2,16 @@
 //! splitting and describing them.
 
 mod check;
+mod columns;
 pub mod container;
 mod contents;
 mod dataset;
 mod dealing;
+mod drift;
 mod file;
 mod mapped;
 mod number;
+pub mod packed;
 mod split;
 mod summary;
 pub mod synthetic;
@@ -16,8 +19,10 @@ mod values;
 mod warnings;
 
 pub use check::{MAX_CLASSES, MAX_CONCEPTS, MAX_ROWS, MAX_WIDTH};
+pub use columns::{Columns, Outlier};
 pub use contents::{Contents, LabelValues};
 pub use dataset::{Dataset, Parts, Task};
+pub use drift::FeatureSummary;
 pub use number::Number;
 pub use split::{Split, Splits};
 pub use summary::Summary;

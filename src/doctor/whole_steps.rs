@@ -3,8 +3,8 @@
 use super::Case;
 use crate::data::Task;
 use crate::graph::{Shape, Step, Tensor, pull_back};
-use crate::model::{Batch, Network, Spec, Stage, inputs};
-use crate::settings::{Flags, Problem};
+use crate::model::{Batch, Network, Problem, Spec, inputs, resolve};
+use crate::settings::Flags;
 
 const ROWS: usize = 12;
 
@@ -24,10 +24,12 @@ impl Case {
         let arguments: Vec<_> = small.split_whitespace().chain(flags.split_whitespace()).collect();
         let task = Task { outputs: 5, multilabel };
         let problem = Problem { train_rows: ROWS, features: 37, concepts: 4, task };
-        let settings =
-            Flags::parse(&arguments).and_then(|f| f.resolve(problem)).expect("the flags are valid");
+        let settings = Flags::parse(&arguments)
+            .and_then(|flags| resolve(&flags, problem, None))
+            .expect("the flags are valid");
         let network = Network::new(&Spec::new(settings, problem));
-        let total = network.losses(&Batch::fed(&network, ROWS, Stage::Joint)).total;
+        let total =
+            network.batch_losses(&Batch::fed(&network, ROWS, &network.phases()[0], false)).total;
 
         // BatchNorm cancels the bias before it, whose gradient so is rounding error alone.
         let cancelled = |name: &str| name.starts_with("theta.fc.") && name.ends_with(".bias");

@@ -1,57 +1,56 @@
-//! The trials of a comparison: each file, model, size and number of named concepts, over seeds.
+//! The trials of a comparison: each file, model, size and number of named concepts, over seeds
+//! or folds.
 
-use super::{Source, Trial};
-use crate::data::Split;
+use super::Trial;
+use crate::data::{Dataset, Split};
 use crate::error::usage;
 use crate::hardware::Precision;
-use crate::settings::{CbmTraining, Flags, Kind};
+use crate::model::{KINDS, Kind};
+use crate::settings::Flags;
 use anyhow::{Context, Result};
-use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Contender {
-    Linear,
-    Multitask,
-    #[value(alias = "cbm-joint")]
-    Cbm,
-    CbmSequential,
-    CbmIndependent,
-    /// m-senn with the decoder
-    Senn,
-    MSenn,
-    CbmAucDecoder,
-    CbmAuc,
+/// A model, or one of its variants with the flag that makes it so.
+struct Contender {
+    name: &'static str,
+    kind: &'static Kind,
+    flag: Option<&'static str>,
 }
 
 impl Contender {
-    pub fn name(self) -> String {
-        self.to_possible_value().expect("no value is skipped").get_name().into()
+    fn all() -> impl Iterator<Item = Self> {
+        KINDS.iter().flat_map(|kind| {
+            let variants = kind.variants.iter().map(|&(name, flag)| (name, Some(flag)));
+            let all = [(kind.name, None)].into_iter().chain(variants);
+            all.map(move |(name, flag)| Self { name, kind, flag })
+        })
     }
 
-    fn flags(self, base: &Flags) -> Flags {
-        let (model, cbm_training) = match self {
-            Self::Linear => (Kind::Linear, None),
-            Self::Multitask => (Kind::Multitask, None),
-            Self::Cbm => (Kind::Cbm, base.cbm_training),
-            Self::CbmSequential => (Kind::Cbm, Some(CbmTraining::Sequential)),
-            Self::CbmIndependent => (Kind::Cbm, Some(CbmTraining::Independent)),
-            Self::Senn | Self::MSenn => (Kind::MSenn, None),
-            Self::CbmAucDecoder | Self::CbmAuc => (Kind::CbmAuc, None),
-        };
-        let decoder =
-            matches!(self, Self::Senn | Self::CbmAucDecoder).then_some(true).or(base.decoder);
-        Flags { model: Some(model), cbm_training, decoder, ..base.clone() }
+    fn value(&self) -> PossibleValue {
+        PossibleValue::new(self.name).aliases((self.name == "cbm").then_some("cbm-joint"))
+    }
+
+    fn named(name: &str) -> Self {
+        Self::all().find(|each| each.value().matches(name, true)).expect("--models takes no other")
+    }
+
+    fn flags(&self, base: &Flags) -> Result<Flags> {
+        let own = Flags::parse(self.flag.as_slice())?;
+        Ok(Flags { model: Some(self.kind.name.into()), ..own.or(base) })
     }
 }
 
 #[derive(clap::Args, Clone, Debug)]
 pub struct Design {
     /// [default: linear, cbm, m-senn and cbm-auc, as far as the data and the other flags suit them]
-    #[arg(long, value_delimiter = ',', num_args = 1.., ignore_case = true)]
-    pub models: Vec<Contender>,
-    /// How many seeds, counting up from --seed
-    #[arg(long, value_name = "N", default_value = "3", value_parser = clap::value_parser!(u64).range(1..=1000))]
-    pub seeds: u64,
+    #[arg(long, value_delimiter = ',', num_args = 1.., ignore_case = true, value_parser = PossibleValuesParser::new(Contender::all().map(|each| each.value())))]
+    pub models: Vec<String>,
+    /// Cross-validate over all rows: stratified, and with each group whole in one fold
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(2..=1000))]
+    pub folds: Option<u16>,
+    /// How many seeds, counting up from --seed [default: 3, or 1 with --folds]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1000))]
+    pub seeds: Option<u64>,
     /// Numbers of concepts in all to try, as in the paper's Table 3: 128,256
     #[arg(long, value_name = "D", value_delimiter = ',', num_args = 1.., conflicts_with = "unsupervised", value_parser = clap::value_parser!(u16).range(1..))]
     pub sizes: Vec<u16>,
@@ -63,20 +62,29 @@ pub struct Design {
     pub split: Split,
 }
 
+/// One of the trainings that a line of the table is the mean of.
+struct Repeat<'a> {
+    seed: u64,
+    label: String,
+    data: Dataset<'a>,
+}
+
 /// One line of the table.
 pub struct Entry {
     pub features: String,
     pub model: String,
     /// The size that was asked for, if one was and it applies.
     pub size: Option<usize>,
-    /// Its trials, one for each seed.
+    /// Its trials, one for each seed and fold.
     pub trials: std::ops::Range<usize>,
 }
 
 impl Design {
+    pub const SEEDS: u64 = 3;
+
     pub fn plan<'a>(
         &self,
-        sources: &'a [Source],
+        sources: &[Dataset<'a>],
         base: &Flags,
         precision: Precision,
     ) -> Result<(Vec<Entry>, Vec<Trial<'a>>)> {
@@ -85,25 +93,25 @@ impl Design {
         }
         let (mut entries, mut trials) = (Vec::new(), Vec::<Trial>::new());
         for source in sources {
-            let (features, first_trial) = (source.file.path().display().to_string(), trials.len());
+            let (features, first_trial) = (source.path().display().to_string(), trials.len());
+            let repeats = self.repeats(source, base.seed.unwrap_or(0))?;
             for contender in self.contenders(source) {
-                for (size, flags) in self.variants(contender.flags(base), source.file.named())? {
-                    let seeded = |offset| {
-                        let seed = base.seed.unwrap_or(0) + offset;
-                        let flags = Flags { seed: Some(seed), ..flags.clone() };
+                let (name, flags) = (contender.name, contender.flags(base)?);
+                for (size, flags) in self.variants(contender.kind, flags, source.named())? {
+                    let repeat = |Repeat { seed, label, data }: &Repeat<'a>| {
+                        let flags = Flags { seed: Some(*seed), ..flags.clone() };
                         let mut trial =
-                            Trial::new(contender.name(), source, flags, self.split, precision)?;
+                            Trial::new(name.into(), data, flags, self.split, precision)?;
                         let (named, unsupervised) =
                             (trial.settings.named, trial.settings.unsupervised);
-                        trial.label += &format!(" ({named}+{unsupervised} concepts, seed {seed})");
+                        trial.label += &format!(" ({named}+{unsupervised} concepts, {label})");
                         Ok(trial)
                     };
-                    let seeds: Result<Vec<_>> = (0..self.seeds).map(seeded).collect();
-                    let seeds =
-                        seeds.with_context(|| format!("for {} on {features}", contender.name()))?;
+                    let seeds: Result<Vec<_>> = repeats.iter().map(repeat).collect();
+                    let seeds = seeds.with_context(|| format!("for {name} on {features}"))?;
                     // A size or a count that does not apply to this model gives the same trials again.
                     if trials[first_trial..].iter().all(|trial| trial.key != seeds[0].key) {
-                        let (features, model) = (features.clone(), contender.name());
+                        let (features, model) = (features.clone(), name.into());
                         entries.push(Entry {
                             features,
                             model,
@@ -118,36 +126,57 @@ impl Design {
         Ok((entries, trials))
     }
 
-    fn contenders(&self, source: &Source) -> Vec<Contender> {
-        use Contender::*;
-        match () {
-            () if !self.models.is_empty() => self.models.clone(),
-            () if !self.named_counts.is_empty() => vec![Cbm, CbmAuc],
-            () if source.file.named() == 0 => vec![Linear, MSenn],
-            () => vec![Linear, Cbm, MSenn, CbmAuc],
+    fn repeats<'a>(&self, data: &Dataset<'a>, first_seed: u64) -> Result<Vec<Repeat<'a>>> {
+        let seeds = self.seeds.unwrap_or(if self.folds.is_some() { 1 } else { Self::SEEDS });
+        let mut repeats = Vec::new();
+        for seed in first_seed..first_seed + seeds {
+            let Some(folds) = self.folds else {
+                repeats.push(Repeat { seed, label: format!("seed {seed}"), data: data.clone() });
+                continue;
+            };
+            repeats.extend((1..).zip(data.folds(folds.into(), seed)?).map(|(fold, data)| Repeat {
+                seed,
+                label: format!("seed {seed}, fold {fold}"),
+                data,
+            }));
         }
+        Ok(repeats)
     }
 
-    fn variants(&self, flags: Flags, file_concepts: usize) -> Result<Vec<(Option<usize>, Flags)>> {
+    fn contenders(&self, data: &Dataset) -> Vec<Contender> {
+        let usual: &[&str] = match () {
+            () if !self.models.is_empty() => {
+                return self.models.iter().map(|name| Contender::named(name)).collect();
+            }
+            () if !self.named_counts.is_empty() => &["cbm", "cbm-auc"],
+            () if data.named() == 0 => &["linear", "m-senn"],
+            () => &["linear", "cbm", "m-senn", "cbm-auc"],
+        };
+        usual.iter().map(|name| Contender::named(name)).collect()
+    }
+
+    fn variants(
+        &self,
+        kind: &Kind,
+        flags: Flags,
+        file_concepts: usize,
+    ) -> Result<Vec<(Option<usize>, Flags)>> {
         let or_none = |values: Vec<usize>| match values.is_empty() {
             true => vec![None],
             false => values.into_iter().map(Some).collect(),
         };
-        let model = flags.model.expect("a contender names its model");
         let keeps_size = !self.named_counts.is_empty() && flags.unsupervised.is_none();
         let mut variants = Vec::new();
         for size in or_none(self.sizes.iter().map(|&size| size.into()).collect()) {
-            let size = size.filter(|_| model.has_theta());
+            let size = size.filter(|_| kind.takes("unsupervised"));
             for count in or_none(self.named_counts.clone()) {
                 let mut flags = Flags { named: count.or(flags.named), ..flags.clone() };
-                let named = if model.has_named_concepts() {
-                    flags.named.unwrap_or(file_concepts)
-                } else {
-                    0
-                };
+                let named =
+                    if kind.takes("named") { flags.named.unwrap_or(file_concepts) } else { 0 };
                 if let Some(size) = size.filter(|&size| size < named) {
                     usage!("--sizes has {size}, fewer than the {named} named concepts");
                 }
+                let keeps_size = keeps_size && kind.takes("unsupervised");
                 if let Some(size) = size.or(keeps_size.then_some(file_concepts)) {
                     flags.unsupervised = Some(size.saturating_sub(named));
                     flags.winners =

@@ -1,6 +1,7 @@
 //! A TOML file whose keys are flags of `train`, and whose lists are the values to try.
 
 use crate::error::usage;
+use crate::model::kind_named;
 use crate::settings::{Flags, arguments_of, read_toml};
 use anyhow::{Context, Result};
 use std::path::Path;
@@ -28,7 +29,12 @@ impl Grid {
         if size > MAX_SETTINGS {
             usage!("the grid has {size} settings, and the limit is {MAX_SETTINGS}");
         }
-        axes.iter().flatten().try_for_each(|argument| Flags::parse(&[argument]).map(drop))?;
+        for argument in axes.iter().flatten() {
+            let model = Flags::parse(&[argument])?.model;
+            if let Some(name) = model.filter(|name| kind_named(name).is_none()) {
+                usage!("--model has no value {name:?}: `engine train --help` lists the models");
+            }
+        }
         Ok(Self { axes })
     }
 

@@ -1,7 +1,7 @@
 //! Ranks a grid's settings by their validation score. The test rows are never read.
 
-use super::{Grid, Record, Source, Store, Trial};
-use crate::data::Split;
+use super::{Grid, Record, Store, Trial};
+use crate::data::{Dataset, Split};
 use crate::error::Usage;
 use crate::hardware::Precision;
 use crate::metrics::mean;
@@ -45,21 +45,22 @@ pub struct Standing {
 }
 
 impl<'a> Sweep<'a> {
-    /// `overrides` are arguments that every setting gets, over the grid's.
+    /// `overrides` are flags that every setting gets, over the grid's.
     pub fn new(
-        source: &'a Source,
+        data: &Dataset<'a>,
         grid: &Grid,
-        overrides: &[String],
+        overrides: &Flags,
         precision: Precision,
     ) -> Result<Self> {
         let (mut trials, mut skipped, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        let flag = |argument: &str| argument.split('=').next().map(String::from);
+        let overridden: Vec<_> =
+            overrides.given().iter().map(|flag| format!("--{flag}=")).collect();
         for (arguments, mut varying) in grid.settings() {
-            varying.retain(|argument| overrides.iter().all(|other| flag(other) != flag(argument)));
+            varying.retain(|argument| !overridden.iter().any(|flag| argument.starts_with(flag)));
             let label =
                 if varying.is_empty() { "(the only setting)".into() } else { varying.join(" ") };
-            let flags = Flags::parse(&[&arguments, overrides].concat())?;
-            match Trial::new(label.clone(), source, flags, Split::Val, precision) {
+            let flags = overrides.or(&Flags::parse(&arguments)?);
+            match Trial::new(label.clone(), data, flags, Split::Val, precision) {
                 Ok(trial) => trials.extend(seen.insert(trial.key).then_some(trial)),
                 Err(error) if error.is::<Usage>() => skipped.push(format!("{label}: {error}")),
                 Err(error) => return Err(error),
@@ -68,7 +69,7 @@ impl<'a> Sweep<'a> {
         if trials.is_empty() {
             return Err(Usage(format!("no setting of the grid can run; {}", skipped[0])).into());
         }
-        let multilabel = source.file.task().is_some_and(|task| task.multilabel);
+        let multilabel = data.task().is_some_and(|task| task.multilabel);
         Ok(Self { trials, skipped, metric: if multilabel { "mf1" } else { "accuracy" } })
     }
 

@@ -1,40 +1,33 @@
 //! One training, and the scores that are kept of it.
 
 use crate::data::{Dataset, Split};
-use crate::explain::Verdict;
 use crate::hardware::Precision;
-use crate::inference::{NotFinite, evaluate};
+use crate::inference::NotFinite;
+use crate::pipeline::{Request, Training};
 use crate::plan::Device;
 use crate::settings::{Flags, Settings};
-use crate::train::{Diverged, Job};
+use crate::train::{Diverged, Event, Job};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// A feature file, hashed once for all its trials.
-pub struct Source {
-    pub file: Dataset<'static>,
-    fingerprint: u64,
-}
-
-impl Source {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = Dataset::open(path)?;
-        Ok(Self { fingerprint: file.fingerprint(), file })
-    }
-}
+/// Tells builds of the engine apart, since another may train or score differently. Two builds
+/// often share a version number, so the program's own bytes count too.
+static ENGINE: LazyLock<String> = LazyLock::new(|| {
+    let program = std::env::current_exe().and_then(std::fs::read).unwrap_or_default();
+    format!("{} {}", env!("CARGO_PKG_VERSION"), xxh3_64(&program))
+});
 
 pub struct Trial<'a> {
     pub label: String,
-    source: &'a Source,
-    flags: Flags,
+    data: Dataset<'a>,
+    request: Request,
     pub settings: Settings,
-    split: Split,
     precision: Precision,
-    /// The same for the same data, settings, split and precision, wherever it is worked out.
+    /// The same for the same engine, data, settings, split and precision, on any machine.
     pub key: u64,
 }
 
@@ -59,51 +52,54 @@ impl Record {
 impl<'a> Trial<'a> {
     pub fn new(
         label: String,
-        source: &'a Source,
+        data: &Dataset<'a>,
         flags: Flags,
         split: Split,
         precision: Precision,
     ) -> Result<Self> {
-        let job = Job::new(&source.file, &flags)?;
-        let path = source.file.path().display();
-        ensure!(!job.splits.rows(split).is_empty(), "{path} has no {split} rows to score");
-        let settings = job.spec.settings;
-        let identity = format!(
-            "{} {} {split} {precision:?}",
-            source.fingerprint,
-            serde_json::to_string(&settings)?
+        let fingerprint = data.fingerprint();
+        let Job { splits, spec, .. } = Job::new(data, &flags)?;
+        let (path, settings) = (data.path().display(), spec.settings);
+        ensure!(
+            !data.labelled(splits.rows(split)).is_empty(),
+            "{path} has no {split} rows to score"
         );
-        Ok(Self {
-            label,
-            source,
-            flags,
-            settings,
-            split,
-            precision,
-            key: xxh3_64(identity.as_bytes()),
-        })
+        let resolved = serde_json::to_string(&settings)?;
+        let identity = format!("{} {fingerprint} {resolved} {split} {precision:?}", *ENGINE);
+        let request = Request { flags, scored: vec![split], ..Request::default() };
+        let key = xxh3_64(identity.as_bytes());
+        Ok(Self { label, data: data.clone(), request, settings, precision, key })
     }
 
     pub fn run(&self, device: &dyn Device, warn: &mut dyn FnMut(String)) -> Result<Record> {
-        let (file, start) = (&self.source.file, Instant::now());
-        let operands = self.precision.choose(device, &self.settings, warn)?;
-        let fitted = Job::new(file, &self.flags)?.fit(device, operands);
+        let start = Instant::now();
+        let mut observer = |event: Event| {
+            if let Event::Warning(text) = event {
+                warn(text);
+            }
+        };
+        let training =
+            Training::prepare(&self.data, &self.request, device, self.precision, &mut observer)?;
+        let fitted = training.run(&mut observer);
         let mut record = Record {
             settings: self.settings.clone(),
             device: device.description(),
-            precision: operands.name().into(),
+            precision: training.operands.name().into(),
             seconds: start.elapsed().as_secs_f64(),
             diverged: None,
             scores: Map::new(),
         };
-        let scored = fitted.and_then(|model| {
-            let [scores] = evaluate(&model, device, file, [self.split])?;
-            let verdict = Verdict::on(self.split, &model, device, file)?;
-            Ok([serde_json::to_value(verdict)?, serde_json::to_value(scores)?])
-        });
-        match scored {
-            Ok(parts) => {
-                record.scores.extend(parts.iter().filter_map(Value::as_object).flat_map(Map::clone))
+        match fitted {
+            Ok(fitted) => {
+                let parts = [
+                    serde_json::to_value(fitted.verdict)?,
+                    serde_json::to_value(&fitted.scores[0].1)?,
+                ];
+                record
+                    .scores
+                    .extend(parts.iter().filter_map(Value::as_object).flat_map(Map::clone));
+                (record.settings, record.seconds) =
+                    (fitted.outcome.model.spec.settings, fitted.outcome.seconds);
             }
             Err(error) if error.is::<Diverged>() || error.is::<NotFinite>() => {
                 record.diverged = Some(error.to_string());

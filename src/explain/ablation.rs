@@ -2,7 +2,7 @@
 
 use crate::inference::{Means, Reasoning, RowLabels};
 use crate::metrics::{ConceptTally, TaskTally, decimal, mean, percent};
-use crate::model::Spec;
+use crate::model::{Network, Spec};
 use serde::Serialize;
 use std::fmt;
 
@@ -46,12 +46,13 @@ impl Ablations {
     /// (what was done, score), leaving out what changes nothing in a model of this shape.
     pub fn lines(&self, spec: &Spec) -> Vec<(&'static str, f64)> {
         let has_both = spec.named() > 0 && spec.settings.unsupervised > 0;
+        let context = Network::new(spec).fixed_context();
         let lines = [
             ("As trained", Some(self.accuracy)),
             ("True concepts given", self.true_concepts),
             ("Named concepts at their means", self.named_at_mean),
             ("Unsupervised concepts off", has_both.then_some(self.unsupervised_off)),
-            ("θ fixed at its mean", spec.settings.model.has_theta().then_some(self.theta_fixed)),
+            (context.unwrap_or_default(), context.map(|_| self.theta_fixed)),
             ("Best constant guess", Some(self.constant_guess)),
         ];
         lines.into_iter().filter_map(|(name, score)| Some((name, score?))).collect()
@@ -71,7 +72,8 @@ pub(super) struct AblationTally<'a> {
     concepts: ConceptTally,
     auc_stride: usize,
     rows: usize,
-    positives: Vec<f64>,
+    /// For each output, the rows where it is on, and those where it is known.
+    positives: Vec<(f64, f64)>,
     has_concept_labels: bool,
 }
 
@@ -84,7 +86,7 @@ impl<'a> AblationTally<'a> {
             concepts: ConceptTally::new(spec.named()),
             auc_stride: rows.div_ceil(AUC_ROWS),
             rows: 0,
-            positives: vec![0.0; spec.outputs()],
+            positives: vec![(0.0, 0.0); spec.outputs()],
             has_concept_labels: false,
         }
     }
@@ -101,7 +103,7 @@ impl<'a> AblationTally<'a> {
             &with(&labels.named),
             &with(&self.means.concepts[..named]),
             &Reasoning { concepts: &reasoning.concepts[..named], ..reasoning }.logits(),
-            &Reasoning { relevance: &self.means.relevance, ..reasoning }.logits(),
+            &self.means.around(reasoning).logits(),
         ];
         for (tally, logits) in self.tallies.iter_mut().zip(variants) {
             tally.add(logits, &labels.targets);
@@ -110,14 +112,17 @@ impl<'a> AblationTally<'a> {
             self.concepts.add(reasoning.concepts, &labels.named);
         }
         self.rows += 1;
-        self.positives.iter_mut().zip(&labels.targets).for_each(|(sum, &y)| *sum += f64::from(y));
+        for ((on, known), &y) in self.positives.iter_mut().zip(&labels.targets) {
+            *on += f64::from(y == 1.0);
+            *known += f64::from(!y.is_nan());
+        }
         self.has_concept_labels |= labels.named.iter().any(|label| !label.is_nan());
     }
 
     pub fn finish(self) -> Ablations {
         let [accuracy, true_concepts, named_at_mean, unsupervised_off, theta_fixed] =
             self.tallies.each_ref().map(headline);
-        let shares = self.positives.iter().map(|count| count / self.rows as f64);
+        let shares = self.positives.iter().map(|(on, known)| on / known.max(1.0));
         let (metric, constant_guess) = match self.spec.task.multilabel {
             // The F1 of calling a label on in every row.
             true => {

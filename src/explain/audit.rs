@@ -3,10 +3,10 @@
 use super::ablation::AblationTally;
 use super::curves::CurveTally;
 use super::{Curve, Profiles, UnsupervisedConcept, Verdict};
-use crate::data::{Dataset, Split};
-use crate::inference::{Reasoner, RowLabels};
+use crate::data::Dataset;
+use crate::inference::{Reasoner, RowLabels, Rows, Selection};
 use crate::model::Spec;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 
 /// A fall in the score that is too large to pass for noise.
@@ -26,13 +26,10 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn run(reasoner: &mut Reasoner, split: Split) -> Result<Self> {
+    pub fn run(reasoner: &mut Reasoner, chosen: &Rows) -> Result<Self> {
         let (model, file, spec) = (reasoner.model, reasoner.file, &reasoner.model.spec);
-        model.check_labels(file)?;
-        let splits = file.split(spec.settings.seed);
-        let (rows, path) = (splits.rows(split), file.path().display());
-        ensure!(!rows.is_empty(), "{path} has no {split} rows: choose others with --split");
-        let means = reasoner.means(if splits.train.is_empty() { rows } else { &splits.train })?;
+        let (split, rows, training) = (chosen.selection, &chosen.scored, &chosen.training);
+        let means = reasoner.means(if training.is_empty() { rows } else { training })?;
 
         let mut ablations = AblationTally::new(spec, &means, rows.len());
         let can_correct = spec.named() > 0 && file.named() > 0;
@@ -47,8 +44,11 @@ impl Audit {
             Ok(())
         })?;
 
+        file.check_unchanged()?;
         let verdict = Verdict::new(split, rows.len(), ablations.finish());
         let corrected = verdict.scores.true_concepts;
+        let rests_on_context = verdict.scores.theta_fixed < verdict.scores.accuracy - CLEAR_FALL;
+        let has_theta = spec.kind().takes("beta");
         let notes = [
             (
                 corrected.is_some() && labels_follow_class(file, spec, rows),
@@ -61,7 +61,12 @@ impl Audit {
                  names say, so corrections can mislead it. A higher --swap trains it to take them.",
             ),
             (
-                verdict.scores.theta_fixed < verdict.scores.accuracy - CLEAR_FALL,
+                rests_on_context && !has_theta,
+                "The score falls when all but the concepts' values is held at its mean, so part of each \
+                 decision comes from the features by a way that no concept's name explains.",
+            ),
+            (
+                rests_on_context && has_theta,
                 "The score falls with θ fixed, so part of each decision is in the relevances, which no \
                  concept explains. A higher --beta moves it into the concepts, at some cost in score.",
             ),
@@ -71,10 +76,10 @@ impl Audit {
                  names say, and no corrections are tried.",
             ),
             (
-                splits.train.is_empty(),
+                training.is_empty(),
                 "The file has no training rows, so the means are of the audited ones.",
             ),
-            (split == Split::Train, "These are training rows, which flatter every score."),
+            (split == Selection::Train, "These are training rows, which flatter every score."),
             (rows.len() < FEW_ROWS, "With so few rows, the scores and the verdict are rough."),
         ];
         let unsupervised = profiles.unsupervised(&means);

@@ -118,8 +118,7 @@ impl<'a> CurveTally<'a> {
         let best = argmax(logits);
         let outputs = if spec.task.multilabel { 0..logits.len() } else { best..best + 1 };
         let size = |&concept: &usize| {
-            let weights = &reasoning.relevance_of(concept)[outputs.clone()];
-            weights.iter().map(|w| (w * reasoning.concepts[concept]).abs()).sum::<f32>()
+            outputs.clone().map(|k| reasoning.contribution(concept, k).abs()).sum::<f32>()
         };
         let doubt = |&concept: &usize| -(reasoning.concepts[concept] - 0.5).abs();
         let mut random = random::stream(spec.settings.seed, "corrections", row);

@@ -1,9 +1,9 @@
 //! Why one row gets its prediction, and what it would get after corrections.
 
 use super::lookup::{find, find_class};
-use super::saliency::Saliency;
+use super::saliency::Mapper;
 use crate::error::usage;
-use crate::inference::{Answer, Reasoner, Reasoning, RowLabels};
+use crate::inference::{Answer, Reasoner, Reasoning, RowLabels, check_labels};
 use crate::model::Model;
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -44,6 +44,9 @@ pub struct Question {
 pub struct Explanation {
     pub row: usize,
     pub id: Option<String>,
+    /// For a row that is a text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     /// The file's own class or labels for the row, if it has any that suit the model.
     pub truth: Option<Vec<String>>,
     /// The class, or the labels that are on, after any corrections.
@@ -68,8 +71,12 @@ pub struct Output {
 
 #[derive(Debug, Serialize)]
 pub struct Terms {
+    /// All that belongs to no concept, with any residual.
     pub bias: f32,
-    /// The named concepts' part of the summed sizes of all contributions.
+    /// The part of `bias` that comes straight from the features, in a model that has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub residual: Option<f32>,
+    /// The named concepts' part of the summed sizes of all contributions and the residual.
     pub named_share: Option<f32>,
     /// One for each concept, in the model's order.
     pub contributions: Vec<Contribution>,
@@ -81,6 +88,7 @@ pub struct Contribution {
     pub named: bool,
     pub value: f32,
     pub relevance: f32,
+    /// The value times the relevance, and in an embedding model what the concept adds when off.
     pub contribution: f32,
     /// The model's own value, where it was corrected.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -122,16 +130,18 @@ impl Explanation {
         })?;
         let mut explanation = explained.expect("the row was visited");
         explanation.id = file.ids().map(|ids| ids[row].clone());
-        explanation.truth = model.check_labels(file).ok().map(|()| {
+        explanation.text = file.texts().map(|texts| texts[row].clone());
+        explanation.truth = (check_labels(model, file).is_ok() && file.has_label(row)).then(|| {
             let classes = RowLabels::new(file, &model.spec).read(row).classes();
             classes.into_iter().map(|class| model.class_name(class)).collect()
         });
-        if let Some(saliency) = Saliency::of(model, file, row)? {
-            for (concept, term) in explanation.terms.contributions.iter_mut().enumerate() {
-                term.saliency =
-                    Some(saliency.map(concept).chunks(saliency.columns).map(Vec::from).collect());
+        if let Some(mut mapper) = Mapper::new(reasoner)? {
+            let terms = &mut explanation.terms.contributions;
+            for (map, term) in mapper.maps(row, 0..terms.len())?.iter().zip(terms) {
+                term.saliency = Some(map.values.chunks(map.columns).map(Vec::from).collect());
             }
         }
+        file.check_unchanged()?;
         Ok(explanation)
     }
 
@@ -173,7 +183,8 @@ impl Explanation {
             let term = |(unit, name): (usize, &String)| {
                 let (value, relevance) = (values[unit], lead(own.relevance_of(unit)));
                 let (concept, named) = (name.clone(), unit < model.spec.named());
-                let contribution = value * relevance;
+                let against = rival.map_or(0.0, |rival| corrected.contribution(unit, rival));
+                let contribution = corrected.contribution(unit, output.class_index) - against;
                 Contribution {
                     concept,
                     named,
@@ -184,7 +195,12 @@ impl Explanation {
                     saliency: None,
                 }
             };
-            Terms::new(lead(own.bias), units.iter().enumerate().map(term).collect())
+            let residual = (!own.residual.is_empty()).then(|| lead(own.residual));
+            Terms::new(
+                lead(&own.beside_concepts()),
+                residual,
+                units.iter().enumerate().map(term).collect(),
+            )
         };
         let versus = rival.map(|_| decide(corrected, rival).1).map(|other| Versus {
             margin: output.logit - other.logit,
@@ -194,17 +210,27 @@ impl Explanation {
         let before = (!question.corrections.is_empty()).then(|| decide(own, class));
         let before = before.map(|(predicted, output)| Before { predicted, output });
         let (row, terms) = (question.row, terms(None));
-        Ok(Self { row, id: None, truth: None, predicted, output, terms, versus, before })
+        Ok(Self {
+            row,
+            id: None,
+            text: None,
+            truth: None,
+            predicted,
+            output,
+            terms,
+            versus,
+            before,
+        })
     }
 }
 
 impl Terms {
-    fn new(bias: f32, contributions: Vec<Contribution>) -> Self {
+    fn new(bias: f32, residual: Option<f32>, contributions: Vec<Contribution>) -> Self {
         let size = |term: &Contribution| term.contribution.abs();
-        let all: f32 = contributions.iter().map(size).sum();
+        let all = contributions.iter().map(size).sum::<f32>() + residual.map_or(0.0, f32::abs);
         let named =
             contributions.iter().filter(|term| term.named).map(size).fold(0.0, |a, b| a + b);
-        Self { bias, named_share: (all > 0.0).then(|| named / all), contributions }
+        Self { bias, residual, named_share: (all > 0.0).then(|| named / all), contributions }
     }
 
     /// The places of the `count` largest contributions, of either sign, and of any corrected ones.

@@ -17,7 +17,7 @@ pub use explanation::{Correction, Explanation, Output, Question, Terms};
 pub use lookup::find;
 pub use photos::{CROP_UNKNOWN, Photos, SHADE, overlaid};
 pub use profiles::{Profiles, UnsupervisedConcept};
-pub use saliency::{MAPS_NEEDED, Saliency};
+pub use saliency::{MAPS_NEEDED, Mapper, Saliency};
 pub use verdict::{Finding, Verdict};
 
 /// The indices of `values`, largest value first; of equals, the lower index first.

@@ -77,12 +77,9 @@ fn upright(path: &Path) -> Result<DynamicImage> {
 }
 
 /// The photograph with a concept's map over it.
-pub fn overlaid(photo: &RgbImage, saliency: &Saliency, concept: usize) -> RgbImage {
-    let grid = GrayImage::from_raw(
-        saliency.columns as u32,
-        saliency.rows as u32,
-        saliency.levels(concept),
-    );
+pub fn overlaid(photo: &RgbImage, saliency: &Saliency) -> RgbImage {
+    let grid =
+        GrayImage::from_raw(saliency.columns as u32, saliency.rows as u32, saliency.levels());
     let grid = grid.expect("there is a level for each place");
     let levels = imageops::resize(&grid, photo.width(), photo.height(), FilterType::Triangle);
     let mut picture = photo.clone();

@@ -53,7 +53,7 @@ impl<'a> Profiles<'a> {
         self.correlations
             .add(if self.has_concept_labels { &labels.named } else { named }, unsupervised);
 
-        let classes = match labels.targets.is_empty() {
+        let classes = match labels.is_unlabelled() {
             true => Answer::new(logits, spec.task.multilabel).chosen,
             false => labels.classes(),
         };

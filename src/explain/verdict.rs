@@ -2,10 +2,10 @@
 
 use super::Ablations;
 use super::ablation::AblationTally;
-use crate::data::{Dataset, Split};
-use crate::inference::{Reasoner, RowLabels};
+use crate::data::Dataset;
+use crate::inference::{Reasoner, RowLabels, Rows, Selection};
 use crate::metrics::percent;
-use crate::model::Model;
+use crate::model::{Model, Network};
 use crate::plan::Device;
 use anyhow::Result;
 use serde::Serialize;
@@ -63,7 +63,7 @@ impl Finding {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
-    pub split: Split,
+    pub split: Selection,
     pub rows: usize,
     #[serde(flatten)]
     pub scores: Ablations,
@@ -75,7 +75,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub fn new(split: Split, rows: usize, scores: Ablations) -> Self {
+    pub fn new(split: Selection, rows: usize, scores: Ablations) -> Self {
         let lead = scores.accuracy - scores.constant_guess;
         let reliance = (scores.named_at_mean)
             .filter(|_| lead > LEAST_SKILL * (1.0 - scores.constant_guess))
@@ -92,31 +92,19 @@ impl Verdict {
         Self { split, rows, scores, reliance, bypassed, finding }
     }
 
-    /// On the validation rows, or else the test or training ones.
-    pub fn after_training(
-        model: &Model,
-        device: &dyn Device,
-        file: &Dataset,
-    ) -> Result<Option<Self>> {
-        let splits = file.split(model.spec.settings.seed);
-        let mut held_out = [Split::Val, Split::Test].into_iter();
-        let split = held_out.find(|&split| !splits.rows(split).is_empty()).unwrap_or(Split::Train);
-        Self::on(split, model, device, file)
-    }
-
-    /// The audit without its curves, for the training file. `None` for a model without a bottleneck.
+    /// The audit without its curves, for the training data. `None` for a model without a bottleneck.
     pub fn on(
-        split: Split,
+        chosen: &Rows,
         model: &Model,
         device: &dyn Device,
         file: &Dataset,
     ) -> Result<Option<Self>> {
-        if !model.spec.settings.model.has_bottleneck() {
+        if !Network::new(&model.spec).has_bottleneck() {
             return Ok(None);
         }
-        let splits = file.split(model.spec.settings.seed);
-        let (rows, mut reasoner) = (splits.rows(split), Reasoner::new(model, device, file)?);
-        let means = reasoner.means(&splits.train)?;
+        let (split, rows) = (chosen.selection, &chosen.scored);
+        let mut reasoner = Reasoner::new(model, device, file)?;
+        let means = reasoner.means(&chosen.training)?;
         let mut tally = AblationTally::new(&model.spec, &means, rows.len());
         let mut labels = RowLabels::new(file, &model.spec);
         reasoner.run(rows, |row, reasoning| {
@@ -128,7 +116,9 @@ impl Verdict {
 
     /// The figures behind the finding, as the second half of a sentence.
     pub fn evidence(&self) -> String {
-        let (split, Ablations { metric, .. }) = (self.split, &self.scores);
+        let metric = self.scores.metric;
+        let split =
+            if self.split == Selection::All { "overall".into() } else { self.split.to_string() };
         let show = |score| metric.show(score);
         let own = show(self.scores.accuracy);
         match (self.finding, self.scores.named_at_mean, self.scores.concept_auc) {

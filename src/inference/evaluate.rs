@@ -1,7 +1,7 @@
 //! Every score of a model on some rows of a file.
 
-use super::{Forward, Prediction, load};
-use crate::data::{Dataset, Split};
+use super::{Forward, Prediction, RowLabels, Rows, load};
+use crate::data::Dataset;
 use crate::metrics::{
     ConceptScores, ConceptTally, Correlations, Probe, ProbeFit, Scores, TaskTally,
 };
@@ -12,69 +12,25 @@ use anyhow::Result;
 const WITH_STABILITY: Forward = Forward { plan: 0 };
 const PLAIN: Forward = Forward { plan: 1 };
 
-/// One row's labels, in buffers that are reused from row to row.
-pub struct RowLabels<'a> {
-    file: &'a Dataset<'a>,
-    columns: &'a [usize],
-    /// As many as the file has outputs.
-    pub targets: Vec<f32>,
-    /// All the file's concepts; NaN where unknown.
-    pub concepts: Vec<f32>,
-    /// The model's named concepts; all NaN if the file has none.
-    pub named: Vec<f32>,
-}
-
-impl<'a> RowLabels<'a> {
-    pub fn new(file: &'a Dataset<'a>, spec: &'a Spec) -> Self {
-        let targets = vec![0.0; file.task().map_or(0, |task| task.outputs)];
-        let (concepts, named) = (vec![0.0; file.named()], vec![f32::NAN; spec.named()]);
-        Self { file, columns: &spec.concept_columns, targets, concepts, named }
-    }
-
-    pub fn read(&mut self, row: usize) -> &Self {
-        if !self.targets.is_empty() {
-            self.file.targets_into(row, &mut self.targets);
-        }
-        if !self.concepts.is_empty() {
-            self.file.concepts_into(row, &mut self.concepts);
-            self.named
-                .iter_mut()
-                .zip(self.columns)
-                .for_each(|(value, &column)| *value = self.concepts[column]);
-        }
-        self
-    }
-
-    /// The row's class, or its labels that are on.
-    pub fn classes(&self) -> Vec<usize> {
-        (0..self.targets.len()).filter(|&class| self.targets[class] > 0.0).collect()
-    }
-}
-
-/// The scores on each of `splits`; `None` for one without rows.
-pub fn evaluate<const N: usize>(
+/// The scores on each of `selections`; `None` for one without rows.
+pub fn evaluate(
     model: &Model,
     device: &dyn Device,
     file: &Dataset,
-    splits: [Split; N],
-) -> Result<[Option<Scores>; N]> {
-    model.check_features(file)?;
-    model.check_labels(file)?;
+    selections: &[Rows],
+) -> Result<Vec<Option<Scores>>> {
     let (spec, network) = (&model.spec, Network::new(&model.spec));
     let mut session =
         load(model, device, &[Forward::step(&network, true), Forward::step(&network, false)])?;
-    let rows = file.split(spec.settings.seed);
+    let training = selections.first().map_or(&[][..], |rows| &rows.training);
     let needs_probe =
-        spec.named() == 0 && spec.concepts() > 0 && file.named() > 0 && !rows.train.is_empty();
-    let probe =
-        needs_probe.then(|| fit_probe(&mut session, spec, file, &rows.train)).transpose()?;
-    let mut scores = [const { None }; N];
-    for (scores, split) in
-        scores.iter_mut().zip(splits).filter(|(_, split)| !rows.rows(*split).is_empty())
-    {
-        *scores = Some(score(&mut session, spec, file, rows.rows(split), probe.as_ref())?);
-    }
-    Ok(scores)
+        spec.named() == 0 && spec.concepts() > 0 && file.named() > 0 && !training.is_empty();
+    let probe = needs_probe.then(|| fit_probe(&mut session, spec, file, training)).transpose()?;
+    let scores = selections.iter().map(|Rows { scored, .. }| {
+        let score = || score(&mut session, spec, file, scored, probe.as_ref());
+        (!scored.is_empty()).then(score).transpose()
+    });
+    scores.collect()
 }
 
 fn fit_probe(session: &mut Session, spec: &Spec, file: &Dataset, rows: &[usize]) -> Result<Probe> {

@@ -1,7 +1,7 @@
 //! The forward pass over any number of rows, a batch at a time.
 
 use crate::graph::{Shape, Step, Tensor};
-use crate::model::{Model, Network, Statistics, inputs};
+use crate::model::{Model, Network, Pass, inputs};
 use crate::plan::{Device, Dtype, Options, Session, compile};
 use anyhow::{Context, Result};
 
@@ -31,16 +31,11 @@ impl Forward {
     /// Stability costs many times the rest.
     pub fn step(network: &Network, with_stability: bool) -> Step {
         let h = adapted_input(network);
-        let concepts = network.encode(&h);
-        let decision =
-            network.decide(&h, concepts.as_ref().map(|c| &c.values), Statistics::Running);
-        let stability = (concepts.as_ref().filter(|_| with_stability)).and_then(|concepts| {
-            network.stability(&h, concepts, &decision, &network.exact_form(h.rows()))
-        });
+        let concepts = network.concepts(&h, Pass::Inference).map(|concepts| concepts.values);
         let outputs = [
-            ("logits", Some(decision.logits)),
-            ("concepts", concepts.map(|c| c.values)),
-            ("stability", stability),
+            ("logits", Some(network.decide(&h, concepts.as_ref()))),
+            ("concepts", concepts),
+            ("stability", with_stability.then(|| network.stability(&h)).flatten()),
         ];
         Step::returning(outputs.into_iter().filter_map(|(name, tensor)| Some((name, tensor?))))
     }
@@ -60,7 +55,8 @@ impl Forward {
     }
 }
 
-/// Passes each row's part of the named outputs to `visit`; an output that the plan lacks is empty.
+/// Passes each row's part of the named outputs to `visit`; an output that the plan lacks is
+/// empty, and one of a single row holds for every row.
 pub(super) fn each_row<const N: usize>(
     session: &mut Session,
     plan: usize,
@@ -70,6 +66,8 @@ pub(super) fn each_row<const N: usize>(
     mut visit: impl FnMut(usize, [&[f32]; N]) -> Result<()>,
 ) -> Result<()> {
     let shape = session.compiled().inputs[plan][inputs::FEATURES].shape;
+    let outputs =
+        names.map(|name| session.compiled().outputs[plan].get(name).map(|view| view.shape));
     let mut results = [const { Vec::new() }; N];
     for batch in rows.chunks(shape.rows) {
         // Rows do not meet at inference, so the spare ones of a short batch can hold anything.
@@ -82,9 +80,9 @@ pub(super) fn each_row<const N: usize>(
             }
         }
         for (index, &row) in batch.iter().enumerate() {
-            let parts = results.each_ref().map(|values| {
-                let width = values.len() / shape.rows;
-                &values[index * width..][..width]
+            let parts = std::array::from_fn(|output| match outputs[output] {
+                Some(Shape { rows, cols }) => &results[output][index % rows * cols..][..cols],
+                None => &[][..],
             });
             visit(row, parts)?;
         }

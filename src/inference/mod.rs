@@ -1,13 +1,19 @@
 //! Runs a trained model, always in f32, and scores it.
 
+mod alignment;
 mod answer;
 mod evaluate;
 mod forward;
+mod labels;
 mod predictions;
 mod reasoning;
+mod rows;
 
+pub use alignment::{align, backbone_of, check_features, check_labels, warn_of_far_rows};
 pub use answer::Answer;
-pub use evaluate::{RowLabels, evaluate};
+pub use evaluate::evaluate;
 pub use forward::{Forward, NotFinite, Prediction, load};
+pub use labels::RowLabels;
 pub use predictions::{Format, predict, write_predictions};
 pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};
+pub use rows::{Rows, Selection};

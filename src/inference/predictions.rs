@@ -1,6 +1,6 @@
 //! Every row's prediction and concepts, written as they are made.
 
-use super::{Answer, Forward, Prediction, load};
+use super::{Answer, Forward, Prediction, check_features, load};
 use crate::data::Dataset;
 use crate::model::{Model, Network};
 use crate::plan::Device;
@@ -15,21 +15,22 @@ pub enum Format {
     Jsonl,
 }
 
-/// Passes each row of the file to `visit`, in order.
+/// `file` is aligned with the model. Passes each of its rows to `visit`, in order.
 pub fn predict(
     model: &Model,
     device: &dyn Device,
     file: &Dataset,
     mut visit: impl FnMut(usize, Prediction) -> Result<()>,
 ) -> Result<()> {
-    model.check_features(file)?;
+    check_features(model, file)?;
     let mut session = load(model, device, &[Forward::step(&Network::new(&model.spec), false)])?;
     let rows: Vec<_> = (0..file.rows()).collect();
     let fill = |row, out: &mut _| file.features_into(row, out);
-    Forward { plan: 0 }.run(&mut session, &rows, fill, |row, prediction| {
+    let visited = Forward { plan: 0 }.run(&mut session, &rows, fill, |row, prediction| {
         prediction.check_finite(row)?;
         visit(row, prediction)
-    })
+    });
+    file.check_unchanged().and(visited)
 }
 
 pub fn write_predictions(
@@ -61,14 +62,10 @@ fn write_csv(
         headings.extend(["class".into(), "confidence".into()]);
     }
     headings.extend(model.unit_names());
-    let mut headings = Some(distinct(headings));
 
     let mut writer = csv::Writer::from_writer(out);
+    write_cells(&mut writer, distinct(headings).iter().map(|name| spreadsheet(name)))?;
     predict(model, device, file, |row, Prediction { logits, concepts, .. }| {
-        // Only now, so that a file that does not suit the model gets an error and nothing else.
-        if let Some(headings) = headings.take() {
-            write_cells(&mut writer, headings.iter().map(|name| spreadsheet(name)))?;
-        }
         let answer = Answer::new(logits, multilabel);
         let shown = if multilabel { 0..logits.len() } else { answer.best..answer.best + 1 };
         let numbers = answer.probabilities[shown].iter().chain(concepts).map(f32::to_string);

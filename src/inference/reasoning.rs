@@ -1,26 +1,35 @@
-//! The terms of eq. 11 for each row. θ does not depend on the concepts, so the host can then work
-//! out what any other concept values would give.
+//! Each row's logits, taken apart by concept. The logits are linear in the concepts' values, so the
+//! host can then work out what any other values would give.
 
 use super::forward::{adapted_input, check_finite, each_row};
-use super::load;
+use super::{check_features, load};
 use crate::data::Dataset;
-use crate::graph::Step;
-use crate::model::{Model, Network};
+use crate::graph::{Shape, Step, Tensor};
+use crate::model::{Decomposition, Model, Network, Pass};
 use crate::plan::{Device, Session};
 use anyhow::{Result, ensure};
 
-const WITH_THETA: usize = 0;
-const WITHOUT_THETA: usize = 1;
+/// The plans: a row's concepts and decomposition; its concepts and context; and the decomposition
+/// of a context that the host gives.
+const DECOMPOSE_ROWS: usize = 0;
+const CONTEXT_OF_ROWS: usize = 1;
+const DECOMPOSE_CONTEXT: usize = 2;
+const CONTEXT: &str = "context";
+const PARTS: [&str; 4] = ["relevance", "offsets", "bias", "residual"];
 
-/// One row's `f[k] = bias[k] + Σ_d θ[d,k]·c[d]`. In a plain CBM, θ is the head's weights.
+/// One row's [`Decomposition`]. A part that the model lacks is empty.
 #[derive(Clone, Copy)]
 pub struct Reasoning<'a> {
     pub concepts: &'a [f32],
     pub pre_activations: &'a [f32],
     /// D×K.
     pub relevance: &'a [f32],
-    /// Zeros under θ.
+    /// D×K.
+    pub offsets: &'a [f32],
+    /// K, and zeros for a model without one.
     pub bias: &'a [f32],
+    /// K.
+    pub residual: &'a [f32],
 }
 
 pub fn add_multiple(sums: &mut [f32], values: &[f32], factor: f32) {
@@ -35,8 +44,24 @@ impl Reasoning<'_> {
         &self.relevance[concept * self.bias.len()..][..self.bias.len()]
     }
 
+    /// What one concept adds to one logit.
+    pub fn contribution(&self, concept: usize, output: usize) -> f32 {
+        let pair = concept * self.bias.len() + output;
+        self.relevance[pair] * self.concepts[concept] + self.offsets.get(pair).unwrap_or(&0.0)
+    }
+
+    /// The part of each logit that belongs to no concept: the bias and any residual.
+    pub fn beside_concepts(&self) -> Vec<f32> {
+        let mut sums = self.bias.to_vec();
+        add_multiple(&mut sums, self.residual, 1.0);
+        sums
+    }
+
     pub fn logits(&self) -> Vec<f32> {
-        let mut logits = self.bias.to_vec();
+        let mut logits = self.beside_concepts();
+        for offsets in self.offsets.chunks(self.bias.len()) {
+            add_multiple(&mut logits, offsets, 1.0);
+        }
         for (concept, &value) in self.concepts.iter().enumerate() {
             add_multiple(&mut logits, self.relevance_of(concept), value);
         }
@@ -51,50 +76,60 @@ impl Reasoning<'_> {
     }
 }
 
-/// Means of the model's own values over some rows.
+/// Means of the model's own values over some rows, in the shapes of [`Reasoning`].
 pub struct Means {
     pub concepts: Vec<f32>,
-    /// D×K.
     pub relevance: Vec<f32>,
+    pub offsets: Vec<f32>,
+    pub residual: Vec<f32>,
     /// The share of the rows on which each concept is not 0.
     pub active: Vec<f64>,
 }
 
-/// A model with a bottleneck, ready to run on one file.
+impl Means {
+    /// A row's own concepts, with everything else that the decision reads at its mean.
+    pub fn around<'a>(&'a self, own: Reasoning<'a>) -> Reasoning<'a> {
+        let Self { relevance, offsets, residual, .. } = self;
+        Reasoning { relevance, offsets, residual, ..own }
+    }
+}
+
+/// A model with a bottleneck, ready to run on data that is aligned with it.
 pub struct Reasoner<'a> {
     pub model: &'a Model,
     pub file: &'a Dataset<'a>,
+    pub device: &'a dyn Device,
     session: Session,
-    /// A plain CBM's weights, as D×K.
-    fixed_relevance: Option<Vec<f32>>,
-    bias: Vec<f32>,
+}
+
+fn named_parts(parts: Decomposition) -> impl Iterator<Item = (&'static str, Tensor)> {
+    let tensors = [Some(parts.relevance), parts.offsets, parts.bias, parts.residual];
+    PARTS.into_iter().zip(tensors).filter_map(|(name, tensor)| Some((name, tensor?)))
 }
 
 impl<'a> Reasoner<'a> {
-    pub fn new(model: &'a Model, device: &dyn Device, file: &'a Dataset<'a>) -> Result<Self> {
-        let (spec, kind) = (&model.spec, model.spec.settings.model);
+    pub fn new(model: &'a Model, device: &'a dyn Device, file: &'a Dataset<'a>) -> Result<Self> {
+        let (network, kind) = (Network::new(&model.spec), &model.spec.settings.model);
         ensure!(
-            kind.has_bottleneck(),
+            network.has_bottleneck(),
             "a {kind} model predicts straight from the features, so no concept explains its decisions: \
              `eval` and `predict` serve it, and `train --model cbm-auc` makes one that explains"
         );
-        model.check_features(file)?;
-        let network = Network::new(spec);
+        check_features(model, file)?;
         let h = adapted_input(&network);
-        let c = network.encode(&h).expect("a bottleneck has concepts");
-        let steps = [network.relevance(&h), network.relevance_input(&h)].map(|theta| {
-            let concepts = [("concepts", c.values.clone()), ("z", c.pre_activations.clone())];
-            Step::returning(concepts.into_iter().chain(theta.map(|theta| ("theta", theta))))
-        });
-        let (d, k) = (spec.concepts(), spec.outputs());
-        let transposed = |head: &Vec<f32>| (0..d * k).map(|i| head[i % k * d + i / k]).collect();
-        Ok(Self {
-            model,
-            file,
-            session: load(model, device, &steps)?,
-            fixed_relevance: model.weights.get("head.weight").map(transposed),
-            bias: model.weights.get("head.bias").cloned().unwrap_or(vec![0.0; k]),
-        })
+        let c = network.concepts(&h, Pass::Inference).expect("a bottleneck has concepts");
+        let parts = |context: Option<&Tensor>| {
+            named_parts(network.decompose(context).expect("it has a bottleneck"))
+        };
+        let context = network.context(&h);
+        let given = context.as_ref().map(|own| Tensor::input(CONTEXT, Shape::new(1, own.cols())));
+        let concepts = [("concepts", c.values), ("z", c.pre_activations)];
+        let steps = [
+            Step::returning(concepts.clone().into_iter().chain(parts(context.as_ref()))),
+            Step::returning(concepts.into_iter().chain(context.map(|own| (CONTEXT, own)))),
+            Step::returning(parts(given.as_ref())),
+        ];
+        Ok(Self { model, file, device, session: load(model, device, &steps)? })
     }
 
     pub fn run(
@@ -102,49 +137,53 @@ impl<'a> Reasoner<'a> {
         rows: &[usize],
         mut visit: impl FnMut(usize, Reasoning) -> Result<()>,
     ) -> Result<()> {
-        let Self { file, session, fixed_relevance, bias, .. } = self;
-        let (names, fill) =
-            (["concepts", "z", "theta"], |row, out: &mut _| file.features_into(row, out));
-        each_row(
-            session,
-            WITH_THETA,
-            names,
-            rows,
-            fill,
-            |row, [concepts, pre_activations, theta]| {
-                let finite =
-                    |values: &[f32]| values.iter().fold(true, |all, x| all & x.is_finite());
-                check_finite(finite(concepts) && finite(theta), row)?;
-                let relevance = fixed_relevance.as_deref().unwrap_or(theta);
-                visit(row, Reasoning { concepts, pre_activations, relevance, bias })
-            },
-        )
+        let (file, zeros) = (self.file, vec![0.0; self.model.spec.outputs()]);
+        let names = ["concepts", "z", PARTS[0], PARTS[1], PARTS[2], PARTS[3]];
+        let fill = |row, out: &mut _| file.features_into(row, out);
+        each_row(&mut self.session, DECOMPOSE_ROWS, names, rows, fill, |row, outputs| {
+            let [concepts, pre_activations, relevance, offsets, bias, residual] = outputs;
+            check_finite([concepts, relevance, offsets, residual].into_iter().all(is_finite), row)?;
+            let bias = if bias.is_empty() { &zeros } else { bias };
+            visit(row, Reasoning { concepts, pre_activations, relevance, offsets, bias, residual })
+        })
     }
 
-    /// θ is linear in its last hidden layer, so only that is averaged, at a fraction of θ's cost.
+    /// The decomposition is affine in the context, so only that is averaged, which costs far less.
     pub fn means(&mut self, rows: &[usize]) -> Result<Means> {
-        let (spec, file) = (&self.model.spec, self.file);
-        let width = spec.settings.theta_hidden.0.last().copied().unwrap_or(0);
-        let mut concepts = vec![0.0; spec.concepts()];
-        let (mut active, mut hidden) = (concepts.clone(), vec![0.0; width]);
-        let (names, fill) =
-            (["concepts", "theta"], |row, out: &mut _| file.features_into(row, out));
-        each_row(&mut self.session, WITHOUT_THETA, names, rows, fill, |row, [c, a]| {
+        let (file, session) = (self.file, &mut self.session);
+        let mut concepts = vec![0.0; self.model.spec.concepts()];
+        let width = session.input(DECOMPOSE_CONTEXT, CONTEXT).map_or(0, |input| input.len());
+        let (mut active, mut context) = (concepts.clone(), vec![0.0; width]);
+        let fill = |row, out: &mut _| file.features_into(row, out);
+        each_row(session, CONTEXT_OF_ROWS, ["concepts", CONTEXT], rows, fill, |row, [c, own]| {
             concepts.iter_mut().zip(c).for_each(|(sum, &x)| *sum += f64::from(x));
             active.iter_mut().zip(c).for_each(|(sum, &x)| *sum += f64::from(x != 0.0));
-            hidden.iter_mut().zip(a).for_each(|(sum, &x)| *sum += f64::from(x));
-            check_finite(c.iter().chain(a).all(|x| x.is_finite()), row)
+            context.iter_mut().zip(own).for_each(|(sum, &x)| *sum += f64::from(x));
+            check_finite(is_finite(c) && is_finite(own), row)
         })?;
-        let sums = concepts.iter_mut().chain(&mut active).chain(&mut hidden);
+        let sums = concepts.iter_mut().chain(&mut active).chain(&mut context);
         sums.for_each(|sum| *sum /= rows.len() as f64);
 
-        let relevance = self.fixed_relevance.clone().unwrap_or_else(|| {
-            let weights = &self.model.weights;
-            let outputs = weights["theta.out.weight"].chunks(width).zip(&weights["theta.out.bias"]);
-            let dot =
-                |row: &[f32]| row.iter().zip(&hidden).map(|(&w, a)| f64::from(w) * a).sum::<f64>();
-            outputs.map(|(row, bias)| dot(row) as f32 + bias).collect()
+        let input = session.input(DECOMPOSE_CONTEXT, CONTEXT).into_iter().flatten();
+        input.zip(context).for_each(|(input, mean)| *input = mean as f32);
+        session.run(DECOMPOSE_CONTEXT)?;
+        let [relevance, offsets, _, residual] = PARTS.map(|name| {
+            match session.compiled().outputs[DECOMPOSE_CONTEXT].contains_key(name) {
+                true => session.output(DECOMPOSE_CONTEXT, name),
+                false => Ok(Vec::new()),
+            }
         });
-        Ok(Means { concepts: concepts.iter().map(|&x| x as f32).collect(), relevance, active })
+        Ok(Means {
+            concepts: concepts.iter().map(|&mean| mean as f32).collect(),
+            relevance: relevance?,
+            offsets: offsets?,
+            residual: residual?,
+            active,
+        })
     }
+}
+
+fn is_finite(values: &[f32]) -> bool {
+    // Without an early exit the loop vectorises.
+    values.iter().fold(true, |all, x| all & x.is_finite())
 }

@@ -3,12 +3,14 @@
 mod concepts;
 mod correlation;
 mod f1;
+mod least_squares;
 mod probe;
 mod scores;
 mod task;
 
 pub use concepts::ConceptTally;
 pub use correlation::Correlations;
+pub use least_squares::solve_ridge;
 pub use probe::{Probe, ProbeFit};
 pub use scores::{ConceptScores, Scores, TaskScores, decimal, percent};
 pub use task::{TaskTally, argmax};

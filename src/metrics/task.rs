@@ -27,13 +27,12 @@ impl TaskTally {
         }
     }
 
-    /// `targets` is one-hot, or each label's 0 or 1.
+    /// `targets` is one-hot, or each label's 0 or 1. An unknown label of several, NaN, counts nowhere.
     pub fn add(&mut self, logits: &[f32], targets: &[f32]) {
         self.rows += 1;
         if let Some(f1) = &mut self.multilabel {
-            return f1.add(
-                logits.iter().zip(targets).enumerate().map(|(k, (&f, &y))| (k, f > 0.0, y > 0.5)),
-            );
+            let known = logits.iter().zip(targets).enumerate().filter(|(_, (_, y))| !y.is_nan());
+            return f1.add(known.map(|(k, (&f, &y))| (k, f > 0.0, y > 0.5)));
         }
         let label = argmax(targets);
         let ahead = |&(k, &logit): &(usize, &f32)| {

@@ -1,14 +1,14 @@
 //! A trained model, and `model.safetensors`.
 
-use super::{Network, Spec, TensorFile, Weights};
-use crate::data::{Dataset, MAX_CLASSES, MAX_CONCEPTS, MAX_WIDTH};
-use crate::settings::{Flags, Problem, arguments_of};
-use anyhow::{Context, Result, bail, ensure};
+use super::defaults::check;
+use super::{Network, Provenance, Spec, TensorFile, Weights, kind_named};
+use crate::data::{MAX_CLASSES, MAX_CONCEPTS, MAX_WIDTH};
+use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::path::Path;
 
 pub const MODEL_FILE: &str = "model.safetensors";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 /// Its weights read raw features, however it was trained.
 #[derive(Clone, Debug)]
@@ -19,6 +19,7 @@ pub struct Model {
     pub class_names: Option<Vec<String>>,
     /// Of all the training file's concepts, used or not.
     pub concept_names: Option<Vec<String>>,
+    pub provenance: Provenance,
 }
 
 impl Model {
@@ -49,6 +50,7 @@ impl Model {
             ("format_version".into(), FORMAT_VERSION.to_string()),
             ("settings".into(), serde_json::to_string(&self.spec.settings)?),
             ("data".into(), serde_json::to_string(&self.spec)?),
+            ("provenance".into(), serde_json::to_string(&self.provenance)?),
         ]);
         for (key, names) in
             [("class_names", &self.class_names), ("concept_names", &self.concept_names)]
@@ -88,20 +90,20 @@ impl Model {
             "it was not written by `engine train`; bare weights serve only `train --init`",
         )?;
         ensure!(version <= FORMAT_VERSION, "its format is version {version}: update the engine");
-        let mut data: serde_json::Map<_, _> =
-            file.json("data")?.context("its metadata lacks `data`")?;
-        data.insert(
-            "settings".into(),
-            file.json("settings")?.context("its metadata lacks `settings`")?,
-        );
-        let spec: Spec = serde_json::from_value(data.into()).context("its metadata is damaged")?;
+        let spec = Spec {
+            settings: file.json("settings")?.context("its metadata lacks `settings`")?,
+            ..file.json("data")?.context("its metadata lacks `data`")?
+        };
         let mut model = Self {
             spec,
             weights: Weights::new(),
             class_names: file.json("class_names")?,
             concept_names: file.json("concept_names")?,
+            provenance: file.json("provenance")?.unwrap_or_default(),
         };
-        // Not a usage error, as the same fault in a flag would be.
+        let name = &model.spec.settings.model;
+        ensure!(kind_named(name).is_some(), "it is a {name:?} model: update the engine");
+        // The same fault in a flag is a usage error, so only its text is passed on.
         model
             .check_metadata()
             .map_err(|error| anyhow::anyhow!("its metadata is damaged: {error}"))?;
@@ -109,7 +111,7 @@ impl Model {
         Ok(model)
     }
 
-    /// Holds the settings to the rules that flags obey, and the sizes to each other.
+    /// Holds the sizes to each other, and to the kind of model.
     fn check_metadata(&self) -> Result<()> {
         let Spec { settings, features, task, file_concepts, concept_columns } = &self.spec;
         let sizes = (1..=MAX_WIDTH).contains(features)
@@ -118,64 +120,15 @@ impl Model {
             && concept_columns.len() == settings.named
             && concept_columns.iter().all(|column| column < file_concepts)
             && self.class_names.as_ref().is_none_or(|names| names.len() == task.outputs)
-            && self.concept_names.as_ref().is_none_or(|names| names.len() == *file_concepts);
+            && self.concept_names.as_ref().is_none_or(|names| names.len() == *file_concepts)
+            && self.provenance.feature_names.as_ref().is_none_or(|names| names.len() == *features)
+            && self.provenance.features.as_ref().is_none_or(|summary| summary.fits(*features));
         ensure!(sizes, "its sizes and names disagree");
-        let problem =
-            Problem { train_rows: 2, features: *features, concepts: *file_concepts, task: *task };
-        let again =
-            Flags::parse(&arguments_of(&toml::Table::try_from(settings)?)?)?.resolve(problem)?;
-        let shape = |s: &crate::settings::Settings| (s.named, s.unsupervised, s.winners);
-        ensure!(shape(&again) == shape(settings), "its concepts do not suit a {}", settings.model);
-        Ok(())
-    }
-
-    /// Refuses a file whose features or concepts are not the ones that the model knows.
-    pub fn check_features(&self, file: &Dataset) -> Result<()> {
-        let (path, spec) = (file.path().display(), &self.spec);
-        let (width, concepts) = (file.width(), file.named());
-        ensure!(
-            width == spec.features,
-            "the model reads {} features a row, and {path} has {width}",
-            spec.features
-        );
-        if spec.named() == 0 || concepts == 0 {
-            return Ok(());
-        }
-        let trained_on = spec.file_concepts;
-        ensure!(
-            concepts == trained_on,
-            "the model was trained with {trained_on} concepts, and {path} has {concepts}"
-        );
-        same_names("concept", &self.concept_names, file.concept_names(), file.path())
-    }
-
-    /// Refuses a file whose labels cannot be scored against the model's outputs.
-    pub fn check_labels(&self, file: &Dataset) -> Result<()> {
-        let (path, own) = (file.path().display(), self.spec.task);
-        let task =
-            file.task().with_context(|| format!("{path} has no `labels` to score against"))?;
-        // Without names, a file cannot say that it has classes beyond its largest label.
-        let fewer = !task.multilabel && file.class_names().is_none() && task.outputs < own.outputs;
-        if task.multilabel != own.multilabel || (task.outputs != own.outputs && !fewer) {
-            let kind = |multilabel| if multilabel { "labels for each row" } else { "classes" };
-            let (ours, theirs) = (kind(own.multilabel), kind(task.multilabel));
-            bail!("the model has {} {ours}, and {path} has {} {theirs}", own.outputs, task.outputs);
-        }
-        same_names("class", &self.class_names, file.class_names(), file.path())
-    }
-}
-
-fn same_names(
-    what: &str,
-    ours: &Option<Vec<String>>,
-    theirs: Option<&[String]>,
-    path: &Path,
-) -> Result<()> {
-    let pairs = ours.iter().flatten().zip(theirs.unwrap_or_default());
-    match pairs.enumerate().find(|(_, (ours, theirs))| ours != theirs) {
-        Some((index, (ours, theirs))) => {
-            bail!("{what} {index} is {ours:?} in the model, and {theirs:?} in {}", path.display())
-        }
-        None => Ok(()),
+        let kind = self.spec.kind();
+        let buildable = settings.can_build()
+            && (kind.takes("named") || settings.named == 0)
+            && (kind.takes("unsupervised") || settings.unsupervised == 0);
+        ensure!(buildable, "its layers do not suit a {}", kind.name);
+        check(settings, kind)
     }
 }

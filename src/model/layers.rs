@@ -1,8 +1,11 @@
 //! Layers, with PyTorch's names, layouts and initial values.
 
+use super::{Decomposition, Weights};
 use crate::graph::{Function, Shape, Tensor};
 use crate::random;
 use rand::Rng;
+
+const LEAKY_SLOPE: f64 = 0.01;
 
 #[derive(Clone)]
 pub struct Parameter {
@@ -25,6 +28,11 @@ impl Parameter {
         self.tensor.name()
     }
 
+    /// The first part of its name, such as `theta`.
+    pub fn layer(&self) -> &str {
+        self.name().split('.').next().unwrap_or_default()
+    }
+
     pub fn elements(&self) -> usize {
         self.tensor.shape().elements()
     }
@@ -39,18 +47,33 @@ impl Parameter {
     }
 }
 
+/// A layer's place in a model, where something outside the graph must adjust its weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Its last inputs are the features, so their scaling is folded into it.
+    ReadsFeatures,
+    /// Its outputs are features, so their scaling is folded out of it.
+    WritesFeatures,
+    /// Logit k is linear in its outputs k, K + k, 2K + k and so on, and the logits are the sum of
+    /// what such layers give. So scaling those outputs scales that logit.
+    GivesLogits,
+}
+
 /// Makes layers, and lists their parameters.
 #[derive(Default)]
-pub(super) struct Registry(pub Vec<Parameter>);
+pub(super) struct Layers {
+    pub parameters: Vec<Parameter>,
+    pub roles: Vec<(Role, Linear)>,
+}
 
-impl Registry {
+impl Layers {
     fn add(&mut self, name: String, dimensions: &[usize], start: Start, trained: bool) -> Tensor {
         let shape = match *dimensions {
             [rows, cols] => Shape::new(rows, cols),
             _ => Shape::new(1, dimensions[0]),
         };
         let tensor = Tensor::state(&name, shape);
-        self.0.push(Parameter {
+        self.parameters.push(Parameter {
             tensor: tensor.clone(),
             dimensions: dimensions.into(),
             trained,
@@ -59,12 +82,25 @@ impl Registry {
         tensor
     }
 
-    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize) -> Linear {
+    pub fn linear(&mut self, name: &str, inputs: usize, outputs: usize, roles: &[Role]) -> Linear {
         let start = Start::Within((inputs as f32).sqrt().recip());
-        Linear {
-            weight: self.add(format!("{name}.weight"), &[outputs, inputs], start, true),
-            bias: self.add(format!("{name}.bias"), &[outputs], start, true),
-        }
+        self.linear_from(start, name, [outputs, inputs], roles)
+    }
+
+    fn linear_from(
+        &mut self,
+        start: Start,
+        name: &str,
+        size: [usize; 2],
+        roles: &[Role],
+    ) -> Linear {
+        let layer = Linear {
+            name: name.into(),
+            weight: self.add(format!("{name}.weight"), &size, start, true),
+            bias: self.add(format!("{name}.bias"), &size[..1], start, true),
+        };
+        self.roles.extend(roles.iter().map(|&role| (role, layer.clone())));
+        layer
     }
 
     pub fn batch_norm(&mut self, name: &str, width: usize) -> BatchNorm {
@@ -79,23 +115,51 @@ impl Registry {
         }
     }
 
-    pub fn perceptron(&mut self, name: &str, widths: &[usize]) -> Perceptron {
-        let layer =
-            |(i, pair): (usize, &[usize])| self.linear(&format!("{name}.{i}"), pair[0], pair[1]);
-        Perceptron(widths.windows(2).enumerate().map(layer).collect())
+    /// Three layers. `role` is the first one's if it reads the features, and else the last one's.
+    pub fn perceptron(&mut self, name: &str, widths: [usize; 4], role: Role) -> Perceptron {
+        let place = if role == Role::ReadsFeatures { 0 } else { 2 };
+        Perceptron(std::array::from_fn(|i| {
+            let roles: &[Role] = if i == place { &[role] } else { &[] };
+            self.linear(&format!("{name}.{i}"), widths[i], widths[i + 1], roles)
+        }))
     }
 }
 
-pub struct Linear {
+#[derive(Clone)]
+pub(super) struct Linear {
+    name: String,
     /// Outputs × inputs.
     pub weight: Tensor,
     pub bias: Tensor,
 }
 
 impl Linear {
+    pub fn inputs(&self) -> usize {
+        self.weight.cols()
+    }
+
     pub fn apply(&self, x: &Tensor) -> Tensor {
         x.matmul_transposed(&self.weight) + &self.bias
     }
+
+    /// For a head that reads the concepts, whose relevances are its weights.
+    pub fn as_decomposition(&self) -> Decomposition {
+        let relevance =
+            self.weight.transpose(1).reshape(Shape::new(1, self.weight.shape().elements()));
+        Decomposition { bias: Some(self.bias.clone()), ..Decomposition::of(relevance) }
+    }
+
+    /// Its weights and its bias on the host.
+    pub fn values_mut<'a>(&self, weights: &'a mut Weights) -> [&'a mut Vec<f32>; 2] {
+        let names = ["bias", "weight"].map(|part| format!("{}.{part}", self.name));
+        let mut found = weights.iter_mut().filter(|(name, _)| names.contains(name));
+        let (bias, matrix) = found.next().zip(found.next()).expect("`bias` sorts before `weight`");
+        [matrix.1, bias.1]
+    }
+}
+
+pub(super) fn leaky_relu(x: &Tensor) -> Tensor {
+    x.apply(Function::Relu) * (1.0 - LEAKY_SLOPE) + x * LEAKY_SLOPE
 }
 
 pub(super) struct BatchNorm {
@@ -106,7 +170,7 @@ pub(super) struct BatchNorm {
 }
 
 /// Linear layers with Mish between them.
-pub(super) struct Perceptron(pub Vec<Linear>);
+pub(super) struct Perceptron([Linear; 3]);
 
 impl Perceptron {
     pub fn apply(&self, x: &Tensor) -> Tensor {

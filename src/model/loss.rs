@@ -1,15 +1,18 @@
-//! The terms of eq. 10. Each is a mean over the batch.
+//! What losses read, and the terms that all models share. Each term is a mean over the batch.
 
-use super::network::Critic;
-use super::{Concepts, Decision, Form, Network, Statistics};
-use crate::graph::{Function, Piece, Shape, Tensor};
-use crate::settings::ConceptLoss;
+use super::Concepts;
+use crate::graph::{Change, Function, Shape, Tensor};
+use crate::settings::{ConceptLoss, Settings};
 
 /// What the losses read.
 pub struct Batch {
     pub features: Tensor,
+    pub multilabel: bool,
     /// B×K: a distribution over classes, or one probability for each label.
     pub targets: Tensor,
+    /// How much each row counts, B×1, or each label of each row, B×K. It is 0 where the target is
+    /// unknown, and absent where all count alike.
+    pub target_weights: Option<Tensor>,
     /// B×D: the concept labels, and 0 where there is none.
     pub truth: Tensor,
     /// B×D: how much each concept label counts, and 0 where there is none.
@@ -17,6 +20,56 @@ pub struct Batch {
     /// B×D: 1 where the head is given `truth` in place of the predicted concept.
     pub swapped: Option<Tensor>,
     pub stability: Form,
+}
+
+/// How the stability loss is worked out.
+#[derive(Clone, Debug)]
+pub enum Form {
+    /// The Jacobians, as the paper writes them.
+    Literal,
+    /// The cheaper of `Rows` and `Gram`.
+    Exact,
+    /// The K rows of the residual.
+    Rows,
+    /// Their norms by way of `W₁W₁ᵀ`.
+    Gram,
+    /// M random combinations of those rows, from a stack of B matrices of M×K signs.
+    Probes(Tensor),
+}
+
+impl Batch {
+    /// The concepts that the head is given: the model's own, or where they are swapped the labels.
+    pub(super) fn given(&self, own: &Tensor) -> Tensor {
+        self.swapped.as_ref().map_or(own.clone(), |swapped| own + swapped * (&self.truth - own))
+    }
+
+    /// The sum of all the values, for each row of the batch.
+    pub(super) fn mean(&self, each: Tensor) -> Tensor {
+        each.sum_to(Shape::SCALAR) * (1.0 / self.features.rows() as f64)
+    }
+
+    /// Cross-entropy; with several labels, its mean over them.
+    pub(super) fn task_loss(&self, logits: &Tensor) -> Tensor {
+        let each = match self.multilabel {
+            true => binary_cross_entropy(logits, &self.targets) * (1.0 / logits.cols() as f64),
+            false => logits.log_sum_exp() - (logits * &self.targets).row_sums(),
+        };
+        self.mean(self.target_weights.iter().fold(each, |each, weights| each * weights))
+    }
+
+    /// Summed over the concepts.
+    pub(super) fn concept_loss(&self, concepts: &Concepts, loss: ConceptLoss) -> Tensor {
+        let each = match loss {
+            ConceptLoss::Mse => (&concepts.values - &self.truth).square(),
+            ConceptLoss::Bce => binary_cross_entropy(&concepts.pre_activations, &self.truth),
+        };
+        self.mean(each * &self.concept_weights)
+    }
+}
+
+/// From logits, so that it stays finite where a sigmoid would round to 0 or 1.
+fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Tensor {
+    logits.apply(Function::Softplus) - logits * targets
 }
 
 /// A term is absent where the model has no such part, or its weight is zero.
@@ -27,83 +80,23 @@ pub struct Losses {
     pub stability: Option<Tensor>,
     pub concept: Option<Tensor>,
     pub total: Tensor,
-    pub(super) decision: Decision,
+    /// What a step changes without a gradient, such as BatchNorm's running statistics.
+    pub(super) statistics: Vec<Change>,
 }
 
-impl Network {
-    pub fn losses(&self, batch: &Batch) -> Losses {
-        let settings = &self.spec.settings;
-        let h = self.adapt(&batch.features);
-        let concepts = self.encode(&h);
-        let own = concepts.as_ref().map(|concepts| &concepts.values);
-        let given =
-            own.zip(batch.swapped.as_ref()).map(|(c, swapped)| c + swapped * (&batch.truth - c));
-        let decision = self.decide(&h, given.as_ref().or(own), Statistics::Batch);
-        let mean = |each: Tensor| each.sum_to(Shape::SCALAR) * (1.0 / h.rows() as f64);
-
-        let task = mean(task_loss(&decision.logits, &batch.targets, self.spec.task.multilabel));
-        let critic = (self.critic.as_ref().zip(own))
-            .filter(|_| settings.alpha > 0.0)
-            .map(|(critic, c)| mean(critic_loss(critic, c, &h)));
-        let stability = (concepts.as_ref().filter(|_| settings.beta > 0.0))
-            .and_then(|concepts| self.stability(&h, concepts, &decision, &batch.stability))
-            .map(mean);
-        let concept = (concepts.as_ref().filter(|_| self.spec.named() > 0))
-            .map(|concepts| mean(concept_loss(concepts, batch, settings.concept_loss)));
-
+impl Losses {
+    /// With the total `task + α·critic + β·stability + λ·concept`.
+    pub(super) fn weighed(
+        settings: &Settings,
+        task: Tensor,
+        critic: Option<Tensor>,
+        stability: Option<Tensor>,
+        concept: Option<Tensor>,
+    ) -> Self {
         let weighted =
             [(&critic, settings.alpha), (&stability, settings.beta), (&concept, settings.lambda)];
         let terms = weighted.into_iter().filter_map(|(term, weight)| Some(term.as_ref()? * weight));
         let total = terms.fold(task.clone(), |sum, term| sum + term);
-        Losses { task, critic, stability, concept, total, decision }
+        Self { task, critic, stability, concept, total, statistics: Vec::new() }
     }
-}
-
-/// From logits, so that it stays finite where a sigmoid would round to 0 or 1.
-fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Tensor {
-    logits.apply(Function::Softplus) - logits * targets
-}
-
-fn task_loss(logits: &Tensor, targets: &Tensor, multilabel: bool) -> Tensor {
-    match multilabel {
-        true => binary_cross_entropy(logits, targets) * (1.0 / logits.cols() as f64),
-        false => logits.log_sum_exp() - (logits * targets).row_sums(),
-    }
-}
-
-fn concept_loss(concepts: &Concepts, batch: &Batch, loss: ConceptLoss) -> Tensor {
-    let each = match loss {
-        ConceptLoss::Mse => (&concepts.values - &batch.truth).square(),
-        ConceptLoss::Bce => binary_cross_entropy(&concepts.pre_activations, &batch.truth),
-    };
-    each * &batch.concept_weights
-}
-
-fn critic_loss(critic: &Critic, c: &Tensor, h: &Tensor) -> Tensor {
-    match critic {
-        // Eq. 5, `(d([c,h]) − 1)² + d([c,h′])²`, with both pairs in one pass.
-        Critic::Discriminator(discriminator) => {
-            let ones = Tensor::constant(1.0, Shape::new(c.rows(), 1));
-            let wanted = Tensor::assemble(Shape::new(2 * c.rows(), 1), &[ones.at((0, 0))]);
-            (discriminator.apply(&real_and_fake_pairs(c, h)) - wanted).square()
-        }
-        // Eq. 3–4, as a mean over the features, so that α need not change with their number.
-        Critic::Decoder(decoder) => (decoder.apply(c) - h).square() * (1.0 / h.cols() as f64),
-    }
-}
-
-/// `[c, h]` above `[c, h′]`, where `h′` is the next row of the batch, cyclically.
-fn real_and_fake_pairs(c: &Tensor, h: &Tensor) -> Tensor {
-    let (b, d) = (c.rows(), c.cols());
-    let rows_of_h = |from, to, rows| {
-        (h, Piece { from: (from, 0), to: (to, d), size: Shape::new(rows, h.cols()) })
-    };
-    let pieces = [
-        c.at((0, 0)),
-        h.at((0, d)),
-        c.at((b, 0)),
-        rows_of_h(1, b, b - 1),
-        rows_of_h(0, 2 * b - 1, 1),
-    ];
-    Tensor::assemble(Shape::new(2 * b, d + h.cols()), &pieces)
 }

@@ -1,21 +1,31 @@
-//! The networks, losses and optimisers, written only as graph code, and the file that holds a model.
+//! The models, their losses and optimisers, written only as graph code, and the file that holds one.
 
+mod architecture;
+mod architectures;
+mod concepts;
+mod defaults;
 mod file;
 mod layers;
 mod loss;
 mod network;
+mod provenance;
+mod scaling;
 mod spec;
-mod stability;
 mod summary;
+mod theta;
 mod training;
 mod weights;
 
+pub use architecture::{Concepts, Decomposition, Kind, Pass, Phase, Swap};
+pub use architectures::{KINDS, kind_named};
+pub use defaults::{ignored_flags, resolve};
 pub use file::{MODEL_FILE, Model};
-pub use layers::{Linear, Parameter};
-pub use loss::{Batch, Losses};
-pub use network::{Concepts, Decision, Network, Statistics};
-pub use spec::Spec;
-pub use stability::Form;
+pub use layers::Parameter;
+pub use loss::{Batch, Form, Losses};
+pub use network::Network;
+pub use provenance::{Provenance, SeenRows};
+pub use scaling::FeatureScale;
+pub use spec::{Problem, Spec};
 pub use summary::Summary;
-pub use training::{Stage, inputs, rates, states, training_step};
-pub use weights::{FeatureScale, TensorFile, Weights};
+pub use training::{inputs, rates, states, training_step};
+pub use weights::{TensorFile, Weights};

@@ -1,14 +1,25 @@
 //! Everything that fixes a model's shape.
 
+use super::{Kind, kind_named};
 use crate::data::Task;
 use crate::random;
-use crate::settings::{Problem, Settings};
+use crate::settings::Settings;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
+/// The facts about the data that settings may depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct Problem {
+    pub train_rows: usize,
+    pub features: usize,
+    pub concepts: usize,
+    pub task: Task,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
-    #[serde(skip_serializing)]
+    /// A model file holds them under a key of their own.
+    #[serde(skip)]
     pub settings: Settings,
     /// The width of the raw features.
     pub features: usize,
@@ -30,6 +41,10 @@ impl Spec {
         columns.sort_unstable();
         let Problem { features, task, concepts: file_concepts, .. } = problem;
         Self { settings, features, task, file_concepts, concept_columns: columns }
+    }
+
+    pub fn kind(&self) -> &'static Kind {
+        kind_named(&self.settings.model).expect("settings are checked when they are made or read")
     }
 
     /// E. The named concepts come first.
@@ -54,8 +69,9 @@ impl Spec {
 
     /// The rows in one batch at inference.
     pub fn inference_rows(&self) -> usize {
-        let widest = self.settings.theta_hidden.0.iter().copied().fold(self.concepts(), usize::max);
-        let stacked = if self.settings.model.has_theta() { widest } else { 1 };
+        let hidden =
+            self.settings.theta_hidden.0.iter().filter(|_| self.kind().takes("theta-hidden"));
+        let stacked = hidden.copied().fold(self.concepts().max(1), usize::max);
         (INFERENCE_ELEMENTS / (self.outputs() * stacked)).clamp(1, 64)
     }
 }

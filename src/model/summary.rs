@@ -33,8 +33,7 @@ impl Summary {
         let mut parts = BTreeMap::new();
         for parameter in Network::new(spec).parameters.iter().filter(|parameter| parameter.trained)
         {
-            let part = parameter.name().split('.').next().unwrap_or_default();
-            *parts.entry(part.to_owned()).or_default() += parameter.elements();
+            *parts.entry(parameter.layer().to_owned()).or_default() += parameter.elements();
         }
         let (rows, columns) = (spec.concepts(), spec.adapted_width());
         Self {
@@ -43,7 +42,7 @@ impl Summary {
             multilabel: spec.task.multilabel,
             parameters: parts.values().sum(),
             parts,
-            jacobian: spec.settings.model.has_theta().then_some(Jacobian {
+            jacobian: spec.kind().takes("stability").then_some(Jacobian {
                 rows,
                 columns,
                 values: rows * columns,
@@ -55,7 +54,7 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { model, named, unsupervised, .. } = self.settings;
+        let Settings { model, named, unsupervised, .. } = &self.settings;
         let (features, outputs) = (self.features, self.outputs);
         let kind = if self.multilabel { "labels" } else { "classes" };
         writeln!(

@@ -1,7 +1,6 @@
 //! Parameter values on the host and in safetensors files.
 
-use super::network::{Critic, Head};
-use super::{Linear, Network};
+use super::Network;
 use crate::atomic;
 use crate::data::Number;
 use crate::data::container::{self, Header, show_shape};
@@ -81,78 +80,5 @@ impl TensorFile {
             }
             Ok(())
         })
-    }
-}
-
-/// Turns raw features into normalised ones: `(x − centre)·factor`.
-#[derive(Clone, Debug)]
-pub struct FeatureScale {
-    pub centre: Vec<f32>,
-    pub factor: f32,
-}
-
-impl FeatureScale {
-    pub fn apply(&self, features: &mut [f32]) {
-        features
-            .iter_mut()
-            .zip(&self.centre)
-            .for_each(|(x, centre)| *x = (*x - centre) * self.factor);
-    }
-
-    pub fn inverse(&self) -> Self {
-        Self {
-            centre: self.centre.iter().map(|x| -x * self.factor).collect(),
-            factor: self.factor.recip(),
-        }
-    }
-
-    /// Turns weights for normalised features into weights that give the same results on raw ones.
-    pub fn fold_into(&self, weights: &mut Weights, network: &Network) {
-        let (readers, writer) = network.layers_touching_features();
-        for layer in readers {
-            let [matrix, bias] = layer.values_mut(weights);
-            for (row, bias) in matrix.chunks_mut(layer.weight.cols()).zip(bias) {
-                // The discriminator reads the concepts first, and the features last.
-                let row = &mut row[layer.weight.cols() - self.centre.len()..];
-                row.iter_mut().for_each(|weight| *weight *= self.factor);
-                let offset: f64 =
-                    row.iter().zip(&self.centre).map(|(&w, &c)| f64::from(w) * f64::from(c)).sum();
-                *bias -= offset as f32;
-            }
-        }
-        if let Some(layer) = writer {
-            let [matrix, bias] = layer.values_mut(weights);
-            matrix.iter_mut().for_each(|weight| *weight /= self.factor);
-            self.inverse().apply(bias);
-        }
-    }
-}
-
-impl Linear {
-    fn values_mut<'a>(&self, weights: &'a mut Weights) -> [&'a mut Vec<f32>; 2] {
-        let own =
-            |(name, _): &(&String, _)| *name == self.weight.name() || *name == self.bias.name();
-        let mut found = weights.iter_mut().filter(own).map(|(_, values)| values);
-        let (bias, matrix) = found.next().zip(found.next()).expect("`bias` sorts before `weight`");
-        [matrix, bias]
-    }
-}
-
-impl Network {
-    /// The layers that read the raw features, and the one that reconstructs them.
-    fn layers_touching_features(&self) -> (Vec<&Linear>, Option<&Linear>) {
-        if let Some(adapter) = &self.adapter {
-            return (vec![adapter], None);
-        }
-        let head = match &self.head {
-            Head::Theta(theta) => Some(&theta.hidden[0].0),
-            Head::Linear(fc) => (!self.spec.settings.model.has_bottleneck()).then_some(fc),
-        };
-        let (discriminator, decoder) = match &self.critic {
-            Some(Critic::Discriminator(layers)) => (layers.0.first(), None),
-            Some(Critic::Decoder(layers)) => (None, layers.0.last()),
-            None => (None, None),
-        };
-        (self.encoder.iter().chain(head).chain(discriminator).collect(), decoder)
     }
 }

@@ -1,7 +1,7 @@
 //! Each class's main concepts, and each concept's strongest rows.
 
 use super::pictures::Pictures;
-use crate::explain::{Profiles, Saliency, descending};
+use crate::explain::{Mapper, Profiles, descending};
 use crate::inference::Reasoner;
 use crate::model::Model;
 use anyhow::Result;
@@ -67,6 +67,7 @@ pub fn concepts(
     pictures: &mut Pictures,
 ) -> Result<Vec<ConceptCard>> {
     let (model, file) = (reasoner.model, reasoner.file);
+    let mut mapper = Mapper::new(reasoner)?;
     let card = |concept| ConceptCard {
         name: model.concept_name(concept),
         named: concept < model.spec.named(),
@@ -87,8 +88,9 @@ pub fn concepts(
         if pictures.wanted() && !has_photo && rank > 0 {
             continue;
         }
-        let saliency = if has_photo { Saliency::of(model, file, row)? } else { None };
-        let map = saliency.map(|maps| BASE64_STANDARD.encode(maps.levels(concept)));
+        let mapper = mapper.as_mut().filter(|_| has_photo);
+        let maps = mapper.map(|mapper| mapper.maps(row, [concept])).transpose()?;
+        let map = maps.map(|maps| BASE64_STANDARD.encode(maps[0].levels()));
         let name = file.ids().map_or(format!("row {row}"), |ids| ids[row].clone());
         let class = file.label(row).map(|class| model.class_name(class));
         let class =

@@ -6,11 +6,9 @@ mod pictures;
 mod samples;
 mod survey;
 
-use crate::data::Split;
 use crate::explain::{Audit, CROP_UNKNOWN, Finding, MAPS_NEEDED, Photos, SHADE};
-use crate::inference::{Reasoner, evaluate};
+use crate::inference::{Reasoner, Rows, Selection, evaluate, warn_of_far_rows};
 use crate::model::Model;
-use crate::plan::Device;
 use crate::train::Epoch;
 use anyhow::{Result, ensure};
 use askama::Template;
@@ -24,7 +22,7 @@ use survey::Survey;
 pub struct Request<'a> {
     pub title: String,
     /// The rows to describe. A file without labels is described whole.
-    pub split: Split,
+    pub split: Selection,
     pub images: Option<&'a Path>,
     pub history: &'a [Epoch],
 }
@@ -59,19 +57,22 @@ impl Page<'_> {
     const SCRIPT: &'static str = include_str!("page.js");
 }
 
-pub fn render(reasoner: &mut Reasoner, device: &dyn Device, request: &Request) -> Result<Report> {
+pub fn render(reasoner: &mut Reasoner, request: &Request) -> Result<Report> {
     let (model, file, split) = (reasoner.model, reasoner.file, request.split);
     let photos = request.images.map(|folder| Photos::new(folder, file)).transpose()?;
-    let audit = file.task().map(|_| Audit::run(reasoner, split)).transpose()?;
-    let (rows, scores) = match audit {
-        Some(_) => {
-            let [scores] = evaluate(model, device, file, [split])?;
-            (file.split(model.spec.settings.seed).rows(split).to_vec(), scores)
-        }
-        None => ((0..file.rows()).collect(), None),
+    let mut warnings = Vec::new();
+    let mut warn = |text| warnings.push(text);
+    let all: Vec<_> = (0..file.rows()).collect();
+    let (rows, audit, scores) = if all.iter().any(|&row| file.has_label(row)) {
+        let rows = Rows::choose(model, file, split, &mut warn)?.required(file)?;
+        let scores = evaluate(model, reasoner.device, file, std::slice::from_ref(&rows))?.remove(0);
+        let audit = Audit::run(reasoner, &rows)?;
+        (rows.scored, Some(audit), scores)
+    } else {
+        warn_of_far_rows(model, file, &all, &mut warn);
+        (all, None, None)
     };
     let survey = Survey::of(reasoner, &rows, photos.as_ref())?;
-    let mut warnings = Vec::new();
     if let Some((photos, folder)) = photos.as_ref().zip(request.images) {
         let (found, folder) = (survey.candidates.len(), folder.display());
         let example = file.ids().map_or("", |ids| &ids[rows[0]]);
@@ -110,11 +111,15 @@ pub fn render(reasoner: &mut Reasoner, device: &dyn Device, request: &Request) -
         let lines = scores.lines(&model.spec).into_iter();
         lines.map(|(name, score)| (name, scores.metric.show(score), 100.0 * score))
     });
-    let described = audit.as_ref().map_or("unlabelled".into(), |_| split.to_string());
+    let described = match audit {
+        Some(_) => Rows::describe(rows.len(), split),
+        None => format!("{} unlabelled rows", rows.len()),
+    };
+    file.check_unchanged()?;
     let file_name = file.path().file_name().unwrap_or_default().to_string_lossy();
     let page = Page {
         title: &request.title,
-        summary: format!("{}, on {} {described} rows of {file_name}", describe(model), rows.len()),
+        summary: format!("{}, on {described} of {file_name}", describe(model)),
         audit: audit.as_ref(),
         ablations: ablations.collect(),
         metrics: scores.map(|scores| scores.lines()).unwrap_or_default(),

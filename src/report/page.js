@@ -41,7 +41,9 @@ function drawPicture(frame, row, levels) {
 function decide(sample, values) {
   sample.theta ??= new Float32Array(bytes(sample.relevance).buffer);
   const relevance = (d, k) => sample.theta[d * data.classes.length + k];
-  const logits = sample.bias.map((bias, k) => bias + sum(values.map((c, d) => c * relevance(d, k))));
+  sample.whenOff ??= new Float32Array(bytes(sample.offsets).buffer);
+  const contribution = (d, k) => values[d] * relevance(d, k) + (sample.whenOff[d * data.classes.length + k] ?? 0);
+  const logits = sample.bias.map((bias, k) => bias + sum(values.map((_, d) => contribution(d, k))));
   const order = descending(logits);
   const odds = logits.map((logit) => Math.exp(logit - logits[order[0]]));
   const total = sum(odds);
@@ -49,6 +51,7 @@ function decide(sample, values) {
     logits,
     order,
     relevance,
+    contribution,
     chosen: data.multilabel ? [...logits.keys()].filter((k) => logits[k] > 0) : [order[0]],
     confidence: logits.map((logit, k) => (data.multilabel ? 1 / (1 + Math.exp(-logit)) : odds[k] / total)),
   };
@@ -64,7 +67,7 @@ let view;
 
 function choose(sample) {
   const own = decide(sample, sample.values);
-  const sizes = sample.values.map((c, d) => Math.abs(c * own.relevance(d, own.order[0])));
+  const sizes = sample.values.map((_, d) => Math.abs(own.contribution(d, own.order[0])));
   view = { sample, own, corrections: new Map(), explained: null, order: descending(sizes) };
   data.samples.forEach((other) => other.button.setAttribute("aria-pressed", other === sample));
   byId("use-labels").hidden = sample.labels.every((label) => label === null);
@@ -114,7 +117,7 @@ function classLine(k, confidence, isExplained) {
 }
 
 function showTerms(values, decision, k) {
-  const terms = values.map((c, d) => c * decision.relevance(d, k));
+  const terms = values.map((_, d) => decision.contribution(d, k));
   const sizes = terms.map(Math.abs);
   const largest = Math.max(...sizes) || 1;
   const bias = view.sample.bias[k] ? `, with a bias of ${signed(view.sample.bias[k])}` : "";

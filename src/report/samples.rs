@@ -2,7 +2,7 @@
 
 use super::pictures::Pictures;
 use super::survey::{Candidate, Survey};
-use crate::explain::Saliency;
+use crate::explain::{Mapper, Saliency};
 use crate::inference::{Reasoner, RowLabels};
 use crate::random;
 use anyhow::Result;
@@ -28,6 +28,8 @@ pub struct Sample {
     bias: Vec<f32>,
     /// D×K little-endian f32, in base 64.
     relevance: String,
+    /// Likewise, and empty for a model without them.
+    offsets: String,
     /// Each concept's levels, in base 64.
     maps: Option<String>,
 }
@@ -37,25 +39,26 @@ pub fn gather(
     survey: &Survey,
     pictures: &mut Pictures,
 ) -> Result<Vec<Sample>> {
-    let (model, file, spec) = (reasoner.model, reasoner.file, &reasoner.model.spec);
+    let mut mapper = Mapper::new(reasoner)?;
+    let (file, spec) = (reasoner.file, &reasoner.model.spec);
     let places = file.map_size().map_or(0, |(rows, columns)| rows * columns);
     let bytes_each = spec.concepts() * (spec.outputs() * size_of::<f32>() + places);
     let rows = choose(&survey.candidates, (BUDGET / bytes_each).clamp(2, MOST), spec.settings.seed);
     let (mut samples, mut labels) = (Vec::new(), RowLabels::new(file, spec));
     reasoner.run(&rows, |row, reasoning| {
         let labels = labels.read(row);
-        let saliency =
-            if pictures.add(row, PHOTO_SIDE) { Saliency::of(model, file, row)? } else { None };
-        let levels = saliency
-            .map(|maps| (0..spec.concepts()).flat_map(|d| maps.levels(d)).collect::<Vec<_>>());
+        let mapper = if pictures.add(row, PHOTO_SIDE) { mapper.as_mut() } else { None };
+        let maps = mapper.map(|mapper| mapper.maps(row, 0..spec.concepts())).transpose()?;
+        let levels = maps.map(|maps| maps.iter().flat_map(Saliency::levels).collect::<Vec<_>>());
         samples.push(Sample {
             row,
             id: file.ids().map(|ids| ids[row].clone()),
-            truth: file.task().map(|_| labels.classes()),
+            truth: file.has_label(row).then(|| labels.classes()),
             labels: labels.named.clone(),
             values: reasoning.concepts.into(),
-            bias: reasoning.bias.into(),
+            bias: reasoning.beside_concepts(),
             relevance: BASE64_STANDARD.encode(bytemuck::cast_slice(reasoning.relevance)),
+            offsets: BASE64_STANDARD.encode(bytemuck::cast_slice(reasoning.offsets)),
             maps: levels.map(|levels| BASE64_STANDARD.encode(levels)),
         });
         Ok(())

@@ -32,7 +32,7 @@ impl<'a> Survey<'a> {
             if photos.is_none_or(|photos| photos.path(row).is_some()) {
                 profiles.offer(row, reasoning);
                 let answer = Answer::new(&logits, spec.task.multilabel);
-                let right = labels.targets.is_empty() || answer.chosen == labels.classes();
+                let right = labels.is_unlabelled() || answer.chosen == labels.classes();
                 candidates.push(Candidate { row, class: answer.best, right });
             }
             Ok(())

@@ -14,32 +14,6 @@ pub enum Preset {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    CbmAuc,
-    MSenn,
-    Cbm,
-    Linear,
-    Multitask,
-}
-
-impl Kind {
-    /// Whether a parametrizer θ weighs the concepts, in place of one linear layer.
-    pub fn has_theta(self) -> bool {
-        matches!(self, Self::CbmAuc | Self::MSenn)
-    }
-
-    pub fn has_named_concepts(self) -> bool {
-        matches!(self, Self::CbmAuc | Self::Cbm | Self::Multitask)
-    }
-
-    /// Whether the prediction passes through the concepts.
-    pub fn has_bottleneck(self) -> bool {
-        self.has_theta() || self == Self::Cbm
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
 pub enum CbmTraining {
     Joint,
     Sequential,
@@ -76,7 +50,7 @@ macro_rules! display_as_flag_value {
         }
     )+};
 }
-display_as_flag_value!(Preset, Kind, CbmTraining);
+display_as_flag_value!(Preset, CbmTraining);
 
 /// The most units in a layer, rows in a batch, or probes.
 pub const MAX_SIZE: usize = 65_536;

@@ -1,5 +1,7 @@
 //! `checkpoint.safetensors`: every state of the device, and the host's progress.
 
+use super::folder::CHECKPOINT_FILE;
+use super::origin::Inheritance;
 use super::progress::Progress;
 use super::{Job, Trainer};
 use crate::model::{TensorFile, states};
@@ -9,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 /// What a run must share with a checkpoint to continue it, and to give the same bits.
 #[derive(Serialize, Deserialize)]
@@ -19,13 +21,25 @@ pub(super) struct Identity {
     sizes: [usize; 4],
     fingerprint: u64,
     hardware: String,
+    /// Of the classes, the concepts and the features. Version 1 has none.
+    #[serde(default)]
+    names: [Option<Vec<String>>; 3],
+    #[serde(default)]
+    inheritance: Inheritance,
 }
 
 impl Identity {
     pub fn new(job: &Job, hardware: String) -> Self {
-        let Job { file, spec, .. } = job;
-        let sizes = [file.rows(), file.width(), spec.outputs(), file.named()];
-        Self { settings: spec.settings.clone(), sizes, fingerprint: file.fingerprint(), hardware }
+        let Job { data, spec, origin, .. } = job;
+        let names = [data.class_names(), data.concept_names(), data.feature_names()];
+        Self {
+            settings: spec.settings.clone(),
+            sizes: [data.rows(), data.width(), spec.outputs(), data.named()],
+            fingerprint: data.fingerprint(),
+            hardware,
+            names: names.map(|names| names.map(Vec::from)),
+            inheritance: origin.inheritance.clone(),
+        }
     }
 
     fn differences(&self, saved: &Self) -> Result<Vec<String>> {
@@ -37,9 +51,16 @@ impl Identity {
             .collect();
         if found.is_empty() && self.fingerprint != saved.fingerprint {
             found.push(
-                "the feature file's values (features, labels, concepts or split) differ".into(),
+                "the feature file's values (features, labels, concepts, groups or split) differ"
+                    .into(),
             );
         }
+        let lists = ["class", "concept", "feature"].iter().zip(saved.names.iter().zip(&self.names));
+        found.extend(lists.filter_map(|(what, (then, now))| {
+            let mut pairs = then.as_ref()?.iter().zip(now.as_ref()?).enumerate();
+            let (index, (then, now)) = pairs.find(|(_, (then, now))| then != now)?;
+            Some(format!("{what} {index} was {then:?}, and is now {now:?}"))
+        }));
         let (then, now) =
             (serde_json::to_value(&saved.settings)?, serde_json::to_value(&self.settings)?);
         let changed =
@@ -73,23 +94,29 @@ impl Checkpoint {
         TensorFile::write(path, metadata, &tensors, |name| trainer.session.state(name))
     }
 
-    /// Refuses one that was made from other data or settings.
-    pub fn open(path: &Path, current: &Identity) -> Result<Self> {
+    /// `None` if the folder has none yet.
+    pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(CHECKPOINT_FILE);
+        let opened = path.exists().then(|| Self::open(&path)).transpose();
+        opened.with_context(|| format!("cannot resume from {}", path.display()))
+    }
+
+    fn open(path: &Path) -> Result<Self> {
         let file = TensorFile::open(path)?;
         let version: u32 = file.json("checkpoint_version")?.context("it is not a checkpoint")?;
         ensure!(version <= FORMAT_VERSION, "its format is version {version}: update the engine");
-        let (identity, progress) = file
+        let (identity, progress): (Identity, _) = file
             .json("identity")?
             .zip(file.json("progress")?)
             .context("its metadata is damaged")?;
-        let differences = current.differences(&identity)?;
-        if !differences.is_empty() {
-            bail!(
-                "{}. Resume with the same data and flags, or train into another --out",
-                differences.join("; ")
-            );
-        }
+        // The run goes on with these settings, which no flag has checked.
+        ensure!(identity.settings.can_train(), "its metadata is damaged");
         Ok(Self { file, identity, progress })
+    }
+
+    /// What the run was begun with.
+    pub fn beginnings(self) -> (Settings, Inheritance) {
+        (self.identity.settings, self.identity.inheritance)
     }
 
     /// The hardware that wrote it, if that is not the current one.
@@ -97,10 +124,18 @@ impl Checkpoint {
         Some(self.identity.hardware.as_str()).filter(|&hardware| hardware != current.hardware)
     }
 
-    pub fn restore(self, trainer: &mut Trainer) -> Result<()> {
+    /// Refuses a run with other data or settings.
+    pub fn restore(self, trainer: &mut Trainer, current: &Identity) -> Result<()> {
+        let differences = current.differences(&self.identity)?;
+        if !differences.is_empty() {
+            bail!(
+                "{}. Resume with the same data and flags, or train into another --out",
+                differences.join("; ")
+            );
+        }
         let Progress { step, history, kept_epoch, .. } = &self.progress;
-        let consistent = *step <= trainer.total_steps()
-            && history.len() == step / (trainer.total_steps() / trainer.total_epochs())
+        let consistent = *step <= trainer.timetable.total_steps()
+            && history.len() == step / trainer.timetable.steps_in_epoch
             && kept_epoch.map_or(history.is_empty(), |epoch| (1..=history.len()).contains(&epoch));
         ensure!(consistent, "its metadata is damaged");
         for (name, view) in trainer.session.compiled().states.clone() {

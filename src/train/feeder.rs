@@ -1,17 +1,16 @@
 //! Gathers a batch from the file into a step's inputs, with the recipe's noise.
 
+use super::Job;
+use super::scaling::feature_scale;
 use crate::data::Dataset;
 use crate::inference::RowLabels;
-use crate::model::{FeatureScale, Spec, Stage, inputs};
+use crate::model::{FeatureScale, Spec, Swap, inputs};
 use crate::plan::Session;
 use crate::random;
 use rand::Rng;
 
 /// The most that `--balance-concepts` lets one row count for.
 const MAX_POSITIVE_WEIGHT: f32 = 100.0;
-
-/// The root mean square length of a row under `--normalize`.
-const ROW_LENGTH: f64 = 4.0;
 
 pub(super) struct Feeder<'a> {
     file: &'a Dataset<'a>,
@@ -23,13 +22,14 @@ pub(super) struct Feeder<'a> {
 }
 
 impl<'a> Feeder<'a> {
-    pub fn new(file: &'a Dataset<'a>, spec: &'a Spec, train_rows: &[usize]) -> Self {
+    pub fn new(job: &'a Job) -> Self {
+        let (file, spec, train_rows) = (&job.data, &job.spec, &job.splits.train);
         let mut labels = RowLabels::new(file, spec);
         let positive_weights = match spec.settings.balance_concepts {
             true => positive_weights(&mut labels, train_rows),
             false => vec![1.0; spec.named()],
         };
-        let scale = spec.settings.normalize.then(|| feature_scale(file, train_rows));
+        let scale = spec.settings.normalize.then(|| feature_scale(job));
         Self { file, spec, labels, scale, positive_weights }
     }
 
@@ -44,7 +44,7 @@ impl<'a> Feeder<'a> {
         session: &mut Session,
         plan: usize,
         rows: &[usize],
-        stage: Stage,
+        swap: Swap,
         step: usize,
     ) {
         let settings = &self.spec.settings;
@@ -61,9 +61,13 @@ impl<'a> Feeder<'a> {
             let choices = if self.spec.task.multilabel { 2 } else { targets.len() };
             let smoothing = settings.label_smoothing as f32;
             write(inputs::TARGETS, &mut |out| {
-                out.iter_mut()
-                    .zip(targets)
-                    .for_each(|(out, y)| *out = y * (1.0 - smoothing) + smoothing / choices as f32);
+                for (out, y) in out.iter_mut().zip(targets) {
+                    let y = if y.is_nan() { 0.0 } else { *y };
+                    *out = y * (1.0 - smoothing) + smoothing / choices as f32;
+                }
+            });
+            write(inputs::TARGET_WEIGHTS, &mut |out| {
+                out.iter_mut().zip(targets).for_each(|(out, y)| *out = f32::from(!y.is_nan()));
             });
             let mut write_known = |name, value: &mut dyn FnMut(usize, f32) -> f32| {
                 write(name, &mut |out| {
@@ -76,36 +80,22 @@ impl<'a> Feeder<'a> {
             write_known(inputs::CONCEPT_WEIGHTS, &mut |concept, label| {
                 1.0 + (self.positive_weights[concept] - 1.0) * label
             });
-            let swapped = random.random_bool(stage.swap_share(settings));
-            write_known(inputs::SWAPPED, &mut |_, _| f32::from(swapped));
-            // These have no label, so swapping them turns them off.
+            match swap {
+                Swap::Rows(share) => {
+                    let swapped = random.random_bool(share);
+                    write_known(inputs::SWAPPED, &mut |_, _| f32::from(swapped));
+                }
+                Swap::Concepts(chance) => {
+                    write_known(inputs::SWAPPED, &mut |_, _| f32::from(random.random_bool(chance)));
+                }
+            }
+            // The unsupervised concepts have no label, so swapping them turns them off.
             let dropped = random.random_bool(settings.drop_unsupervised);
             write(inputs::SWAPPED, &mut |out| out[named.len()..].fill(f32::from(dropped)));
             write(inputs::PROBE_SIGNS, &mut |out| {
                 out.fill_with(|| if random.random() { 1.0 } else { -1.0 })
             });
         }
-    }
-}
-
-/// Centres each feature, and scales all by one factor, so that their relative sizes stay.
-fn feature_scale(file: &Dataset, rows: &[usize]) -> FeatureScale {
-    let (mut row_values, mut means) = (vec![0.0; file.width()], vec![0.0f64; file.width()]);
-    let mut squares = 0.0;
-    for (seen, &row) in rows.iter().enumerate() {
-        file.features_into(row, &mut row_values);
-        let weight = 1.0 / (seen + 1) as f64;
-        // Welford's update, since features far from zero would cancel in a plain sum of squares.
-        for (mean, &x) in means.iter_mut().zip(&row_values) {
-            let offset = f64::from(x) - *mean;
-            *mean += offset * weight;
-            squares += offset * offset * (1.0 - weight);
-        }
-    }
-    let factor = (ROW_LENGTH / (squares / rows.len() as f64).sqrt()) as f32;
-    FeatureScale {
-        centre: means.iter().map(|&mean| mean as f32).collect(),
-        factor: if factor.is_normal() { factor } else { 1.0 },
     }
 }
 

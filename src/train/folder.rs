@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 const SETTINGS_FILE: &str = "settings.toml";
 const METRICS_FILE: &str = "metrics.jsonl";
-const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
+pub(super) const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
 
 pub struct RunFolder {
     path: PathBuf,
@@ -61,6 +61,11 @@ impl RunFolder {
         );
         atomic::remove_abandoned(path, std::time::Duration::ZERO);
         Ok(Self { path: path.into(), _lock: lock })
+    }
+
+    /// The files that a run keeps in `folder`, whether or not they are there.
+    pub fn files_in(folder: &Path) -> [PathBuf; 4] {
+        [MODEL_FILE, SETTINGS_FILE, METRICS_FILE, CHECKPOINT_FILE].map(|name| folder.join(name))
     }
 
     pub fn path(&self) -> &Path {

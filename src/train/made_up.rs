@@ -1,8 +1,9 @@
 //! Random data in the shapes of the paper's data sets, for benchmarks and for counting a step's work.
 
 use crate::data::{Contents, Dataset, LabelValues, Task};
+use crate::model::Problem;
 use crate::random;
-use crate::settings::{Preset, Problem};
+use crate::settings::Preset;
 use anyhow::Result;
 use rand::Rng;
 

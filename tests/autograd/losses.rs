@@ -4,9 +4,9 @@ use crate::differences::{check, gradients, noise};
 use approx::assert_relative_eq;
 use cbm_auc::data::Task;
 use cbm_auc::graph::{Shape, Tensor};
-use cbm_auc::model::{Batch, Form, Losses, Network, Spec, Stage, inputs};
+use cbm_auc::model::{Batch, Form, Losses, Network, Problem, Spec, inputs, resolve};
 use cbm_auc::reference::{Values, evaluate};
-use cbm_auc::settings::{Flags, Problem};
+use cbm_auc::settings::Flags;
 
 const ROWS: usize = 4;
 const CLASSES: usize = 3;
@@ -30,7 +30,7 @@ impl Setup {
             task: Task { outputs: CLASSES, multilabel },
         };
         let network = Network::new(&Spec::new(
-            Flags::parse(&flags).unwrap().resolve(problem).unwrap(),
+            resolve(&Flags::parse(&flags).unwrap(), problem, None).unwrap(),
             problem,
         ));
         let (d, named) = (network.spec.concepts(), network.spec.named());
@@ -61,8 +61,9 @@ impl Setup {
     }
 
     fn losses(&self, form: Option<Form>) -> Losses {
-        let fed = Batch::fed(&self.network, ROWS, Stage::Joint);
-        self.network.losses(&Batch { stability: form.unwrap_or(fed.stability.clone()), ..fed })
+        let fed = Batch::fed(&self.network, ROWS, &self.network.phases()[0], false);
+        self.network
+            .batch_losses(&Batch { stability: form.unwrap_or(fed.stability.clone()), ..fed })
     }
 
     /// The value, and then every gradient.

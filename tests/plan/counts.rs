@@ -1,19 +1,20 @@
 //! What a step of the CUB preset costs, counted from its plan.
 
 use crate::common::words;
-use cbm_auc::model::{Batch, Network, Spec, Stage, training_step};
+use cbm_auc::model::{Batch, Network, Spec, resolve, training_step};
 use cbm_auc::plan::{Dtype, Options, Program, compile};
 use cbm_auc::settings::{Flags, Preset};
 use cbm_auc::train::made_up;
 
 fn step(preset: Preset, flags: &str, operands: Dtype) -> Program {
     let problem = made_up::problem(preset, 4796);
-    let settings = Flags::parse(&words(flags)).unwrap().resolve(problem).unwrap();
+    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), problem, None).unwrap();
     let rows = settings.batch_size;
     let network = Network::new(&Spec::new(settings, problem));
-    let batch = Batch::fed(&network, rows, Stage::Joint);
+    let phase = &network.phases()[0];
+    let batch = Batch::fed(&network, rows, phase, false);
     compile(
-        &[training_step(&network, &batch, Stage::Joint, operands == Dtype::F16)],
+        &[training_step(&network, &batch, phase, operands == Dtype::F16)],
         Options::new(operands),
     )
     .program

@@ -1,0 +1,47 @@
+//! The public API. Everything here is kept working in every later release.
+
+mod data;
+mod model;
+
+pub use data::{Arrays, Data, Features, Split};
+pub use model::{Model, Prediction};
+
+use std::fmt;
+
+/// Any failure. Its text names the cause.
+pub struct Error(anyhow::Error);
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Hears of progress and warnings, and can cancel training. It is called on the thread that works.
+///
+/// `()` is the observer that only writes warnings to standard error.
+pub trait Observer {
+    /// Comes about ten times a second in training.
+    fn progress(&mut self, _steps_done: usize, _total_steps: usize) {}
+
+    /// Something that may make a result wrong, such as rows unlike the training ones, or a GPU that
+    /// could not be used.
+    fn warning(&mut self, text: &str) {
+        eprintln!("warning: {text}");
+    }
+
+    /// Once this is true, training ends with an error.
+    fn cancelled(&mut self) -> bool {
+        false
+    }
+}
+
+impl Observer for () {}

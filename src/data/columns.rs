@@ -1,0 +1,172 @@
+//! Each feature's centre, spread and range, in a way that a few wild values cannot spoil.
+
+use super::{Dataset, packed};
+use serde::{Deserialize, Serialize};
+
+/// The rows that find each column's bulk.
+const SAMPLE_ROWS: usize = 512;
+/// The most values that a sample holds, so that very wide data stays cheap.
+const SAMPLE_VALUES: usize = 1 << 20;
+/// A value is wild beyond this many of its column's typical distances from the median. For normal
+/// data that is 46 standard deviations, so only placeholders and mistakes get there.
+const WILD_DISTANCES: f32 = 40.0;
+/// From this width, the columns are taken for one embedding, in which no column has a unit of its
+/// own. A column that is nearly always quiet may then be as loud as the others now and then.
+const EMBEDDING_WIDTH: usize = 128;
+
+/// Of the values that are not wild.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Columns {
+    #[serde(with = "packed")]
+    pub means: Vec<f32>,
+    #[serde(with = "packed")]
+    pub deviations: Vec<f32>,
+    #[serde(with = "packed")]
+    pub lowest: Vec<f32>,
+    #[serde(with = "packed")]
+    pub highest: Vec<f32>,
+}
+
+/// A row with a value that does not belong, and the first column that has one.
+#[derive(Clone, Copy, Debug)]
+pub struct Outlier {
+    pub row: usize,
+    pub column: usize,
+    pub value: f32,
+}
+
+impl Columns {
+    /// Also gives the rows that have wild values. There must be a row.
+    pub fn of(data: &Dataset, rows: &[usize]) -> (Self, Vec<Outlier>) {
+        let (medians, reaches) = bulk(data, rows);
+        let width = data.width();
+        let (mut values, mut wild) = (vec![0.0; width], Vec::new());
+        // The sums are of distances from the median, so features far from zero do not cancel.
+        let (mut counts, mut sums, mut squares) =
+            (vec![0.0; width], vec![0.0; width], vec![0.0; width]);
+        let (mut lowest, mut highest) = (medians.clone(), medians.clone());
+        for &row in rows {
+            data.features_into(row, &mut values);
+            let is_wild =
+                |column: usize| (values[column] - medians[column]).abs() > reaches[column];
+            let wild_values = (0..width).filter(|&column| is_wild(column)).count();
+            if wild_values > 0 {
+                let column = (0..width).find(|&column| is_wild(column)).expect("there is one");
+                wild.push(Outlier { row, column, value: values[column] });
+            }
+            // A row that is mostly wild is broken throughout, in the quiet columns too.
+            if 2 * wild_values > width {
+                continue;
+            }
+            for column in 0..width {
+                let counted = !is_wild(column);
+                let value = if counted { values[column] } else { medians[column] };
+                let distance = f64::from(value) - f64::from(medians[column]);
+                counts[column] += f64::from(counted);
+                sums[column] += distance;
+                squares[column] += distance * distance;
+                lowest[column] = lowest[column].min(value);
+                highest[column] = highest[column].max(value);
+            }
+        }
+        let average = |sums: &[f64], column: usize| sums[column] / f64::max(counts[column], 1.0);
+        let mean = |column| (f64::from(medians[column]) + average(&sums, column)) as f32;
+        let deviation = |column| {
+            (average(&squares, column) - average(&sums, column).powi(2)).max(0.0).sqrt() as f32
+        };
+        let (means, deviations) = (0..width).map(|c: usize| (mean(c), deviation(c))).unzip();
+        (Self { means, deviations, lowest, highest }, wild)
+    }
+
+    /// Pulls each value into its column's range.
+    pub fn clip(&self, features: &mut [f32]) {
+        for ((x, &lowest), &highest) in features.iter_mut().zip(&self.lowest).zip(&self.highest) {
+            *x = x.max(lowest).min(highest);
+        }
+    }
+
+    /// The rows with a value that is outside its column's range by several times that range.
+    pub fn outliers(&self, data: &Dataset, rows: &[usize]) -> Vec<Outlier> {
+        const RANGES: f32 = 3.0;
+        let mut ranges: Vec<_> =
+            self.highest.iter().zip(&self.lowest).map(|(h, l)| h - l).collect();
+        lift_quiet_columns(&mut ranges);
+        let floors: Vec<_> = self.lowest.iter().zip(&ranges).map(|(l, r)| l - RANGES * r).collect();
+        let ceilings: Vec<_> =
+            self.highest.iter().zip(&ranges).map(|(h, r)| h + RANGES * r).collect();
+        let mut values = vec![0.0; data.width()];
+        let outlier = |&row: &usize| {
+            data.features_into(row, &mut values);
+            let bounds = floors.iter().zip(&ceilings);
+            let mut outside =
+                values.iter().zip(bounds).map(|(x, (low, high))| (x < low) | (x > high));
+            // Without an early exit, the first loop vectorises.
+            let any = outside.clone().fold(false, |any, outside| any | outside);
+            let column = any.then(|| outside.position(|outside| outside))??;
+            Some(Outlier { row, column, value: values[column] })
+        };
+        rows.iter().filter_map(outlier).collect()
+    }
+}
+
+/// Up to `most` of `rows`, evenly spaced, as a matrix.
+pub(super) fn sample(data: &Dataset, rows: &[usize], most: usize) -> Vec<f32> {
+    let count = rows.len().min(most).min((SAMPLE_VALUES / data.width()).max(16));
+    let mut values = vec![0.0; count * data.width()];
+    for (index, out) in values.chunks_mut(data.width()).enumerate() {
+        data.features_into(rows[index * rows.len() / count], out);
+    }
+    values
+}
+
+/// The value that `share` of the others lie below.
+pub(super) fn quantile(values: &mut [f32], share: f64) -> f32 {
+    let place = ((values.len() - 1) as f64 * share) as usize;
+    *values.select_nth_unstable_by(place, f32::total_cmp).1
+}
+
+/// Each column's median, and how far from it a value may be without being wild.
+fn bulk(data: &Dataset, rows: &[usize]) -> (Vec<f32>, Vec<f32>) {
+    const FEWEST_DISTANCES: usize = 8;
+    let (sample, mut values) = (sample(data, rows, SAMPLE_ROWS), Vec::new());
+    let of_column = |column: usize| {
+        values.clear();
+        values.extend(sample[column..].iter().step_by(data.width()));
+        let median = quantile(&mut values, 0.5);
+        // Leaving out the median itself gives a column that is mostly zeros a distance too.
+        values.retain(|&x| x != median);
+        values.iter_mut().for_each(|x| *x = (*x - median).abs());
+        let known = values.len() >= FEWEST_DISTANCES;
+        (median, if known { WILD_DISTANCES * quantile(&mut values, 0.75) } else { f32::INFINITY })
+    };
+    let (medians, mut reaches): (Vec<_>, Vec<_>) = (0..data.width()).map(of_column).unzip();
+    lift_quiet_columns(&mut reaches);
+    (medians, reaches)
+}
+
+/// In an embedding, gives each column at least the median of the columns' `spans`.
+fn lift_quiet_columns(spans: &mut [f32]) {
+    if spans.len() >= EMBEDDING_WIDTH {
+        let mut known: Vec<_> = spans.iter().copied().filter(|span| span.is_normal()).collect();
+        let usual = if known.is_empty() { 0.0 } else { quantile(&mut known, 0.5) };
+        spans.iter_mut().for_each(|span| *span = span.max(usual));
+    }
+}
+
+impl Dataset<'_> {
+    /// As messages call it: `row 7 (its id)`.
+    pub fn row_name(&self, row: usize) -> String {
+        let id = self.ids().map(|ids| format!(" ({})", crate::text::printable(&ids[row])));
+        format!("row {row}{}", id.unwrap_or_default())
+    }
+
+    pub fn column_name(&self, column: usize) -> String {
+        let name = self.feature_names().map(|names| format!("{:?}", names[column]));
+        name.unwrap_or_else(|| format!("column {column}"))
+    }
+
+    /// `row 7 has -9999 in column 0`.
+    pub fn describe(&self, Outlier { row, column, value }: Outlier) -> String {
+        format!("{} has {value} in {}", self.row_name(row), self.column_name(column))
+    }
+}

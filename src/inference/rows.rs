@@ -1,0 +1,134 @@
+//! Which rows to score, so that a row that the model has learned from never passes as held out.
+
+use super::{check_features, check_labels, warn_of_far_rows};
+use crate::data::{Dataset, Split, Splits, listed};
+use crate::model::{Model, SeenRows};
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use std::fmt;
+
+/// A value of `--split`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Selection {
+    Train,
+    #[value(alias = "validation")]
+    Val,
+    Test,
+    /// Every row, as for a file of new ones
+    All,
+}
+
+impl From<Split> for Selection {
+    fn from(split: Split) -> Self {
+        [Self::Train, Self::Val, Self::Test][split as usize]
+    }
+}
+
+impl Selection {
+    fn split(self) -> Option<Split> {
+        Split::ALL.get(self as usize).copied()
+    }
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["train", "val", "test", "all"][*self as usize])
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Rows {
+    pub selection: Selection,
+    /// The rows of the selection that have a label.
+    pub scored: Vec<usize>,
+    /// The data's training rows, which may be none. Means and probes are fitted to them.
+    pub training: Vec<usize>,
+}
+
+impl Rows {
+    /// `data` is aligned with the model. `warn` hears of rows that are left out, and of any doubt.
+    pub fn choose(
+        model: &Model,
+        data: &Dataset,
+        selection: Selection,
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Self> {
+        check_features(model, data)?;
+        check_labels(model, data)?;
+        let (unknown, path) = (SeenRows::unknown(), data.path().display());
+        let seen = model.provenance.rows.as_ref().unwrap_or(&unknown);
+        let held_out = matches!(selection, Selection::Val | Selection::Test);
+        if seen.incomplete && held_out && !data.has_split() {
+            warn(format!(
+                "{path} has no `split`, and the model does not record all the rows that it was \
+                 trained on, so some of these {selection} rows may be among them unless this is \
+                 the training file, unchanged"
+            ));
+        }
+        // The split that the model was trained with, or the best that can be done without a record.
+        let as_trained = seen.fingerprint == Some(data.fingerprint()) || seen.is_empty();
+        let splits = match as_trained {
+            true => data.split(model.spec.settings.seed),
+            false => recognised(seen, data, selection, warn),
+        };
+        let all: Vec<_> = (0..data.rows()).collect();
+        let scored = data.labelled(selection.split().map_or(&all, |split| splits.rows(split)));
+        if selection == Selection::All && !seen.is_empty() {
+            let parts = seen.parts(data);
+            let trained = scored.iter().filter(|&&row| parts[row] == Some(Split::Train));
+            let problem =
+                "among the model's training rows or their groups, which flatters every score";
+            let names = trained.map(|&row| data.row_name(row)).collect();
+            listed("row is", "rows are", problem, names).into_iter().for_each(&mut *warn);
+        }
+        warn_of_far_rows(model, data, &scored, warn);
+        Ok(Self { selection, scored, training: splits.train })
+    }
+
+    /// Refuses a selection without rows.
+    pub fn required(self, data: &Dataset) -> Result<Self> {
+        let (path, selection) = (data.path().display(), self.selection);
+        ensure!(
+            !self.scored.is_empty(),
+            "{path} has no {selection} rows to score: choose others with --split"
+        );
+        Ok(self)
+    }
+
+    /// As in "on 80 test rows".
+    pub fn describe(count: usize, selection: Selection) -> String {
+        match selection {
+            Selection::All => format!("all {count} rows"),
+            split => format!("{count} {split} rows"),
+        }
+    }
+}
+
+/// The splits of data that is not the training file, or has changed since.
+fn recognised(
+    seen: &SeenRows,
+    data: &Dataset,
+    selection: Selection,
+    warn: &mut dyn FnMut(String),
+) -> Splits {
+    let parts = seen.parts(data);
+    if !data.has_split() {
+        // Whatever the model has not met is as good as a test row.
+        return Splits::of(
+            &parts.iter().map(|part| part.unwrap_or(Split::Test)).collect::<Vec<_>>(),
+        );
+    }
+    let mut splits = data.split(0);
+    for (split, rows) in [(Split::Val, &mut splits.val), (Split::Test, &mut splits.test)] {
+        // Validation rows chose and calibrated the model, so they are no test rows either.
+        let used = |row: &mut usize| parts[*row].is_some_and(|part| (part as u8) < split as u8);
+        let left_out = rows.extract_if(.., used).map(|row| data.row_name(row)).collect();
+        let problem = format!(
+            "left out of the {split} rows, since training used the same features or the same group"
+        );
+        let warning = listed("row is", "rows are", &problem, left_out);
+        warning.filter(|_| selection == split.into()).into_iter().for_each(&mut *warn);
+    }
+    splits
+}

@@ -1,0 +1,69 @@
+//! The concept bottleneck model of Koh et al. (2020), which is eq. 1 of Sawada and Nakamura: the
+//! named concepts, and then one layer from them to the logits.
+
+use crate::graph::Tensor;
+use crate::model::architecture::{Architecture, Learners, Objective};
+use crate::model::concepts::{ConceptLayer, NAMED_FLAGS};
+use crate::model::layers::{Layers, Linear, Role};
+use crate::model::{Batch, Concepts, Decomposition, Kind, Losses, Pass, Phase, Spec, Swap};
+use crate::settings::CbmTraining;
+
+pub const CBM: Kind = Kind {
+    name: "cbm",
+    about: "Named concepts only, and a linear head",
+    flags: &[NAMED_FLAGS, &["swap", "cbm-training"]],
+    variants: &[
+        ("cbm-sequential", "--cbm-training=sequential"),
+        ("cbm-independent", "--cbm-training=independent"),
+    ],
+    recipe: |shared, _| shared,
+    build,
+};
+
+struct Cbm {
+    spec: Spec,
+    encoder: ConceptLayer,
+    head: Linear,
+}
+
+fn build(spec: &Spec, layers: &mut Layers) -> Box<dyn Architecture> {
+    let encoder = ConceptLayer::new(spec, layers);
+    let head = layers.linear("head", spec.concepts(), spec.outputs(), &[Role::GivesLogits]);
+    Box::new(Cbm { spec: spec.clone(), encoder, head })
+}
+
+impl Architecture for Cbm {
+    fn concepts(&self, h: &Tensor, pass: Pass) -> Option<Concepts> {
+        Some(self.encoder.apply(h, pass))
+    }
+
+    fn decide(&self, _: &Tensor, c: Option<&Tensor>) -> Tensor {
+        self.head.apply(c.expect("the head reads concepts"))
+    }
+
+    fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
+        let concepts = self.encoder.apply(h, Pass::Training);
+        let task = batch.task_loss(&self.head.apply(&batch.given(&concepts.values)));
+        let concept = batch.concept_loss(&concepts, self.spec.settings.concept_loss);
+        Losses::weighed(&self.spec.settings, task, None, None, Some(concept))
+    }
+
+    fn phases(&self) -> Vec<Phase> {
+        let swap = Swap::Rows(self.spec.settings.swap);
+        let concepts = Phase::new(Objective::Concept, Learners::AllBut(&["head"]), swap);
+        let head = Phase::new(Objective::Task, Learners::Only(&["head"]), swap);
+        match self.spec.settings.cbm_training {
+            CbmTraining::Joint => vec![Phase::joint(swap)],
+            CbmTraining::Sequential => vec![concepts, head],
+            // The head sees only true concepts, so neither half needs to wait for the other.
+            CbmTraining::Independent => {
+                let lessons = [concepts.lessons, head.lessons].concat();
+                vec![Phase { lessons, swap: Swap::Rows(1.0), decay: 1.0 }]
+            }
+        }
+    }
+
+    fn decompose(&self, _: Option<&Tensor>) -> Option<Decomposition> {
+        Some(self.head.as_decomposition())
+    }
+}

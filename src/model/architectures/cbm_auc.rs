@@ -1,0 +1,158 @@
+//! CBM-AUC, from Sawada and Nakamura (2022), whose equation numbers these are. M-SENN (eq. 9) is
+//! the same model without named concepts.
+//!
+//! One layer gives the concepts `c`. A second network, θ, gives each concept a relevance to each
+//! output. A critic keeps information in `c`, and a stability loss keeps it out of θ.
+
+use crate::graph::{Piece, Shape, Tensor};
+use crate::model::architecture::Architecture;
+use crate::model::concepts::{ConceptLayer, NAMED_FLAGS};
+use crate::model::layers::{Layers, Perceptron, Role};
+use crate::model::theta::{Statistics, Theta};
+use crate::model::{
+    Batch, Concepts, Decomposition, Form, Kind, Losses, Pass, Phase, Problem, Spec, Swap,
+};
+use crate::settings::Settings;
+
+const THETA_FLAGS: &[&str] = &[
+    "decoder",
+    "unsupervised",
+    "winners",
+    "theta-hidden",
+    "discriminator-hidden",
+    "alpha",
+    "beta",
+    "stability",
+];
+
+pub const CBM_AUC: Kind = Kind {
+    name: "cbm-auc",
+    about: "Named and unsupervised concepts, weighed by a network θ",
+    flags: &[NAMED_FLAGS, THETA_FLAGS, &["swap", "drop-unsupervised"]],
+    variants: &[("cbm-auc-decoder", "--decoder")],
+    recipe,
+    build,
+};
+
+pub const M_SENN: Kind = Kind {
+    name: "m-senn",
+    about: "cbm-auc without named concepts",
+    flags: &[THETA_FLAGS],
+    variants: &[("senn", "--decoder")],
+    recipe: |shared, _| Settings { swap: 0.0, ..shared },
+    build,
+};
+
+fn recipe(shared: Settings, problem: &Problem) -> Settings {
+    let drop_unsupervised = match problem.task.outputs {
+        _ if shared.named == 0 => 0.0,
+        // Few classes fit through θ, which would take over from the dropped concepts.
+        ..=32 => 0.15,
+        _ => 0.3,
+    };
+    Settings { drop_unsupervised, ..shared }
+}
+
+struct CbmAuc {
+    spec: Spec,
+    encoder: ConceptLayer,
+    theta: Theta,
+    /// The discriminator, or with `--decoder` the original SENN's decoder.
+    critic: Perceptron,
+}
+
+fn build(spec: &Spec, layers: &mut Layers) -> Box<dyn Architecture> {
+    let (h, d, hidden) =
+        (spec.adapted_width(), spec.concepts(), spec.settings.discriminator_hidden);
+    let encoder = ConceptLayer::new(spec, layers);
+    let theta = Theta::new(spec, layers);
+    let critic = match spec.settings.decoder {
+        true => layers.perceptron("decoder", [d, hidden, hidden, h], Role::WritesFeatures),
+        false => {
+            layers.perceptron("discriminator", [d + h, hidden, hidden, 1], Role::ReadsFeatures)
+        }
+    };
+    Box::new(CbmAuc { spec: spec.clone(), encoder, theta, critic })
+}
+
+impl Architecture for CbmAuc {
+    fn concepts(&self, h: &Tensor, pass: Pass) -> Option<Concepts> {
+        Some(self.encoder.apply(h, pass))
+    }
+
+    /// Eq. 11: `f[k] = Σ_d θ[d,k]·c[d]`.
+    fn decide(&self, h: &Tensor, c: Option<&Tensor>) -> Tensor {
+        self.theta.weigh(h, c.expect("θ weighs concepts"), Statistics::Running).logits
+    }
+
+    /// Eq. 10: `task + α·discriminator + β·stability + λ·concept`.
+    fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
+        let settings = &self.spec.settings;
+        let c = self.encoder.apply(h, Pass::Training);
+        let weighing = self.theta.weigh(h, &batch.given(&c.values), Statistics::Batch);
+
+        let task = batch.task_loss(&weighing.logits);
+        let critic = (settings.alpha > 0.0).then(|| batch.mean(self.critic_loss(&c.values, h)));
+        let stability = (settings.beta > 0.0).then(|| {
+            batch.mean(self.theta.stability(h, (&self.encoder, &c), &weighing, &batch.stability))
+        });
+        let concept = (settings.named > 0).then(|| batch.concept_loss(&c, settings.concept_loss));
+        Losses {
+            statistics: self.theta.running_statistics(&weighing),
+            ..Losses::weighed(settings, task, critic, stability, concept)
+        }
+    }
+
+    fn phases(&self) -> Vec<Phase> {
+        let settings = &self.spec.settings;
+        vec![Phase::joint(if settings.named > 0 { Swap::Rows(settings.swap) } else { Swap::NEVER })]
+    }
+
+    fn context(&self, h: &Tensor) -> Option<Tensor> {
+        Some(self.theta.last_hidden_layer(h))
+    }
+
+    fn fixed_context_name(&self) -> &'static str {
+        "θ fixed at its mean"
+    }
+
+    fn decompose(&self, context: Option<&Tensor>) -> Option<Decomposition> {
+        Some(self.theta.decompose(context?))
+    }
+
+    /// Eq. 8: `‖∇_h f − θᵀ J^c_h‖`.
+    fn stability(&self, h: &Tensor) -> Option<Tensor> {
+        let c = self.encoder.apply(h, Pass::Inference);
+        let weighing = self.theta.weigh(h, &c.values, Statistics::Running);
+        Some(self.theta.stability(h, (&self.encoder, &c), &weighing, &Form::Exact))
+    }
+}
+
+impl CbmAuc {
+    fn critic_loss(&self, c: &Tensor, h: &Tensor) -> Tensor {
+        if self.spec.settings.decoder {
+            // Eq. 3–4, as a mean over the features, so that α need not change with their number.
+            return (self.critic.apply(c) - h).square() * (1.0 / h.cols() as f64);
+        }
+        // Eq. 5, `(d([c,h]) − 1)² + d([c,h′])²`, with both pairs in one pass.
+        let ones = Tensor::constant(1.0, Shape::new(c.rows(), 1));
+        let wanted = Tensor::assemble(Shape::new(2 * c.rows(), 1), &[ones.at((0, 0))]);
+        (self.critic.apply(&real_and_fake_pairs(c, h)) - wanted).square()
+    }
+}
+
+/// `[c, h]` above `[c, h′]`, where `h′` is the next row of the batch, cyclically.
+fn real_and_fake_pairs(c: &Tensor, h: &Tensor) -> Tensor {
+    let (b, d) = (c.rows(), c.cols());
+    let rows_of_h = |from, to, rows| {
+        (h, Piece { from: (from, 0), to: (to, d), size: Shape::new(rows, h.cols()) })
+    };
+    let pieces = [
+        c.at((0, 0)),
+        h.at((0, d)),
+        c.at((b, 0)),
+        rows_of_h(1, b, b - 1),
+        rows_of_h(0, 2 * b - 1, 1),
+    ];
+    Tensor::assemble(Shape::new(2 * b, d + h.cols()), &pieces)
+}

@@ -1,0 +1,22 @@
+//! One file for each model. docs/development.md says how to add one.
+
+mod baselines;
+mod cbm;
+mod cbm_auc;
+
+use super::Kind;
+
+/// Every choice of `--model`.
+pub const KINDS: &[Kind] = &[
+    // The paper's models, and the baselines that it compares them with.
+    cbm_auc::CBM_AUC,
+    cbm_auc::M_SENN,
+    cbm::CBM,
+    baselines::LINEAR,
+    baselines::MULTITASK,
+];
+
+/// In any letter case.
+pub fn kind_named(name: &str) -> Option<&'static Kind> {
+    KINDS.iter().find(|kind| kind.name.eq_ignore_ascii_case(name))
+}

@@ -1,0 +1,96 @@
+//! What a model remembers of the data that it was trained on.
+
+use crate::data::{Dataset, FeatureSummary, Split, Splits, packed};
+use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// A safetensors header holds 100 MB, and each row takes about 11 bytes of it.
+const MOST_ROWS: usize = 5_000_000;
+
+/// A model of format version 1 has none of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provenance {
+    pub feature_names: Option<Vec<String>>,
+    /// What the training file said had made its features.
+    pub backbone: Option<String>,
+    pub features: Option<FeatureSummary>,
+    pub rows: Option<SeenRows>,
+}
+
+/// Rows are known by a hash of their features, which survives shuffling, appending and new ids.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SeenRows {
+    /// Of the data, where its split and the model's seed say all there is to know.
+    pub fingerprint: Option<u64>,
+    /// Whether the model may have trained on rows that are not listed.
+    pub incomplete: bool,
+    /// Each is sorted.
+    #[serde(with = "packed")]
+    train: Vec<u64>,
+    #[serde(with = "packed")]
+    val: Vec<u64>,
+    #[serde(with = "packed")]
+    test: Vec<u64>,
+}
+
+fn hashes<'a>(data: &'a Dataset, rows: &'a [usize]) -> impl Iterator<Item = u64> + 'a {
+    let mut features = vec![0.0; data.width()];
+    rows.iter().map(move |&row| {
+        data.features_into(row, &mut features);
+        xxh3_64(bytemuck::cast_slice(&features))
+    })
+}
+
+impl SeenRows {
+    /// Of weights whose training is not recorded.
+    pub fn unknown() -> Self {
+        Self { incomplete: true, ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.train.is_empty()
+    }
+
+    /// `earlier` is what the weights that training started from had seen.
+    pub fn of(data: &Dataset, splits: &Splits, earlier: Option<&Self>) -> Self {
+        let mut seen = match earlier {
+            Some(earlier) if !earlier.is_empty() => Self { fingerprint: None, ..earlier.clone() },
+            _ => Self { fingerprint: Some(data.fingerprint()), ..Self::default() },
+        };
+        seen.incomplete = earlier.is_some_and(|earlier| earlier.incomplete);
+        if seen.train.len() + seen.val.len() + seen.test.len() + data.rows() > MOST_ROWS {
+            return Self { incomplete: true, ..seen };
+        }
+        let lists = [&mut seen.train, &mut seen.val, &mut seen.test];
+        for (list, split) in lists.into_iter().zip(Split::ALL) {
+            list.extend(hashes(data, splits.rows(split)));
+            list.sort_unstable();
+            list.dedup();
+        }
+        seen
+    }
+
+    /// For each row, the part that it had in training, if any; the closest, if it had several.
+    fn own_parts(&self, data: &Dataset) -> Vec<Option<Split>> {
+        let rows: Vec<_> = (0..data.rows()).collect();
+        let part = |hash: u64| {
+            let mut lists = [&self.train, &self.val, &self.test].into_iter().zip(Split::ALL);
+            lists.find(|(list, _)| list.binary_search(&hash).is_ok()).map(|pair| pair.1)
+        };
+        hashes(data, &rows).map(part).collect()
+    }
+
+    /// For each row, the closest part that any row of its group had in training.
+    pub fn parts(&self, data: &Dataset) -> Vec<Option<Split>> {
+        let own = self.own_parts(data);
+        let groups = Split::ALL.map(|split| {
+            let rows = (0..own.len()).filter(|&row| own[row] == Some(split));
+            rows.map(|row| data.group(row)).collect::<HashSet<_>>()
+        });
+        let part =
+            |row| Split::ALL.into_iter().find(|&s| groups[s as usize].contains(&data.group(row)));
+        (0..own.len()).map(part).collect()
+    }
+}

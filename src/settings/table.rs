@@ -1,0 +1,118 @@
+//! Every setting: its flag, its type, and the paper's value for it.
+
+use super::choices::*;
+use super::flags::{share, weight};
+use crate::data::MAX_CONCEPTS;
+
+const MAX_EPOCHS: usize = 1_000_000;
+
+declare_settings! {
+    /// [default: cbm-auc, or m-senn for a file without concepts]
+    #[arg(help_heading = "Model")]
+    model: String = "cbm-auc".into(),
+    /// For cbm: both layers together, the concepts first, or the head on true concepts
+    #[arg(help_heading = "Model", value_name = "HOW")]
+    cbm_training: CbmTraining = CbmTraining::Joint,
+    /// The original SENN's decoder in place of the discriminator
+    #[arg(help_heading = "Model")]
+    decoder: bool = false,
+    /// Use only this many of the file's concepts, drawn by the seed
+    #[arg(help_heading = "Model", value_name = "E", value_parser = |t: &str| count(t, 0, MAX_CONCEPTS))]
+    named: usize = 0,
+    /// Concepts that are learned without labels
+    #[arg(help_heading = "Model", value_name = "I", value_parser = |t: &str| count(t, 0, MAX_SIZE))]
+    unsupervised: usize = 0,
+    /// Unsupervised concepts that stay on for each row
+    #[arg(help_heading = "Model", value_name = "K", value_parser = |t: &str| count(t, 0, MAX_SIZE))]
+    winners: usize = 0,
+    /// Widths of θ's hidden layers, such as 1024,512
+    #[arg(help_heading = "Model", value_name = "WIDTHS")]
+    theta_hidden: Widths = Widths(vec![1024, 512]),
+    /// Width of the two hidden layers of the discriminator or the decoder
+    #[arg(help_heading = "Model", value_name = "N", value_parser = |t: &str| count(t, 1, MAX_SIZE))]
+    discriminator_hidden: usize = 512,
+    /// Width of a trained ReLU layer in front of the model; 0 for none
+    #[arg(help_heading = "Model", value_name = "N", value_parser = |t: &str| count(t, 0, MAX_SIZE))]
+    adapter: usize = 0,
+    /// Leaky ReLU and squared error, or a sigmoid and cross-entropy
+    #[arg(help_heading = "Model", value_name = "LOSS")]
+    concept_loss: ConceptLoss = ConceptLoss::Mse,
+
+    /// Weight of the discriminator's or the decoder's loss
+    #[arg(help_heading = "Loss", value_parser = weight)]
+    alpha: f64 = 0.5,
+    /// Weight of the stability loss
+    #[arg(help_heading = "Loss", value_parser = weight)]
+    beta: f64 = 0.001,
+    /// Weight of the concept loss
+    #[arg(help_heading = "Loss", value_parser = weight)]
+    lambda: f64 = 1.0,
+    /// exact (the closed form), literal (through the Jacobians) or probes:M (an estimate)
+    #[arg(help_heading = "Loss", value_name = "FORM")]
+    stability: Stability = Stability::Exact,
+    /// Weigh the rows where a rare concept is on by how rare it is
+    #[arg(help_heading = "Loss")]
+    balance_concepts: bool = false,
+
+    /// Train on centred features of a fixed scale. The saved model still reads raw ones
+    #[arg(help_heading = "Recipe")]
+    normalize: bool = false,
+    /// Share of training rows that are classified from their true concepts
+    #[arg(help_heading = "Recipe", value_name = "P", value_parser = share)]
+    swap: f64 = 0.0,
+    /// Share of training rows that are classified without their unsupervised concepts
+    #[arg(help_heading = "Recipe", value_name = "P", value_parser = share)]
+    drop_unsupervised: f64 = 0.0,
+    /// Share of each target that is spread over all classes
+    #[arg(help_heading = "Recipe", value_name = "P", value_parser = share)]
+    label_smoothing: f64 = 0.0,
+
+    /// SGD has momentum 0.9
+    #[arg(help_heading = "Optimiser")]
+    optimizer: Optimizer = Optimizer::Adam,
+    /// Learning rate
+    #[arg(help_heading = "Optimiser", value_parser = weight)]
+    lr: f64 = 0.001,
+    /// Times each parameter, added to its gradient
+    #[arg(help_heading = "Optimiser", value_name = "DECAY", value_parser = weight)]
+    weight_decay: f64 = 0.0,
+    /// cosine, constant, or step[:EPOCHS] for ×0.1 every 20 or EPOCHS epochs
+    #[arg(help_heading = "Optimiser")]
+    schedule: Schedule = Schedule::PAPER,
+    /// Passes over the training rows
+    #[arg(help_heading = "Optimiser", value_name = "N", value_parser = |t: &str| count(t, 1, MAX_EPOCHS))]
+    epochs: usize = 50,
+    /// Rows in a step; BatchNorm needs two
+    #[arg(help_heading = "Optimiser", value_name = "N", value_parser = |t: &str| count(t, 2, MAX_SIZE))]
+    batch_size: usize = 64,
+
+    /// Decides the initial weights, the row order and, where the file has none, the split [default: 0]
+    #[arg(help_heading = "Run", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    seed: u64 = 0,
+    /// Visit the training rows in the file's order
+    #[arg(help_heading = "Run")]
+    no_shuffle: bool = false,
+    /// The epoch to save: the best on the validation rows, or the last
+    #[arg(help_heading = "Run")]
+    keep: Keep = Keep::Best,
+}
+
+impl Settings {
+    /// Whether the layers can be built. Stored settings are held to this and not to the rules of
+    /// their flags, so that a flag can become stricter without locking a model out.
+    pub fn can_build(&self) -> bool {
+        let mut widths = self.theta_hidden.0.iter().chain([&self.discriminator_hidden]);
+        !self.theta_hidden.0.is_empty()
+            && widths.all(|width| (1..=MAX_SIZE).contains(width))
+            && self.adapter.max(self.unsupervised) <= MAX_SIZE
+    }
+
+    /// The same for stored settings that training is to go on with.
+    pub fn can_train(&self) -> bool {
+        let shares = [self.swap, self.drop_unsupervised, self.label_smoothing];
+        self.can_build()
+            && shares.iter().all(|share| (0.0..=1.0).contains(share))
+            && (1..=MAX_EPOCHS).contains(&self.epochs)
+            && (2..=MAX_SIZE).contains(&self.batch_size)
+    }
+}
