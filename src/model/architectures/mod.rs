@@ -3,17 +3,18 @@
 mod baselines;
 mod cbm;
 mod cbm_auc;
+mod cem;
 
 use super::Kind;
 
 /// Every choice of `--model`.
 pub const KINDS: &[Kind] = &[
-    // The paper's models, and the baselines that it compares them with.
     cbm_auc::CBM_AUC,
     cbm_auc::M_SENN,
     cbm::CBM,
     baselines::LINEAR,
     baselines::MULTITASK,
+    cem::CEM,
 ];
 
 /// In any letter case.
