@@ -87,6 +87,11 @@ impl Layers {
         self.linear_from(start, name, [outputs, inputs], roles)
     }
 
+    /// A layer that adds nothing until it is trained.
+    pub fn silent(&mut self, name: &str, inputs: usize, outputs: usize, roles: &[Role]) -> Linear {
+        self.linear_from(Start::At(0.0), name, [outputs, inputs], roles)
+    }
+
     fn linear_from(
         &mut self,
         start: Start,

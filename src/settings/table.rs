@@ -16,6 +16,9 @@ declare_settings! {
     /// The original SENN's decoder in place of the discriminator
     #[arg(help_heading = "Model")]
     decoder: bool = false,
+    /// For pcbm: the hybrid, which adds a linear residual from the features
+    #[arg(help_heading = "Model")]
+    residual: bool = false,
     /// Use only this many of the file's concepts, drawn by the seed
     #[arg(help_heading = "Model", value_name = "E", value_parser = |t: &str| count(t, 0, MAX_CONCEPTS))]
     named: usize = 0,
@@ -47,6 +50,9 @@ declare_settings! {
     /// Weight of the concept loss
     #[arg(help_heading = "Loss", value_parser = weight)]
     lambda: f64 = 1.0,
+    /// For pcbm: weight of the elastic net on its head
+    #[arg(help_heading = "Loss", value_name = "WEIGHT", value_parser = weight)]
+    sparsity: f64 = 0.0,
     /// exact (the closed form), literal (through the Jacobians) or probes:M (an estimate)
     #[arg(help_heading = "Loss", value_name = "FORM")]
     stability: Stability = Stability::Exact,

@@ -4,6 +4,7 @@ mod baselines;
 mod cbm;
 mod cbm_auc;
 mod cem;
+mod pcbm;
 
 use super::Kind;
 
@@ -15,6 +16,7 @@ pub const KINDS: &[Kind] = &[
     baselines::LINEAR,
     baselines::MULTITASK,
     cem::CEM,
+    pcbm::PCBM,
 ];
 
 /// In any letter case.
