@@ -63,7 +63,10 @@ fn damage_to_a_model_or_a_checkpoint_never_panics() {
         let name = format!("run/{name}.safetensors");
         let whole = sandbox.bytes(&name);
         let header = u64::from_le_bytes(whole[..8].try_into().unwrap()) as usize;
-        let digits: Vec<_> = (8..header).filter(|&at| whole[at].is_ascii_digit()).collect();
+        // The first digit of each number. Those inside base 64 would far outnumber them.
+        let starts_number =
+            |&at: &usize| whole[at].is_ascii_digit() && b"[:,\"".contains(&whole[at - 1]);
+        let digits: Vec<_> = (8..header).filter(starts_number).collect();
         let mut refused = 0;
         for _ in 0..60 {
             let mut damaged = whole.clone();

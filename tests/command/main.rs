@@ -2,13 +2,21 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../autograd/differences.rs"]
+mod differences;
+#[path = "../standin/mod.rs"]
+mod standin;
 
 mod audit;
 mod bad_input;
 mod compare;
+mod contract;
 mod explain;
 mod formats;
+mod held_out;
 mod interruptions;
+mod library;
+mod other_data;
 mod predict;
 mod released_keys;
 mod sandbox;

@@ -31,8 +31,14 @@ fn json_has_the_promised_keys_and_agrees_with_eval() {
         result["val"],
         sandbox.json("eval run/model.safetensors --features data.bin --split val")
     );
-    for key in ["accuracy", "concept_error", "concept_rmse", "r2"] {
-        assert!((0.0..=1.0).contains(&number(&result["test"][key])), "{key}");
+    let expected = [
+        ("accuracy", 0.7..1.0),
+        ("concept_error", 0.01..0.25),
+        ("concept_rmse", 0.1..0.4),
+        ("r2", 0.3..0.95),
+    ];
+    for (key, range) in expected {
+        assert!(range.contains(&number(&result["test"][key])), "{key}: {result}");
     }
     assert!(number(&result["test"]["stability"]) > 0.0);
 }
@@ -92,12 +98,15 @@ fn the_defaults_do_not_care_how_large_the_features_are() {
 fn the_best_epoch_is_kept() {
     let sandbox = Sandbox::new();
     let result =
-        sandbox.json(&format!("{TRAIN} --out run --keep best --lr 0.3 --schedule constant"));
+        sandbox.json(&format!("{TRAIN} --out run --keep best --lr 0.5 --schedule constant"));
     let score =
         |line: &str| number(&serde_json::from_str::<serde_json::Value>(line).unwrap()["val_score"]);
     let scores: Vec<_> = sandbox.text("run/metrics.jsonl").lines().map(score).collect();
     assert_eq!(scores.len(), 12);
-    assert_eq!(number(&result["val"]["accuracy"]), scores.into_iter().fold(0.0, f64::max));
+    let best = scores.iter().copied().fold(0.0, f64::max);
+    assert!(scores[11] < best, "the last epoch must not be the best, or any choice would pass");
+    assert_eq!(number(&result["val"]["accuracy"]), best);
+    assert_eq!(result["kept_epoch"], scores.iter().rposition(|&score| score == best).unwrap() + 1);
 }
 
 #[test]
@@ -156,25 +165,31 @@ fn a_profile_times_and_counts_each_instruction() {
     let profile = &Sandbox::new().json(&format!("{TRAIN} --profile --max-steps 0"))["profile"];
     let flops: f64 = list(&profile["instructions"]).iter().map(|each| number(&each["flops"])).sum();
     assert_eq!(flops, number(&profile["flops"]));
-    assert!(number(&profile["floor_bytes"]) < number(&profile["bytes"]) && flops > 1e5);
+    let seconds: Vec<_> =
+        list(&profile["instructions"]).iter().map(|each| number(&each["seconds"])).collect();
+    assert!(
+        seconds.len() == number(&profile["launches"]) as usize && seconds.iter().all(|&s| s > 0.0)
+    );
+    // The concept layer alone multiplies 64 rows by 64×16 weights, forwards and for its gradient.
+    let concept_layer = 2.0 * (2 * 64 * 64 * 16) as f64;
+    assert!((concept_layer..20.0 * concept_layer).contains(&flops), "{flops}");
+    // Adam reads and writes each of those weights, and its two moments.
+    let (floor, least) = (number(&profile["floor_bytes"]), (6 * 4 * 64 * 16) as f64);
+    assert!(least < floor && floor < number(&profile["bytes"]), "{profile}");
 }
 
 #[test]
-fn the_library_trains_the_model_that_the_command_does() {
+fn the_default_epochs_give_about_the_same_steps_at_any_batch_size() {
     let sandbox = Sandbox::new();
-    sandbox.ok("train --features data.bin --epochs 2 --out run");
-    let features = cbm_auc::Features::open(sandbox.path("data.bin")).unwrap();
-    cbm_auc::Model::train(&features, &["--epochs", "2"])
-        .unwrap()
-        .save(sandbox.path("own"))
-        .unwrap();
-    let predict =
-        |name| cbm_auc::Model::load(sandbox.path(name)).unwrap().predict(&features).unwrap();
-    assert!(cbm_auc::cuda::count().is_ok() || predict("own") == predict("run"));
-    assert_mentions(
-        &cbm_auc::Model::train(&features, &["--lr", "x"]).unwrap_err().to_string(),
-        &["--lr"],
-    );
+    for batch in [8, 64, 120] {
+        sandbox.ok(&format!(
+            "train --features data.bin --batch-size {batch} --max-steps 1 --out {batch}"
+        ));
+        let epochs =
+            number(&sandbox.json(&format!("inspect {batch}"))["settings"]["epochs"]) as usize;
+        let steps = epochs * 360usize.div_ceil(batch);
+        assert!((1500..1550).contains(&steps), "{steps} steps of {batch} rows");
+    }
 }
 
 #[test]
