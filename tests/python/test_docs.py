@@ -3,10 +3,9 @@
 import re
 
 import pytest
-import torch
 from conftest import ROOT, engine
 from oracle import Config, Model
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
 
 def run_snippet(page):
@@ -45,8 +44,6 @@ def test_the_stability_score_is_the_literal_equation(birds):
     model = Model(Config(64, 3, 2, 4, 2, (6, 5), 3)).eval()
     model.load_state_dict(load_file("runs/birds-1/model.safetensors"))
     tensors = load_file("birds.bin")
-    columns = {"features": tensors["features"], "labels": tensors["labels"]}
-    save_file(columns | {"split": torch.full((600,), 2)}, "all.bin")
     expected = model.stability_literal(tensors["features"].float()).mean().item()
-    score = engine("eval", "runs/birds-1", "--features", "all.bin")["stability"]
+    score = engine("eval", "runs/birds-1", *birds, "--split=all")["stability"]
     assert score == pytest.approx(expected, rel=1e-3)
