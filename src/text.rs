@@ -30,3 +30,12 @@ pub fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     };
     names.into_iter().map(first_free).collect()
 }
+
+/// With its middle left out, if it has more than `limit` characters.
+pub fn shortened(text: &str, limit: usize) -> String {
+    let starts = || text.char_indices().map(|(start, _)| start);
+    match (starts().nth(limit), starts().nth(limit / 2), starts().nth_back(limit / 2)) {
+        (Some(_), Some(head), Some(tail)) => format!("{}…{}", &text[..head], &text[tail..]),
+        _ => text.into(),
+    }
+}

@@ -5,13 +5,14 @@ use crate::pack::{self, Request};
 use anyhow::Result;
 
 const EXAMPLES: &str = "\
-FILE:KEY picks an array from a file that holds several, or columns from a table (a, a,b or a..z).
+FILE:KEY picks arrays from a file that holds several, or columns from a table (a, a,b or a..z).
 With one file for each split, their names say which is which, or write train=FILE.
 
 Examples:
   engine pack --features x.npy --labels y.npy --concepts c.npy -o data.bin
   engine pack --features dump.pt:feats --labels sheet.csv:species -o data.bin
   engine pack --features train.npy val.npy test.npy --labels train.csv val.csv test.csv -o data.bin
+  engine pack --features slides.parquet --groups slides.parquet:patient -o data.bin
   engine pack --features x.npy --ids paths.txt --labels train.pkl val.pkl test.pkl -o cub.bin";
 
 /// Build a feature file from arrays, tables and annotation files

@@ -47,6 +47,23 @@ pub(super) fn shapes(file: &Dataset) -> Result<()> {
     Ok(())
 }
 
+/// Passes on a file's `groups` if they are one whole number for each row.
+pub(super) fn groups<'a>(
+    groups: Option<Values<'a>>,
+    features: &Values,
+) -> Result<Option<Values<'a>>> {
+    let fits = |groups: &Values| {
+        groups
+            .shape
+            .first()
+            .is_some_and(|rows| features.shape.first() == Some(rows) && groups.columns() == 1)
+            && groups.shape.len() <= 2
+            && first_bad(groups, |value| value.fract() == 0.0).is_none()
+    };
+    ensure!(groups.as_ref().is_none_or(fits), "`groups` is not one whole number for each row");
+    Ok(groups)
+}
+
 fn within(name: &str, count: usize, limit: usize, things: &str) -> Result<()> {
     ensure!(count <= limit, "`{name}` has {count} {things}; the limit is {limit}");
     Ok(())
@@ -124,7 +141,7 @@ fn require(
     let value = tensor.value(row, column);
     let value = if value.abs() < 1e16 { format!("{value}") } else { format!("{value:e}") };
     let id = file.ids().filter(|ids| ids.len() == file.rows()).map(|ids| &ids[row]);
-    let id = id.map(|id| format!(" ({id})")).unwrap_or_default();
+    let id = id.map(|id| format!(" ({})", crate::text::shortened(id, 80))).unwrap_or_default();
     let column = if tensor.columns() > 1 { format!(", column {column}") } else { String::new() };
     bail!("`{name}` has {value} at row {row}{id}{column}: {rule}")
 }

@@ -7,7 +7,7 @@ use super::Number;
 use anyhow::{Context, Result, bail, ensure};
 use memmap2::Mmap;
 use safetensors::tensor::{Metadata, TensorInfo};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -138,36 +138,52 @@ impl Header {
         end
     }
 
-    pub fn set_list(&mut self, key: &str, list: Option<&[String]>) {
+    pub fn set_list(&mut self, key: &str, list: Option<impl IntoIterator<Item = impl Serialize>>) {
         if let Some(list) = list {
-            let json = serde_json::to_string(list).expect("strings serialise");
+            let mut json = Vec::new();
+            serde_json::Serializer::new(&mut json).collect_seq(list).expect("strings serialise");
+            let json = String::from_utf8(json).expect("JSON is UTF-8");
             self.metadata.get_or_insert_default().insert(key.into(), json);
         }
     }
 
     /// Everything that comes before the first tensor's bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut json = serde_json::to_vec(self)?;
-        json.resize(json.len().next_multiple_of(8), b' ');
+        let mut bytes = vec![0; LENGTH_BYTES];
+        serde_json::to_writer(&mut bytes, self)?;
+        bytes.resize(bytes.len().next_multiple_of(8), b' ');
+        let length = bytes.len() - LENGTH_BYTES;
         ensure!(
-            json.len() <= MAX_HEADER_BYTES,
-            "the ids and names take {} MB, and a safetensors header holds 100 MB: shorten the ids",
-            json.len() / 1_000_000
+            length <= MAX_HEADER_BYTES,
+            "the ids, texts and names take {} MB, and a safetensors header holds 100 MB: shorten the ids or the texts",
+            length / 1_000_000
         );
-        Ok([&(json.len() as u64).to_le_bytes(), json.as_slice()].concat())
+        bytes[..LENGTH_BYTES].copy_from_slice(&(length as u64).to_le_bytes());
+        Ok(bytes)
     }
 }
 
-/// Numbers pass too, since `json.dumps` of a data frame's index gives them.
+/// A string or, since `json.dumps` of a data frame's index gives them, a number.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct ListItem(String);
+
+impl TryFrom<Value> for ListItem {
+    type Error = &'static str;
+
+    fn try_from(item: Value) -> Result<Self, Self::Error> {
+        match item {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(number) => Ok(Self(number.to_string())),
+            _ => Err("not a string"),
+        }
+    }
+}
+
 pub fn parse_list(metadata: &BTreeMap<String, String>, key: &str) -> Result<Option<Vec<String>>> {
     let Some(json) = metadata.get(key) else { return Ok(None) };
-    let as_text = |item: Value| match item {
-        Value::String(text) => Some(text),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
-    };
-    let items = serde_json::from_str::<Vec<Value>>(json).ok();
-    let list = items.and_then(|items| items.into_iter().map(as_text).collect());
+    let items = serde_json::from_str::<Vec<ListItem>>(json).ok();
+    let list = items.map(|items| items.into_iter().map(|item| item.0).collect());
     list.map(Some).with_context(|| {
         format!("the metadata `{key}` is not a JSON list of strings; write it with json.dumps")
     })

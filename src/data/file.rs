@@ -3,7 +3,7 @@
 use super::container::{Header, parse_list};
 use super::mapped::MappedFile;
 use super::values::SharedBytes;
-use super::{Dataset, Parts, Values};
+use super::{Dataset, Parts, Values, check};
 use crate::atomic;
 use anyhow::{Context, Result, bail};
 use std::io::Write;
@@ -36,32 +36,42 @@ impl Dataset<'static> {
 
     fn read(path: &Path, bytes: SharedBytes<'static>) -> Result<Self> {
         let mut header = Header::read((*bytes).as_ref())?;
-        let metadata = header.metadata.take().unwrap_or_default();
+        let mut metadata = header.metadata.take().unwrap_or_default();
         let tensor = |name| anyhow::Ok(header.tensor(name)?.map(|at| Values::in_file(&bytes, at)));
-        let list = |key| anyhow::Ok(parse_list(&metadata, key)?.map(Arc::from));
         let Some(features) = tensor("features")? else {
             let names: Vec<_> = header.names().take(8).collect();
             bail!("it has no tensor called `features`; it holds {names:?}");
         };
+        let mut list = |key| {
+            let list = parse_list(&metadata, key)?;
+            // Millions of ids would otherwise be held twice. The key stays, for `inspect` to show.
+            metadata.entry(key.into()).and_modify(|json| *json = "[]".into());
+            anyhow::Ok(list.map(Arc::from))
+        };
+        // The first release left three names free, so a file that has other things under them
+        // must still open.
+        let mut misfits = Vec::new();
+        let mut ignore = |error| misfits.push(format!("{error}. It is ignored"));
+        let groups = tensor("groups").and_then(|groups| check::groups(groups, &features));
         let parts = Parts {
             features,
             labels: tensor("labels")?,
             concepts: tensor("concepts")?,
             split: tensor("split")?,
-            groups: tensor("groups")?,
+            groups: groups.map_err(&mut ignore).unwrap_or(None),
             maps: tensor("maps")?,
             class_names: list("class_names")?,
             concept_names: list("concept_names")?,
-            feature_names: list("feature_names")?,
+            feature_names: list("feature_names").map_err(&mut ignore).unwrap_or(None),
             ids: list("ids")?,
-            texts: list("texts")?,
+            texts: list("texts").map_err(&mut ignore).unwrap_or(None),
             metadata: Arc::new(metadata),
         };
         let mut data = Self::new(path, parts)?;
         let unused = header.names().filter(|name| !TENSORS.contains(name)).map(|name| {
             format!("the tensor `{name}` is ignored: only {} are read", TENSORS.join(", "))
         });
-        data.set_aside.splice(..0, unused);
+        data.set_aside.splice(..0, unused.chain(misfits));
         Ok(data)
     }
 }

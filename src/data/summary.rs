@@ -1,6 +1,7 @@
 //! A feature file described for a person or a script.
 
 use super::{Dataset, Split, warnings};
+use crate::text::{printable, shortened};
 use serde::Serialize;
 use std::fmt;
 
@@ -13,11 +14,18 @@ pub struct Summary {
     /// `None` without labels.
     pub classes: Option<usize>,
     pub multilabel: bool,
+    /// How many rows have no known class or target, in a file that has labels.
+    pub unlabelled: usize,
     pub concepts: usize,
     /// The share of concept labels that is unknown.
     pub unknown_concepts: f64,
     /// `None` if the file has no split of its own.
     pub split: Option<SplitSizes>,
+    /// How many groups of rows there are. `None` if the file has no groups.
+    pub groups: Option<usize>,
+    /// Whether each row has a text to show.
+    pub texts: bool,
+    pub feature_names: Option<Vec<String>>,
     /// Rows and columns.
     pub maps: Option<(usize, usize)>,
     /// The keys of the metadata.
@@ -50,14 +58,36 @@ impl Summary {
             dtype: file.number().to_string(),
             classes: file.task().map(|task| task.outputs),
             multilabel: file.task().is_some_and(|task| task.multilabel),
+            unlabelled: file
+                .task()
+                .map_or(0, |_| (0..file.rows()).filter(|&row| !file.has_label(row)).count()),
             concepts: file.named(),
             unknown_concepts: unknown as f64 / (file.rows() * file.named()).max(1) as f64,
             split: file.has_split().then_some(SplitSizes { train, val, test }),
+            groups: file.has_groups().then(|| count_groups(file)),
+            texts: file.texts().is_some(),
+            feature_names: file.feature_names().map(Vec::from),
             maps: file.map_size(),
             metadata: file.parts.metadata.keys().cloned().collect(),
             warnings: warnings(file, &splits),
         }
     }
+}
+
+fn count_groups(file: &Dataset) -> usize {
+    let mut groups: Vec<_> = (0..file.rows()).map(|row| file.group(row)).collect();
+    groups.sort_unstable();
+    groups.dedup();
+    groups.len()
+}
+
+/// The first few names, and the last.
+fn some_of(names: &[String]) -> String {
+    let mut shown: Vec<_> = names.iter().map(|name| shortened(name, 30)).collect();
+    if shown.len() > 6 {
+        shown.splice(4..shown.len() - 1, ["…".to_owned()]);
+    }
+    shown.join(", ")
 }
 
 impl fmt::Display for Summary {
@@ -66,6 +96,10 @@ impl fmt::Display for Summary {
             None => "none, so the file serves for prediction only".into(),
             Some(count) if self.multilabel => format!("{count} yes-or-no targets (multi-label)"),
             Some(count) => format!("{count} classes"),
+        };
+        let labels = match self.unlabelled {
+            0 => labels,
+            count => format!("{labels}, unknown for {count} of the rows"),
         };
         let concepts = match (self.concepts, self.unknown_concepts) {
             (0, _) => "none".into(),
@@ -76,6 +110,9 @@ impl fmt::Display for Summary {
             Some(SplitSizes { train, val, test }) => {
                 format!("{train} train, {val} val, {test} test")
             }
+            None if self.groups.is_some() => {
+                "none; training makes a stratified 70/15/15 of whole groups from its seed".into()
+            }
             None => "none; training makes a stratified 70/15/15 from its seed".into(),
         };
         let maps = self.maps.map_or("none".into(), |(rows, columns)| format!("{rows}×{columns}"));
@@ -84,15 +121,19 @@ impl fmt::Display for Summary {
         let features = format!("{} rows × {}, {}", self.rows, self.width, self.dtype);
         f.write_str(&self.file)?;
         let lines = [
-            ("features", features),
-            ("labels", labels),
-            ("concepts", concepts),
-            ("split", split),
-            ("maps", maps),
-            ("metadata", metadata),
+            ("features", Some(features)),
+            ("columns", self.feature_names.as_deref().map(some_of)),
+            ("labels", Some(labels)),
+            ("concepts", Some(concepts)),
+            ("groups", self.groups.map(|count| count.to_string())),
+            ("split", Some(split)),
+            ("texts", self.texts.then(|| "one for each row".into())),
+            ("maps", Some(maps)),
+            ("metadata", Some(metadata)),
         ];
-        lines.iter().try_for_each(|(name, text)| {
-            write!(f, "\n  {name:<9} {}", crate::text::printable(text))
-        })
+        lines
+            .iter()
+            .filter_map(|(name, text)| Some((name, text.as_ref()?)))
+            .try_for_each(|(name, text)| write!(f, "\n  {name:<9} {}", printable(text)))
     }
 }

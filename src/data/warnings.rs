@@ -1,8 +1,9 @@
 //! What is valid in a feature file, yet likely to ruin results in silence.
 
 use super::{Dataset, Split, Splits};
+use crate::text::shortened;
 use std::collections::HashSet;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// A concept is rare if under this share of its known training rows is on, or is off.
 const RARE_SHARE: f64 = 0.01;
@@ -19,9 +20,11 @@ pub fn warnings(file: &Dataset, splits: &Splits) -> Vec<String> {
     let lists = [
         ("class_names", file.class_names()),
         ("concept_names", file.concept_names()),
+        ("feature_names", file.feature_names()),
         ("ids", file.ids()),
     ];
     found.extend(lists.into_iter().filter_map(|(key, list)| duplicate_names(key, list?)));
+    found.extend(divided_groups(file, splits));
     found.extend(duplicate_rows(file, splits));
     found
 }
@@ -32,7 +35,8 @@ pub fn listed(one: &str, many: &str, problem: &str, items: Vec<String>) -> Optio
     let count = items.len();
     let subject = if count == 1 { one } else { many };
     let rest = if count > SHOWN { format!(" and {} more", count - SHOWN) } else { String::new() };
-    let shown = items[..count.min(SHOWN)].join(", ");
+    let shown =
+        Vec::from_iter(items.iter().take(SHOWN).map(|item| shortened(item, 120))).join(", ");
     (count > 0).then(|| format!("{count} {subject} {problem}: {shown}{rest}"))
 }
 
@@ -54,6 +58,11 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
                 .into(),
         );
     }
+    let labelled = train.iter().filter(|&&row| file.has_label(row)).count();
+    if labelled == 0 {
+        found.push("no training row has a label, so the file cannot train".into());
+        return found;
+    }
     let in_training = file.class_counts(train.iter().copied());
     let classes_with = |rows: usize| {
         let classes = (usize::from(from_one)..task.outputs).filter(|&c| in_training[c] == rows);
@@ -64,7 +73,7 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
         "class is",
         "classes are",
         "on every training row",
-        classes_with(train.len()),
+        classes_with(labelled),
     ));
     if task.multilabel && task.outputs > 1 && is_one_hot(file, task.outputs) {
         found.push(
@@ -78,7 +87,7 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
 
 fn is_one_hot(file: &Dataset, outputs: usize) -> bool {
     let mut targets = vec![0.0; outputs];
-    (0..file.rows()).all(|row| {
+    (0..file.rows()).filter(|&row| file.has_label(row)).all(|row| {
         file.targets_into(row, &mut targets);
         targets.iter().sum::<f32>() == 1.0
     })
@@ -95,7 +104,10 @@ fn constant_features(file: &Dataset, train: &[usize]) -> Option<String> {
             break;
         }
     }
-    let columns = constant.iter().map(|column| format!("column {column}")).collect();
+    let called = |&column: &usize| {
+        file.feature_names().map_or(format!("column {column}"), |names| names[column].clone())
+    };
+    let columns = constant.iter().map(called).collect();
     listed("feature is", "features are", "constant over the training rows", columns)
 }
 
@@ -145,8 +157,12 @@ fn concepts(file: &Dataset, train: &[usize]) -> Vec<String> {
 }
 
 fn duplicate_names(key: &str, names: &[String]) -> Option<String> {
-    let (mut seen, mut reported) = (HashSet::new(), HashSet::new());
-    let repeated = names.iter().filter(|&name| !seen.insert(name) && reported.insert(name));
+    // Sorted hashes find the repeats among millions of ids in a fraction of a set's memory.
+    let mut hashes: Vec<_> = names.iter().map(|name| xxh3_64(name.as_bytes())).collect();
+    hashes.sort_unstable();
+    let mut unreported: HashSet<_> =
+        hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+    let repeated = names.iter().filter(|name| unreported.remove(&xxh3_64(name.as_bytes())));
     listed(
         "name is a duplicate",
         "names are duplicates",
@@ -155,20 +171,43 @@ fn duplicate_names(key: &str, names: &[String]) -> Option<String> {
     )
 }
 
-fn duplicate_rows(file: &Dataset, splits: &Splits) -> Option<String> {
-    let mut hashed = Vec::with_capacity(file.rows());
+/// Each row that has the key of a row in an earlier split: the row and its split, and then the
+/// first row with that key and its split. `per_key` is how many to give for one key.
+fn across_splits(
+    splits: &Splits,
+    key: impl Fn(usize) -> u64,
+    per_key: usize,
+) -> Vec<(u32, Split, u32, Split)> {
+    let mut keyed = Vec::new();
     for split in Split::ALL {
-        let hash = |row| xxh3_128(file.parts.features.row(row));
-        hashed.extend(splits.rows(split).iter().map(|&row| (hash(row), split, row)));
+        keyed.extend(splits.rows(split).iter().map(|&row| (key(row), split, row as u32)));
     }
-    hashed.sort_unstable_by_key(|&(hash, split, row)| (hash, split as u8, row));
+    keyed.sort_unstable_by_key(|&(key, split, row)| (key, split as u8, row));
     let mut pairs = Vec::new();
-    for same in hashed.chunk_by(|a, b| a.0 == b.0) {
+    for same in keyed.chunk_by(|a, b| a.0 == b.0) {
         let (_, first_split, first_row) = same[0];
-        let elsewhere = same.iter().filter(|other| other.1 != first_split);
+        let elsewhere = same.iter().filter(|other| other.1 != first_split).take(per_key);
         pairs.extend(elsewhere.map(|&(_, split, row)| (row, split, first_row, first_split)));
     }
     pairs.sort_unstable_by_key(|pair| pair.0);
+    pairs
+}
+
+fn divided_groups(file: &Dataset, splits: &Splits) -> Option<String> {
+    let pairs = file.has_groups().then(|| across_splits(splits, |row| file.group(row), 1))?;
+    let pairs = pairs.iter().map(|(row, split, first_row, first_split)| {
+        format!("row {row} ({split}) with row {first_row} ({first_split})")
+    });
+    listed(
+        "group has",
+        "groups have",
+        "rows in more than one split, which flatters scores",
+        pairs.collect(),
+    )
+}
+
+fn duplicate_rows(file: &Dataset, splits: &Splits) -> Option<String> {
+    let pairs = across_splits(splits, |row| xxh3_64(file.parts.features.row(row)), usize::MAX);
     let pairs = pairs.iter().map(|(row, split, first_row, first_split)| {
         format!("row {row} ({split}) = row {first_row} ({first_split})")
     });

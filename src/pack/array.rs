@@ -7,7 +7,7 @@ use memmap2::Mmap;
 use std::io::{BufWriter, Write};
 use std::ops::{Deref, Range};
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// How many values one byte of a file may stand for. Broadcast tensors and shared lists repeat
 /// values, and without a bound a damaged file of a few bytes could fill the disk.
@@ -16,13 +16,13 @@ pub const MAX_EXPANSION: usize = 1000;
 /// A shared stretch of a mapped file or of memory.
 #[derive(Clone)]
 pub struct Bytes {
-    owner: Rc<dyn AsRef<[u8]>>,
+    owner: Arc<dyn AsRef<[u8]> + Send + Sync>,
     range: Range<usize>,
 }
 
 impl Bytes {
-    pub fn new(owner: impl AsRef<[u8]> + 'static) -> Self {
-        Self { range: 0..owner.as_ref().len(), owner: Rc::new(owner) }
+    pub fn new(owner: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self { range: 0..owner.as_ref().len(), owner: Arc::new(owner) }
     }
 
     /// Gathers bytes in a nameless file in `folder`, so that they need not fit in memory.
@@ -53,6 +53,12 @@ impl Deref for Bytes {
 
     fn deref(&self) -> &[u8] {
         &(*self.owner).as_ref()[self.range.clone()]
+    }
+}
+
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self
     }
 }
 
@@ -150,6 +156,13 @@ impl Array {
         Ok(self)
     }
 
+    /// One column of a matrix, over the same bytes.
+    pub fn column(&self, column: usize) -> Result<Self> {
+        let offset = self.axes.get(1).map_or(0, |axis| column * axis.stride);
+        let bytes = self.bytes.skip(offset * self.number().size())?;
+        Ok(Self { bytes, element: self.element, axes: vec![self.axes[0]] })
+    }
+
     pub fn transpose(&mut self) {
         self.axes.reverse();
     }
@@ -163,19 +176,28 @@ impl Array {
         }
     }
 
+    /// Appends the row as f32. `buffer` is room to work in, which spares an allocation.
+    pub fn decode_row(&self, row: usize, buffer: &mut Vec<u8>, out: &mut Vec<f32>) {
+        let start = out.len();
+        out.resize(start + self.columns(), 0.0);
+        buffer.clear();
+        self.append_row(row, buffer);
+        self.number().decode(buffer, &mut out[start..]);
+    }
+
     pub fn row(&self, row: usize) -> Vec<f32> {
-        let (mut bytes, mut values) = (Vec::new(), vec![0.0; self.columns()]);
-        self.append_row(row, &mut bytes);
-        self.number().decode(&bytes, &mut values);
+        let mut values = Vec::new();
+        self.decode_row(row, &mut Vec::new(), &mut values);
         values
     }
 
-    /// The row's first value. Ids can be too long for a float, so i64 does not pass through one.
+    /// The row's first value. Ids can be too long for a float, so 64-bit integers stay whole.
     pub fn text(&self, row: usize) -> String {
         let mut bytes = Vec::new();
         self.append_row(row, &mut bytes);
         match (self.number(), bytes.first_chunk()) {
             (Number::I64, Some(&value)) => i64::from_le_bytes(value).to_string(),
+            (Number::U64, Some(&value)) => u64::from_le_bytes(value).to_string(),
             (number, _) => number.read(&bytes).to_string(),
         }
     }
@@ -197,39 +219,5 @@ fn gather(bytes: &[u8], size: usize, first: usize, axes: &[Axis], out: &mut Vec<
                 gather(bytes, size, first + index * axis.stride, inner, out);
             }
         }
-    }
-}
-
-#[derive(Clone)]
-pub enum Values {
-    Numbers(Array),
-    Texts(Vec<String>),
-}
-
-impl Values {
-    pub fn rows(&self) -> usize {
-        match self {
-            Self::Numbers(array) => array.rows(),
-            Self::Texts(texts) => texts.len(),
-        }
-    }
-
-    pub fn columns(&self) -> usize {
-        match self {
-            Self::Numbers(array) => array.columns(),
-            Self::Texts(_) => 1,
-        }
-    }
-
-    pub fn text(&self, row: usize) -> String {
-        match self {
-            Self::Numbers(array) => array.text(row),
-            Self::Texts(texts) => texts[row].clone(),
-        }
-    }
-
-    pub fn into_texts(self) -> Result<Vec<String>> {
-        ensure!(self.columns() == 1, "it has {} columns, where one is needed", self.columns());
-        Ok((0..self.rows()).map(|row| self.text(row)).collect())
     }
 }

@@ -1,55 +1,95 @@
 //! Turns class numbers, class names and matrices of targets into labels.
 
-use super::join::{Joined, Rows};
-use super::names::{Names, whole_numbers};
+use super::classes::LabelColumn;
+use super::conventions::{Conventions, Signs};
+use super::joined::Joined;
+use super::names::Names;
 use super::request::{Request, TaskKind};
 use super::source::common_headings;
-use super::table::{is_blank, number};
 use crate::data::MAX_CLASSES;
 use crate::error::usage;
-use anyhow::{Result, bail, ensure};
-use std::collections::{BTreeMap, HashMap};
+use anyhow::{Result, ensure};
 
 pub enum Targets {
-    Classes(Vec<usize>),
-    /// Rows of `outputs` zeros and ones.
-    Matrix {
-        outputs: usize,
-        values: Vec<u8>,
-    },
+    /// `None` where the class is unknown.
+    Classes(Vec<Option<u32>>),
+    /// Rows of `outputs` values: 0, 1, or -1 for unknown.
+    Matrix { outputs: usize, values: Vec<i8> },
 }
 
-pub struct Labels {
+pub struct ParsedLabels {
     pub targets: Targets,
     pub names: Option<Vec<String>>,
     /// The number by which the user's files call class 0.
     pub first_number: i64,
 }
 
-impl Labels {
+impl ParsedLabels {
+    /// `own` are the names that the labels' file holds, and `given` those of `--class-names`.
     pub fn read(
         joined: &Joined,
-        names: Option<Names>,
+        own: Option<Names>,
+        given: Option<Names>,
         request: &Request,
-        rows: &mut Rows,
+        notes: &mut Vec<String>,
     ) -> Result<Self> {
-        rows.require_all(joined)?;
         let headings = common_headings(&joined.sources)?;
-        let (targets, found_names, first_number) = if joined.sources[0].values.columns() > 1 {
-            (from_matrix(joined, request.task)?, headings, 0)
-        } else {
-            let column = Column { texts: rows.texts(joined)?, joined };
-            if request.task == Some(TaskKind::Multi) {
-                (column.as_one_target()?, headings, 0)
-            } else {
-                let (classes, found_names, first) =
-                    column.classes(names.as_ref(), request.first_label, &mut rows.notes)?;
-                (Targets::Classes(classes), found_names, first)
+        if joined.sources[0].values.columns() == 1 && request.task != Some(TaskKind::Multi) {
+            return Self::from_column(joined, own, given, request, notes);
+        }
+        let outputs = joined.sources[0].values.columns();
+        let own = own.map(|own| own.names);
+        let (order, names) = match given {
+            Some(given) => {
+                let own = own.filter(|own| own.len() == outputs).or(headings);
+                let (order, names) =
+                    given.arrange(outputs, own.as_deref(), &joined.name(), notes)?;
+                (order, Some(names))
             }
+            None => ((0..outputs).collect(), own.or(headings)),
         };
-        let mut labels = Self { targets, names: found_names, first_number };
-        if let Some(names) = names {
-            rows.notes.extend(names.title_note(labels.count()));
+        Ok(Self { targets: from_matrix(joined, &order, request, notes)?, names, first_number: 0 })
+    }
+
+    fn from_column(
+        joined: &Joined,
+        own: Option<Names>,
+        given: Option<Names>,
+        request: &Request,
+        notes: &mut Vec<String>,
+    ) -> Result<Self> {
+        let column = LabelColumn::read(joined, request, given.as_ref().or(own.as_ref()));
+        // Class numbers mean what their own file's names say, whatever order is asked for.
+        let places = match (&own, &given) {
+            (Some(own), Some(given)) if column.is_numeric() => {
+                given.places_of(&own.names, &own.file)?
+            }
+            _ => None,
+        };
+        let key = if places.is_some() { own.as_ref() } else { given.as_ref().or(own.as_ref()) };
+        let mut found = column.classes(key, notes)?;
+        if let (Some(places), Some(given)) = (places, &given) {
+            notes.push(format!(
+                "the classes are numbered anew, in the order of their names in {}",
+                given.file
+            ));
+            found
+                .of_rows
+                .iter_mut()
+                .flatten()
+                .for_each(|class| *class = places[*class as usize] as u32);
+        }
+        let unknown = found.of_rows.iter().filter(|class| class.is_none()).count();
+        if unknown > 0 {
+            notes.push(format!("{unknown} of the {} rows have no label: their concepts train, and no score counts them", found.of_rows.len()));
+        }
+        let mut labels = Self {
+            targets: Targets::Classes(found.of_rows),
+            names: found.names,
+            first_number: found.first_number,
+        };
+        if let Some(names) = given.or(own) {
+            notes.extend(names.title_note(labels.count()));
             labels.names = Some(names.names);
         }
         Ok(labels)
@@ -60,193 +100,88 @@ impl Labels {
         match (&self.targets, &self.names) {
             (Targets::Matrix { outputs, .. }, _) => *outputs,
             (_, Some(names)) => names.len(),
-            (Targets::Classes(classes), None) => classes.iter().max().map_or(0, |last| last + 1),
+            (Targets::Classes(classes), None) => {
+                classes.iter().flatten().max().map_or(0, |&last| last as usize + 1)
+            }
         }
+    }
+
+    /// Without names, classes that do not start at 0 are still called by the user's own numbers.
+    pub fn names_to_write(&self) -> Option<Vec<String>> {
+        let numerals =
+            || (self.first_number..).take(self.count()).map(|number| number.to_string()).collect();
+        self.names.clone().or_else(|| (self.first_number != 0).then(numerals))
     }
 }
 
-fn from_matrix(joined: &Joined, task: Option<TaskKind>) -> Result<Targets> {
-    let outputs = joined.sources[0].values.columns();
+/// `order` lists the matrix's columns in the order of the classes.
+fn from_matrix(
+    joined: &Joined,
+    order: &[usize],
+    request: &Request,
+    notes: &mut Vec<String>,
+) -> Result<Targets> {
+    let (outputs, conventions) = (order.len(), Conventions::of(request));
     ensure!(
         outputs <= MAX_CLASSES,
         "{} has {outputs} columns; the limit is {MAX_CLASSES}",
         joined.name()
     );
-    let (mut classes, mut values, mut is_one_hot) = (Vec::new(), Vec::new(), true);
-    for (source, row) in (0..joined.picks.len()).filter_map(|row| joined.get(row)) {
-        let targets = source.array()?.row(row);
-        if task == Some(TaskKind::Single) {
+    let (mut classes, mut values) = (Vec::new(), Vec::new());
+    let (mut signs, mut one_hot_rows, mut labelled_rows) = (Signs::default(), 0, 0);
+    for row in 0..joined.picks.len() {
+        let raw = joined.numbers(row)?;
+        let targets: Vec<_> = order
+            .iter()
+            .map(|&column| conventions.mark(raw[column]).unwrap_or(raw[column]))
+            .collect();
+        let is_unknown = |target: &f32| target.is_nan() || *target == -1.0;
+        if request.task == Some(TaskKind::Single) {
             let largest = targets.iter().copied().fold(f32::MIN, f32::max);
             let winners: Vec<_> = (0..outputs).filter(|&class| targets[class] == largest).collect();
+            let is_unlabelled = targets.iter().all(is_unknown);
             ensure!(
-                winners.len() == 1,
+                is_unlabelled || winners.len() == 1,
                 "{}: no one class has the largest value",
-                source.place(row)
+                joined.place(row)
             );
-            classes.push(winners[0]);
+            classes.push((!is_unlabelled).then(|| winners[0] as u32));
             continue;
         }
-        if let Some(column) = targets.iter().position(|target| ![0.0, 1.0].contains(target)) {
-            bail!(
-                "{}, column {}: a target must be 0 or 1, not {}; --task single takes each row's \
-                 largest value as its class, and FILE:COLUMN picks one column",
-                source.place(row),
-                source.column_name(column),
-                targets[column]
+        for (&target, &column) in targets.iter().zip(order) {
+            ensure!(
+                is_unknown(&target) || target == 0.0 || target == 1.0,
+                "{}: a target must be 0 or 1, or unknown (blank, NaN or -1), not {target}; --task single \
+                 takes each row's largest value as its class, and FILE:COLUMN picks one column",
+                joined.place_of(row, column)
             );
+            if !target.is_nan() {
+                signs.add(target);
+            }
+            values.push(if is_unknown(&target) { -1 } else { target as i8 });
         }
-        is_one_hot &= targets.iter().sum::<f32>() == 1.0;
-        values.extend(targets.iter().map(|&target| target as u8));
+        labelled_rows += usize::from(!targets.iter().all(is_unknown));
+        one_hot_rows += usize::from(targets.iter().filter(|&&target| target == 1.0).count() == 1);
     }
-    match task {
-        Some(TaskKind::Single) => Ok(Targets::Classes(classes)),
-        None if is_one_hot => usage!(
+    if signs.are_all() {
+        usage!("{}", Signs::question(&joined.name()));
+    }
+    match request.task {
+        Some(TaskKind::Single) => return Ok(Targets::Classes(classes)),
+        None if one_hot_rows == labelled_rows && labelled_rows > 0 => usage!(
             "every row of {} has exactly one 1: say --task single for one class in each row, \
              or --task multi for separate yes-or-no targets",
             joined.name()
         ),
-        _ => Ok(Targets::Matrix { outputs, values }),
+        _ => {}
     }
-}
-
-/// One label for each row.
-struct Column<'a> {
-    texts: Vec<String>,
-    joined: &'a Joined,
-}
-
-impl Column<'_> {
-    /// Maps each label, or fails at the first for which `class_of` gives nothing.
-    fn map<T>(&self, class_of: impl Fn(usize) -> Option<T>, problem: &str) -> Result<Vec<T>> {
-        let class = |row| match (class_of(row), self.joined.get(row)) {
-            (Some(class), _) => Ok(class),
-            (None, pick) => {
-                let place = pick.map(|(source, row)| source.place(row)).unwrap_or_default();
-                bail!("{place}: the label {:?} {problem}", self.texts[row])
-            }
-        };
-        (0..self.texts.len()).map(class).collect()
+    let unknown = values.iter().filter(|&&value| value < 0).count();
+    if unknown > 0 {
+        notes.push(format!(
+            "{unknown} of the {} targets are unknown, and no loss or score counts them; \
+             --blank absent and --minus-one absent say that such cells mean no",
+            values.len()
+        ));
     }
-
-    fn as_one_target(&self) -> Result<Targets> {
-        let target =
-            |row: usize| number(&self.texts[row]).filter(|value| [0.0, 1.0].contains(value));
-        let values = self.map(|row| target(row).map(|value| value as u8), "is not 0 or 1")?;
-        Ok(Targets::Matrix { outputs: 1, values })
-    }
-
-    /// The classes, their names if the labels are names, and the number of the first.
-    fn classes(
-        &self,
-        names: Option<&Names>,
-        first: Option<i32>,
-        notes: &mut Vec<String>,
-    ) -> Result<(Vec<usize>, Option<Vec<String>>, i64)> {
-        // "NA" can be a class, if the list of names says so.
-        let is_listed = |text: &String| names.is_some_and(|names| names.names.contains(text));
-        let is_present = |text| !is_blank(text) || is_listed(&text.to_owned());
-        self.map(
-            |row| is_present(&self.texts[row]).then_some(()),
-            "is missing; every row needs one",
-        )?;
-
-        let numeric = self.texts.iter().filter(|text| number(text).is_some()).count();
-        let names_are_numerals = names.is_some_and(|names| whole_numbers(&names.names).is_some());
-        if numeric == self.texts.len() && !(names_are_numerals && self.texts.iter().all(is_listed))
-        {
-            let (classes, first) = self.numbered(names, first, notes)?;
-            return Ok((classes, None, first));
-        }
-        if let Some(names) = names {
-            return Ok((self.named(&names.names, &names.file)?, None, 0));
-        }
-        if 2 * numeric > self.texts.len() {
-            let problem = "is not a number, though most are; if it is a class, list them all with --class-names";
-            self.map(|row| number(&self.texts[row]), problem)?;
-        }
-        let found = self.distinct_names(notes);
-        ensure!(
-            found.len() <= MAX_CLASSES,
-            "{} has {} classes; the limit is {MAX_CLASSES}",
-            self.joined.name(),
-            found.len()
-        );
-        Ok((self.named(&found, "")?, Some(found), 0))
-    }
-
-    /// In alphabetical order, each in its most common spelling.
-    fn distinct_names(&self, notes: &mut Vec<String>) -> Vec<String> {
-        let mut spellings: BTreeMap<String, BTreeMap<&str, usize>> = BTreeMap::new();
-        for text in &self.texts {
-            *spellings.entry(fold(text)).or_default().entry(text.trim()).or_default() += 1;
-        }
-        if let Some(mixed) = spellings.values().find(|counts| counts.len() > 1) {
-            notes.push(format!(
-                "labels that differ only in case, such as {:?}, are one class; to keep them apart, list them with --class-names",
-                Vec::from_iter(mixed.keys())
-            ));
-        }
-        let commonest = |counts: BTreeMap<&str, usize>| {
-            counts.into_iter().max_by_key(|pair| pair.1).map(|pair| pair.0.into())
-        };
-        spellings.into_values().filter_map(commonest).collect()
-    }
-
-    fn named(&self, names: &[String], file: &str) -> Result<Vec<usize>> {
-        let exact: HashMap<_, _> = names.iter().zip(0..).collect();
-        let folded: HashMap<_, _> = names.iter().map(|name| fold(name)).zip(0..).collect();
-        let class = |row: usize| {
-            exact.get(&self.texts[row]).or_else(|| folded.get(&fold(&self.texts[row]))).copied()
-        };
-        self.map(class, &format!("is not among the names in {file}"))
-    }
-
-    fn numbered(
-        &self,
-        names: Option<&Names>,
-        first: Option<i32>,
-        notes: &mut Vec<String>,
-    ) -> Result<(Vec<usize>, i64)> {
-        let whole = |row: usize| whole_numbers(&self.texts[row..=row])?.pop();
-        let labels = self.map(whole, "is not a whole number")?;
-        let (smallest, largest) = labels
-            .iter()
-            .fold((i64::MAX, i64::MIN), |(low, high), &label| (low.min(label), high.max(label)));
-        let limit = names.map_or(MAX_CLASSES, |names| names.names.len());
-
-        if let (Some(names), None) = (names, first) {
-            match &names.numbers {
-                // Labels from 0 can go with a list numbered from 1, as Koh et al.'s do with CUB's.
-                Some(numbers) if numbers.first().is_some_and(|&first| smallest >= first) => {
-                    if smallest > numbers[0] && numbers[0] != 0 {
-                        notes.push(format!("the labels are taken to be the numbers in {}; if they run from 0, say --first-label 0", names.file));
-                    }
-                    let class = |row: usize| numbers.binary_search(&labels[row]).ok();
-                    return Ok((
-                        self.map(class, &format!("is not among the numbers in {}", names.file))?,
-                        numbers[0],
-                    ));
-                }
-                None if smallest > 0 && largest == limit as i64 => usage!(
-                    "the labels in {} run up to {largest}, and {} has {limit} names: if they run from 1, say --first-label 1",
-                    self.joined.name(),
-                    names.file
-                ),
-                _ => {}
-            }
-        }
-        let first = i64::from(first.unwrap_or(0));
-        let from_first = |row: usize| usize::try_from(labels[row].checked_sub(first)?).ok();
-        let classes = self
-            .map(from_first, &format!("is below the first, {first}, which --first-label sets"))?;
-        let problem = match names {
-            Some(names) => format!("is beyond the {limit} names in {}", names.file),
-            None => format!("is beyond the limit of {limit} classes"),
-        };
-        Ok((self.map(|row| Some(classes[row]).filter(|&class| class < limit), &problem)?, first))
-    }
-}
-
-fn fold(name: &str) -> String {
-    name.trim().to_lowercase()
+    Ok(Targets::Matrix { outputs, values })
 }

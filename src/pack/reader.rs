@@ -1,15 +1,18 @@
-//! Opens each input once, and picks from it the array or the columns that a role needs.
+//! Opens each input once, and finds the inputs of the roles that no flag gives.
 
-use super::array::{Bytes, Values};
-use super::formats::{self, Bundle, Entry};
-use super::list;
+use super::array::Bytes;
+use super::cells::split_in_name;
+use super::columns::{self, Picker};
+use super::conventions::Conventions;
+use super::formats::{self, Bundle, Opened};
+use super::keys;
+use super::messages::list;
 use super::request::{Input, Request};
 use super::role::{Role, normalise};
-use super::source::Source;
-use super::table::Table;
-use crate::data::container;
-use crate::error::usage;
-use anyhow::{Context, Result};
+use super::source::RowSource;
+use super::table::{Hints, Table};
+use crate::data::{MAX_ROWS, container};
+use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -22,10 +25,10 @@ enum File {
 pub struct Reader<'a> {
     request: &'a Request,
     /// Temporary files lie beside the output, because /tmp is often held in memory.
-    scratch: &'a Path,
+    pub scratch: &'a Path,
     files: HashMap<PathBuf, Rc<File>>,
-    /// The tables whose unnamed columns a role has taken.
-    taken: HashMap<PathBuf, Role>,
+    /// For each table, the role that has taken its spare columns.
+    taken: HashMap<PathBuf, Option<Role>>,
     /// What was assumed or left out, for the user to check.
     pub notes: Vec<String>,
 }
@@ -36,13 +39,19 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the inputs of a flag.
-    pub fn read(&mut self, role: Role, inputs: &[Input]) -> Result<Vec<Source>> {
+    pub fn read(&mut self, role: Role, inputs: &[Input]) -> Result<Vec<RowSource>> {
         let read_one = |input: &Input| {
             let source = match &*self.open(&input.path, role)? {
-                File::Table(table) => self.read_table(table, input, role),
-                File::Bundle(bundle) => read_bundle(bundle, input, role),
+                File::Table(table) => {
+                    let spare_taken_by = self.taken.entry(input.path.clone()).or_default();
+                    let (request, notes) = (self.request, &mut self.notes);
+                    Picker { table, input, role, request, notes, spare_taken_by }.read(self.scratch)
+                }
+                File::Bundle(bundle) => keys::read(bundle, input, role),
             };
             let mut source = source.with_context(|| format!("cannot use {input} for {role}"))?;
+            let rows = source.rows();
+            ensure!(rows <= MAX_ROWS, "{input} has {rows} rows; the limit is {MAX_ROWS}");
             source.split = if inputs.len() > 1 { input.named_split() } else { input.split };
             Ok(source)
         };
@@ -51,7 +60,7 @@ impl<'a> Reader<'a> {
 
     /// Reads the inputs of a flag or, if it was not given, what the files of another flag hold
     /// under the role's name.
-    pub fn read_or_find(&mut self, role: Role, given: &[Input]) -> Result<Vec<Source>> {
+    pub fn read_or_find(&mut self, role: Role, given: &[Input]) -> Result<Vec<RowSource>> {
         if !given.is_empty() {
             return self.read(role, given);
         }
@@ -77,11 +86,43 @@ impl<'a> Reader<'a> {
         Ok(Vec::new())
     }
 
-    /// Names come only from the files of what they name, and maps only from the features'.
+    /// If an input has a column or an array for each of several splits, an input for each of them.
+    pub fn split_parts(&mut self, input: &Input) -> Result<Option<Vec<Input>>> {
+        let names: Vec<String> = match (&*self.open(&input.path, Role::Split)?, &input.key) {
+            (File::Table(table), None) => {
+                table.columns().iter().map(|&column| table.name(column)).collect()
+            }
+            (File::Table(table), Some(key)) => table
+                .select(key)
+                .unwrap_or_default()
+                .iter()
+                .map(|&column| table.name(column))
+                .collect(),
+            (File::Bundle(bundle), None) => {
+                bundle.entries.iter().map(|entry| entry.key.clone()).collect()
+            }
+            (File::Bundle(_), Some(key)) => key.split(',').map(String::from).collect(),
+        };
+        let part = |name: &String| {
+            Some(Input {
+                split: Some(split_in_name(name)?),
+                path: input.path.clone(),
+                key: Some(name.clone()),
+            })
+        };
+        let parts: Vec<_> = names.iter().filter_map(part).collect();
+        let is_each_once = parts
+            .iter()
+            .all(|part| parts.iter().filter(|other| other.split == part.split).count() == 1);
+        let has_split_column = !Role::Split.among(names.iter().map(String::as_str)).is_empty();
+        Ok((parts.len() > 1 && is_each_once && !has_split_column).then_some(parts))
+    }
+
+    /// Names come only from the files of what they name, and maps, groups and texts only from the features'.
     fn hosts(&self, role: Role) -> Vec<&'a [Input]> {
         let Request { features, labels, concepts, class_concepts, .. } = self.request;
         match role {
-            Role::Maps => vec![features],
+            Role::Maps | Role::FeatureNames | Role::Groups | Role::Texts => vec![features],
             Role::Labels => vec![features, concepts],
             Role::ClassNames if !labels.is_empty() => vec![labels],
             Role::ConceptNames if !concepts.is_empty() => vec![concepts],
@@ -93,18 +134,27 @@ impl<'a> Reader<'a> {
     /// The key under which a file holds the role, unless a flag gives that key another use.
     pub fn key_for(&mut self, role: Role, host: &Input) -> Result<Option<String>> {
         let key = match &*self.open(&host.path, role)? {
-            File::Bundle(bundle) => {
-                beside(bundle, host.key.as_deref(), role).first().map(|entry| entry.key.clone())
+            // Elsewhere, an array called `groups` could be anything.
+            File::Bundle(bundle) if matches!(role, Role::Groups | Role::Texts) => {
+                let key = role.names()[0];
+                let is_there = bundle.entries.iter().any(|entry| entry.key == key);
+                (bundle.is_feature_file && is_there).then(|| key.into())
             }
+            File::Bundle(bundle) => keys::beside(bundle, host.key.as_deref(), role)
+                .first()
+                .map(|entry| entry.key.clone()),
             File::Table(table) if matches!(role, Role::Labels | Role::Split) => {
-                let claimed = self.claimed(table, &host.path);
+                let claimed = columns::claimed(table, &host.path, self.request);
                 let free =
                     table.columns_for(role).into_iter().find(|column| !claimed.contains(column));
                 free.map(|column| table.name(column))
             }
+            File::Table(table) if role == Role::Concepts && table.is_typed() => {
+                table.list_column_for(role).map(|column| table.name(column))
+            }
             File::Table(_) => None,
         };
-        Ok(key.filter(|key| !self.keys_given(&host.path).any(|given| given == key)))
+        Ok(key.filter(|key| !self.request.keys_given(&host.path).any(|given| given == key)))
     }
 
     fn open(&mut self, path: &Path, role: Role) -> Result<Rc<File>> {
@@ -114,8 +164,9 @@ impl<'a> Reader<'a> {
         let open = || {
             let bytes = Bytes::new(container::map(path)?);
             anyhow::Ok(match formats::open(path, bytes.clone(), self.scratch)? {
-                Some(bundle) => File::Bundle(bundle),
-                None => File::Table(Table::open(bytes, role.is_names())?),
+                Opened::Bundle(bundle) => File::Bundle(bundle),
+                Opened::Columns(columns) => File::Table(Table::from_columns(columns)?),
+                Opened::Text => File::Table(self.open_text(bytes, path, role)?),
             })
         };
         let file = Rc::new(open().with_context(|| format!("cannot read {}", path.display()))?);
@@ -128,174 +179,28 @@ impl<'a> Reader<'a> {
         Ok(file)
     }
 
-    fn keys_given(&self, path: &Path) -> impl Iterator<Item = &str> {
-        self.request
-            .inputs()
-            .filter(move |input| input.path == path)
-            .filter_map(|input| input.key.as_deref())
-    }
-
-    /// The columns that flags pick by name.
-    fn claimed(&self, table: &Table, path: &Path) -> Vec<usize> {
-        self.keys_given(path).flat_map(|key| table.select(key).unwrap_or_default()).collect()
-    }
-
-    fn read_table(&mut self, table: &Table, input: &Input, role: Role) -> Result<Source> {
-        let mut id_columns =
-            if role.is_names() { number_column(table) } else { table.id_columns(role) };
-        let columns = match &input.key {
-            Some(key) => table.select(key)?,
-            None => self.default_columns(table, input, role, &id_columns)?,
+    /// What the flags ask of a table helps to find its header.
+    fn open_text(&self, bytes: Bytes, path: &Path, role: Role) -> Result<Table> {
+        let Request { groups, texts, split, .. } = self.request;
+        let gives = |inputs: &[Input]| inputs.iter().any(|input| input.path == path);
+        let keys = self.request.keys_given(path);
+        let parts =
+            keys.flat_map(|key| key.split(',').flat_map(|part| part.split("..")).chain([key]));
+        let roles =
+            [(Role::Groups, groups), (Role::Texts, texts)].into_iter().filter(|role| gives(role.1));
+        let usual = roles.flat_map(|role| role.0.names().iter().copied());
+        let conventions = Conventions::of(self.request);
+        let has_key = self.request.keys_given(path).next().is_some();
+        let hints = Hints {
+            is_list: role.is_names() || (role == Role::Texts && !has_key),
+            may_list_splits: gives(split),
+            headings: parts
+                .chain(usual)
+                .map(normalise)
+                .filter(|name| name.contains(char::is_alphabetic))
+                .collect(),
+            is_missing: Some(&|cell| conventions.is_missing(cell)),
         };
-        id_columns.retain(|column| !columns.contains(column));
-        let (values, lines) = match (role, &columns[..]) {
-            (Role::Features | Role::Concepts, _) | (Role::Labels, [_, _, ..]) => table
-                .numbers(&columns, self.scratch)
-                .map(|(array, lines)| (Values::Numbers(array), lines))?,
-            (_, &[column]) => {
-                table.texts(column).map(|(texts, lines)| (Values::Texts(texts), lines))?
-            }
-            _ => usage!("it takes one column"),
-        };
-
-        let mut source = Source::new(input.to_string(), values);
-        for column in id_columns {
-            let (ids, _) = table.texts(column)?;
-            // An index that only counts the rows identifies nothing.
-            let counts_from =
-                |first: usize| ids.iter().zip(first..).all(|(id, row)| id.parse() == Ok(row));
-            if table.index_column() != Some(column) || !(counts_from(0) || counts_from(1)) {
-                source.ids.push(ids);
-            }
-        }
-        let headings: Vec<_> = columns.iter().map(|&column| table.name(column)).collect();
-        let are_names =
-            table.has_header() && headings.iter().any(|heading| heading.parse::<usize>().is_err());
-        source.headings = are_names.then_some(headings);
-        source.headerless = !table.has_header();
-        source.lines = Some(lines);
-        Ok(source)
+        Table::from_text(bytes, &hints)
     }
-
-    fn default_columns(
-        &mut self,
-        table: &Table,
-        input: &Input,
-        role: Role,
-        ids: &[usize],
-    ) -> Result<Vec<usize>> {
-        let named = table.columns_for(role);
-        let (columns, is_matrix) = match role {
-            _ if table.columns().len() == 1 => (table.columns(), false),
-            Role::Ids => (ids.iter().take(1).copied().collect(), false),
-            Role::ClassNames | Role::ConceptNames => (name_columns(table), false),
-            Role::Labels | Role::Split if !named.is_empty() => (
-                if role.is_called(table.heading(named[0])) { vec![named[0]] } else { named },
-                false,
-            ),
-            _ => {
-                let spare = self.spare_columns(table, input, role, ids)?;
-                let are_targets =
-                    role == Role::Labels && spare.iter().all(|&column| table.is_numeric(column));
-                (spare, are_targets || matches!(role, Role::Features | Role::Concepts))
-            }
-        };
-        if columns.is_empty() || (columns.len() > 1 && !is_matrix) {
-            usage!(
-                "it has the columns {}: pick one with {role} {input}:COLUMN",
-                table.names(&table.columns())
-            );
-        }
-        Ok(columns)
-    }
-
-    /// The columns that have no other use.
-    fn spare_columns(
-        &mut self,
-        table: &Table,
-        input: &Input,
-        role: Role,
-        ids: &[usize],
-    ) -> Result<Vec<usize>> {
-        if let Some(other) =
-            self.taken.insert(input.path.clone(), role).filter(|&other| other != role)
-        {
-            usage!("{other} takes the same columns: pick each one's with {input}:FIRST..LAST");
-        }
-        let used =
-            [ids, &self.claimed(table, &input.path), table.index_column().as_slice()].concat();
-        let reserved = [table.columns_for(Role::Labels), table.columns_for(Role::Split)].concat();
-        let needs_numbers = matches!(role, Role::Features | Role::Concepts);
-        let free = table.columns().into_iter().filter(|column| !used.contains(column));
-        let (left_out, spare): (Vec<_>, Vec<_>) = free.partition(|&column| {
-            reserved.contains(&column) || (needs_numbers && table.is_prose(column))
-        });
-        if needs_numbers && !left_out.is_empty() {
-            self.notes.push(format!(
-                "{input}: these columns are not used for {role}: {}",
-                table.names(&left_out)
-            ));
-        }
-        Ok(spare)
-    }
-}
-
-/// In a table of names, the columns that might hold them.
-fn name_columns(table: &Table) -> Vec<usize> {
-    let texts: Vec<_> =
-        table.columns().into_iter().filter(|&column| !table.is_numeric(column)).collect();
-    let is_name = |&column: &usize| normalise(table.heading(column)).contains("name");
-    texts.iter().copied().find(is_name).map_or(texts, |name| vec![name])
-}
-
-/// In a table of names, the column that numbers them.
-fn number_column(table: &Table) -> Vec<usize> {
-    table.columns().into_iter().filter(|&column| table.is_numeric(column)).take(1).collect()
-}
-
-/// The entries that name the role, in the same dict as `key`.
-fn beside<'b>(bundle: &'b Bundle, key: Option<&str>, role: Role) -> Vec<&'b Entry> {
-    let dict = key.and_then(|key| key.rfind('.').map(|dot| &key[..=dot])).unwrap_or("");
-    let keys = bundle.entries.iter().map(|entry| entry.key.strip_prefix(dict).unwrap_or(""));
-    role.among(keys).into_iter().map(|index| &bundle.entries[index]).collect()
-}
-
-fn pick<'b>(bundle: &'b Bundle, input: &Input, role: Role) -> Result<&'b Entry> {
-    let with_key = |key: &str| {
-        let exact = bundle.entries.iter().find(|entry| entry.key == key);
-        exact.or_else(|| bundle.entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key)))
-    };
-    let ids = beside(bundle, None, Role::Ids);
-    let others: Vec<_> =
-        bundle.entries.iter().filter(|entry| !ids.iter().any(|id| id.key == entry.key)).collect();
-    let found = match (&input.key, &others[..]) {
-        (Some(key), _) => with_key(key),
-        (None, others) => (beside(bundle, None, role).first().copied())
-            .or_else(|| role.letter().and_then(with_key))
-            .or(if let [only] = others { Some(only) } else { None }),
-    };
-    let keys = list(bundle.entries.iter().map(|entry| entry.key.clone()));
-    match found {
-        Some(entry) => Ok(entry),
-        None if keys.is_empty() => usage!("it holds one array, with no key"),
-        None => usage!("it holds {keys}: pick one with {role} {}:KEY", input.path.display()),
-    }
-}
-
-fn read_bundle(bundle: &Bundle, input: &Input, role: Role) -> Result<Source> {
-    let entry = pick(bundle, input, role)?;
-    let values = match (entry.load)()? {
-        Values::Numbers(array) if role != Role::Maps => Values::Numbers(array.into_matrix()?),
-        values => values,
-    };
-    let key = Some(entry.key.clone()).filter(|key| !key.is_empty());
-    let mut source = Source::new(Input { key, ..input.clone() }.to_string(), values);
-    for ids in beside(bundle, Some(&entry.key), Role::Ids) {
-        // An entry called `image` may hold pixels, and one of another length is not about these rows.
-        let ids = (ids.load)().and_then(Values::into_texts).ok();
-        source.ids.extend(ids.filter(|ids| ids.len() == source.values.rows()));
-    }
-    source.unordered = bundle.unordered && !source.ids.is_empty();
-    source.metadata = bundle.metadata.clone();
-    Ok(source)
 }

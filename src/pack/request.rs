@@ -1,6 +1,6 @@
 //! What to pack: the flags, and the `[SPLIT=]FILE[:KEY]` that names each input.
 
-use super::table::split_named;
+use super::cells::{split_in_name, split_named};
 use crate::data::Split;
 use clap::ValueEnum;
 use std::convert::Infallible;
@@ -10,24 +10,30 @@ use std::str::FromStr;
 
 #[derive(clap::Args, Debug)]
 pub struct Request {
-    /// Rows × width: .npy, .npz, safetensors, .pt, CSV or TSV. One file, or one for each split
+    /// Rows × width: .npy, .npz, safetensors, .pt, Parquet, HDF5, CSV or TSV. One file, or one for each split
     #[arg(long, required = true, num_args = 1.., value_name = "FILE[:KEY]")]
     pub features: Vec<Input>,
-    /// A class number or name for each row, or a 0/1 matrix; also .pkl and JSON
+    /// A class number or name for each row, or a 0/1 matrix; blank, NaN or -1 is unknown
     #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
     pub labels: Vec<Input>,
-    /// Rows × concepts, from 0 to 1; blank, NaN or -1 is unknown
+    /// Rows × concepts: from 0 to 1, words, or lists of tags; blank, NaN or -1 is unknown
     #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
     pub concepts: Vec<Input>,
     /// Classes × concepts, in place of --concepts
     #[arg(long, value_name = "FILE[:KEY]", conflicts_with = "concepts")]
     pub class_concepts: Option<Input>,
-    /// train, val or test (or 0, 1 or 2) for each row
+    /// train, val or test (or 0, 1 or 2) for each row, or a list of each split's ids or row numbers
     #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
     pub split: Vec<Input>,
     /// The id of each row of the features, by which other files are joined
     #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
     pub ids: Vec<Input>,
+    /// The patient, slide or review that each row belongs to. No split is made through a group
+    #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
+    pub groups: Vec<Input>,
+    /// A text to show for each row
+    #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
+    pub texts: Vec<Input>,
     /// The names of the classes, in order
     #[arg(long, value_name = "FILE[:KEY]")]
     pub class_names: Option<Input>,
@@ -44,15 +50,27 @@ pub struct Request {
     /// What a matrix of labels means
     #[arg(long, ignore_case = true, help_heading = SETTLING)]
     pub task: Option<TaskKind>,
-    /// What -1 means in the concepts
+    /// A cell that means unknown, in labels or concepts. Repeat the flag for several
+    #[arg(long, value_name = "WORD", allow_negative_numbers = true, help_heading = SETTLING)]
+    pub missing: Vec<String>,
+    /// What an empty concept or target cell means
+    #[arg(long, value_name = "MEANING", default_value = "unknown", ignore_case = true, help_heading = SETTLING)]
+    pub blank: Meaning,
+    /// What -1 means in concepts and targets, and in labels of only 1 and -1
     #[arg(long, value_name = "MEANING", ignore_case = true, help_heading = SETTLING)]
-    pub minus_one: Option<MinusOne>,
+    pub minus_one: Option<Meaning>,
     /// The value of a concept that is certainly present, such as 100 for percentages
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..), help_heading = SETTLING)]
     pub concept_max: u16,
+    /// Map each concept's range of scores, such as cosines, onto 0 to 1
+    #[arg(long, conflicts_with = "concept_max", help_heading = SETTLING)]
+    pub rescale_concepts: bool,
     /// The splits that 0, 1… stand for, such as test,train
     #[arg(long, value_name = "SPLITS", value_delimiter = ',', ignore_case = true, help_heading = SETTLING)]
     pub split_codes: Vec<Split>,
+    /// What the lists that --split gives hold
+    #[arg(long, value_name = "KIND", ignore_case = true, help_heading = SETTLING)]
+    pub split_lists: Option<ListKind>,
 }
 
 const SETTLING: &str = "Where a file is ambiguous";
@@ -66,16 +84,42 @@ pub enum TaskKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum MinusOne {
+pub enum Meaning {
     Unknown,
     Absent,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum ListKind {
+    Ids,
+    /// Row numbers, where the first row is 0
+    #[value(name = "from-0")]
+    From0,
+    /// Row numbers, where the first row is 1
+    #[value(name = "from-1")]
+    From1,
+}
+
 impl Request {
     pub(super) fn inputs(&self) -> impl Iterator<Item = &Input> {
-        let lists = [&self.features, &self.labels, &self.concepts, &self.split, &self.ids];
+        let lists = [
+            &self.features,
+            &self.labels,
+            &self.concepts,
+            &self.split,
+            &self.ids,
+            &self.groups,
+            &self.texts,
+        ];
         let single = [&self.class_concepts, &self.class_names, &self.concept_names];
         lists.into_iter().flatten().chain(single.into_iter().flatten())
+    }
+
+    /// The keys by which any flag picks from a file.
+    pub(super) fn keys_given(&self, path: &Path) -> impl Iterator<Item = &str> {
+        self.inputs()
+            .filter(move |input| input.path == path)
+            .filter_map(|input| input.key.as_deref())
     }
 }
 
@@ -95,12 +139,7 @@ impl Input {
             self.path.file_stem()?.to_str(),
             folder.and_then(|name| name.to_str()),
         ];
-        let in_name = |name: &str| {
-            let mut found =
-                name.split(|letter: char| !letter.is_alphabetic()).filter_map(split_named);
-            found.next().filter(|&first| found.all(|other| other == first))
-        };
-        self.split.or_else(|| places.into_iter().flatten().find_map(in_name))
+        self.split.or_else(|| places.into_iter().flatten().find_map(split_in_name))
     }
 }
 

@@ -12,11 +12,14 @@ pub enum Role {
     Ids,
     ClassNames,
     ConceptNames,
+    FeatureNames,
+    Groups,
+    Texts,
 }
 
 impl Role {
     /// Keys and column headings, as [`normalise`] spells them. The most telling come first.
-    fn names(self) -> &'static [&'static str] {
+    pub fn names(self) -> &'static [&'static str] {
         match self {
             Self::Features => &["features", "feature", "feats", "embeddings", "embedding"],
             Self::Labels => &[
@@ -58,6 +61,11 @@ impl Role {
             ],
             Self::ClassNames => &["classnames", "labelnames", "targetnames", "classes"],
             Self::ConceptNames => &["conceptnames", "attributenames"],
+            Self::FeatureNames => &["featurenames"],
+            Self::Groups => {
+                &["groups", "group", "groupid", "patientid", "patient", "subjectid", "subject"]
+            }
+            Self::Texts => &["texts", "text", "sentence", "review", "caption"],
         }
     }
 
@@ -89,7 +97,7 @@ impl Role {
 
     /// Whether the role is a list of names rather than a value for each row.
     pub fn is_names(self) -> bool {
-        matches!(self, Self::ClassNames | Self::ConceptNames)
+        matches!(self, Self::ClassNames | Self::ConceptNames | Self::FeatureNames)
     }
 }
 
@@ -97,11 +105,13 @@ impl Role {
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Features | Self::Maps => "--features",
+            Self::Features | Self::Maps | Self::FeatureNames => "--features",
             Self::Labels => "--labels",
             Self::Concepts => "--concepts",
             Self::Split => "--split",
             Self::Ids => "--ids",
+            Self::Groups => "--groups",
+            Self::Texts => "--texts",
             Self::ClassNames => "--class-names",
             Self::ConceptNames => "--concept-names",
         })
@@ -111,6 +121,51 @@ impl fmt::Display for Role {
 /// Makes "File name", "file_name" and "FILENAME" the same.
 pub fn normalise(name: &str) -> String {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The words of a heading, in lower case: `PatientID` and `patient_id` both give "patient", "id".
+pub fn words_of(heading: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for letter in heading.chars() {
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if letter.is_alphanumeric() { letter } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// Whether a heading says that its column tells who or what a row is about, as `patient_id` does.
+pub fn names_an_identifier(heading: &str) -> bool {
+    const OWNERS: [&str; 3] = ["patient", "subject", "participant"];
+    const CODES: [&str; 6] = ["", "id", "no", "nr", "nbr", "number"];
+    const WORDS: [&str; 6] = ["id", "uid", "udi", "uuid", "idx", "mrn"];
+    let (name, words) = (normalise(heading), words_of(heading));
+    let is_among =
+        |word: Option<&String>, list: &[&str]| word.is_some_and(|word| list.contains(&&**word));
+    let is_owner =
+        |owner: &&str| name.strip_prefix(owner).is_some_and(|rest| CODES.contains(&rest));
+    let is_question = is_among(words.first(), &["has", "is"]);
+    OWNERS.iter().any(is_owner)
+        || ["userid", "caseid", "studyid", "slideid", "customerid", "recordid"].contains(&&*name)
+        || (!is_question && (is_among(words.last(), &WORDS) || is_among(words.first(), &["id"])))
+}
+
+/// Whether the heading says that the column is about the labelling, and not about the row.
+pub fn names_remarks(heading: &str) -> bool {
+    const REMARKS: [&str; 10] = [
+        "remark",
+        "note",
+        "comment",
+        "description",
+        "text",
+        "caption",
+        "annotator",
+        "rater",
+        "reviewer",
+        "source",
+    ];
+    words_of(heading).iter().any(|word| REMARKS.contains(&word.trim_end_matches('s')))
 }
 
 /// Whether a cell can only be a column's heading.

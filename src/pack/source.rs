@@ -1,30 +1,41 @@
 //! The values that one input holds for one role.
 
-use super::array::{Array, Values};
+use super::array::Array;
+use super::messages::quoted;
 use super::table::Lines;
+use super::texts::Texts;
+use super::values::Values;
 use crate::data::Split;
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
 
-pub struct Source {
+pub struct RowSource {
     /// What messages call it.
     pub name: String,
     pub values: Values,
     /// The split that the whole file belongs to.
     pub split: Option<Split>,
     /// The ids of its rows. A file may have several kinds, such as paths and numbers.
-    pub ids: Vec<Vec<String>>,
-    /// The names of its columns.
+    pub ids: Vec<Texts>,
+    /// The names of its columns, where the file gives them any.
     pub headings: Option<Vec<String>>,
+    /// What messages call the columns of a table.
+    pub column_names: Vec<String>,
+    /// No key picked the columns, so some may be remarks that the user did not mean to give.
+    pub columns_are_guessed: bool,
+    /// The names of the classes, where the format says that its labels are places in this list.
+    pub class_names: Option<Vec<String>>,
     /// The rows are in no agreed order, so only ids can join them.
     pub unordered: bool,
     /// A table with no header that we know of, so its first line may yet be one.
     pub headerless: bool,
     pub lines: Option<Lines>,
+    /// Its lines of nothing but separators were needed as rows.
+    pub has_blank_rows: bool,
     pub metadata: BTreeMap<String, String>,
 }
 
-impl Source {
+impl RowSource {
     pub fn new(name: String, values: Values) -> Self {
         Self {
             name,
@@ -32,6 +43,10 @@ impl Source {
             split: None,
             ids: Vec::new(),
             headings: None,
+            column_names: Vec::new(),
+            columns_are_guessed: false,
+            class_names: None,
+            has_blank_rows: false,
             unordered: false,
             headerless: false,
             lines: None,
@@ -54,7 +69,7 @@ impl Source {
     pub fn array(&self) -> Result<&Array> {
         match &self.values {
             Values::Numbers(array) => Ok(array),
-            Values::Texts(_) => bail!(
+            _ => bail!(
                 "{} is a list of single values, where a matrix of numbers is needed",
                 self.name
             ),
@@ -62,12 +77,12 @@ impl Source {
     }
 
     pub fn column_name(&self, column: usize) -> String {
-        self.lines.as_ref().map_or(column.to_string(), |lines| lines.columns[column].clone())
+        self.column_names.get(column).cloned().unwrap_or_else(|| column.to_string())
     }
 }
 
 /// The headings that the files of one role share. Their columns must be the same.
-pub fn common_headings(sources: &[Source]) -> Result<Option<Vec<String>>> {
+pub fn common_headings(sources: &[RowSource]) -> Result<Option<Vec<String>>> {
     let Some(first) = sources.iter().find(|source| source.headings.is_some()).or(sources.first())
     else {
         return Ok(None);
@@ -82,9 +97,11 @@ pub fn common_headings(sources: &[Source]) -> Result<Option<Vec<String>>> {
         for (expected, found) in pairs.filter(|_| width > 1) {
             if expected.to_lowercase() != found.to_lowercase() {
                 bail!(
-                    "{} has the column `{found}` where {} has `{expected}`: give both the same columns, in the same order",
+                    "{} has the column {} where {} has {}: give both the same columns, in the same order",
                     other.name,
-                    first.name
+                    quoted(found),
+                    first.name,
+                    quoted(expected)
                 );
             }
         }

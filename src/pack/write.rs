@@ -1,7 +1,7 @@
 //! Writes the feature file row by row, and checks it before it takes its name.
 
 use super::concepts::Concepts;
-use super::join::Joined;
+use super::joined::Joined;
 use super::labels::Targets;
 use crate::atomic;
 use crate::data::container::{Header, show_shape};
@@ -12,28 +12,36 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::path::Path;
 
-type AppendRow<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()> + 'a>;
+type AppendRow = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<()>>;
+
+/// A feature file that is yet to be written.
+pub struct Draft {
+    /// Has the metadata, and no tensors yet.
+    pub header: Header,
+    pub rows: usize,
+    pub outputs: Vec<Output>,
+}
 
 /// A tensor that is yet to be written.
-pub struct Output<'a> {
+pub struct Output {
     name: &'static str,
     number: Number,
     row_shape: Vec<usize>,
-    append_row: AppendRow<'a>,
+    append_row: AppendRow,
 }
 
-impl<'a> Output<'a> {
+impl Output {
     fn new(
         name: &'static str,
         number: Number,
         row_shape: &[usize],
-        append_row: impl Fn(usize, &mut Vec<u8>) -> Result<()> + 'a,
+        append_row: impl Fn(usize, &mut Vec<u8>) -> Result<()> + 'static,
     ) -> Self {
         Self { name, number, row_shape: row_shape.into(), append_row: Box::new(append_row) }
     }
 
     /// Features or maps. A 16-bit type is kept; the rest become f32, in which models compute.
-    pub fn floats(name: &'static str, joined: &'a Joined) -> Result<Self> {
+    pub fn floats(name: &'static str, joined: Joined) -> Result<Self> {
         let first = joined.sources[0].array()?;
         let row_shape =
             if name == "maps" { first.shape().split_off(1) } else { vec![first.columns()] };
@@ -74,22 +82,29 @@ impl<'a> Output<'a> {
         }))
     }
 
-    pub fn labels(targets: &'a Targets) -> Self {
+    pub fn labels(targets: Targets) -> Self {
         match targets {
-            Targets::Classes(classes) => Self::new("labels", Number::I64, &[], |row, out| {
-                Ok(out.write_all(&(classes[row] as i64).to_le_bytes())?)
+            Targets::Classes(classes) => Self::new("labels", Number::I64, &[], move |row, out| {
+                Ok(out.write_all(&classes[row].map_or(-1, i64::from).to_le_bytes())?)
             }),
             Targets::Matrix { outputs, values } => {
-                Self::new("labels", Number::U8, &[*outputs], move |row, out| {
-                    Ok(out.write_all(&values[row * outputs..][..*outputs])?)
+                let number = if values.contains(&-1) { Number::I8 } else { Number::U8 };
+                Self::new("labels", number, &[outputs], move |row, out| {
+                    Ok(out.write_all(bytemuck::cast_slice(&values[row * outputs..][..outputs]))?)
                 })
             }
         }
     }
 
-    pub fn concepts(concepts: &'a Concepts) -> Self {
+    pub fn groups(groups: Vec<i64>) -> Self {
+        Self::new("groups", Number::I64, &[], move |row, out| {
+            Ok(out.write_all(&groups[row].to_le_bytes())?)
+        })
+    }
+
+    pub fn concepts(concepts: Concepts) -> Self {
         let number = if concepts.is_binary { Number::U8 } else { Number::F32 };
-        Self::new("concepts", number, &[concepts.count], move |row, out| {
+        Self::new("concepts", number, &[concepts.order.len()], move |row, out| {
             let values = concepts.row(row)?;
             match number {
                 Number::U8 => out.extend(values.iter().map(|&value| value as u8)),
@@ -99,19 +114,19 @@ impl<'a> Output<'a> {
         })
     }
 
-    pub fn split(splits: &'a [Split]) -> Self {
-        Self::new("split", Number::U8, &[], |row, out| Ok(out.write_all(&[splits[row] as u8])?))
+    pub fn split(splits: Vec<Split>) -> Self {
+        Self::new(
+            "split",
+            Number::U8,
+            &[],
+            move |row, out| Ok(out.write_all(&[splits[row] as u8])?),
+        )
     }
 }
 
 /// `progress` hears how many bytes are written, and of how many.
-pub fn write(
-    path: &Path,
-    mut header: Header,
-    rows: usize,
-    mut outputs: Vec<Output>,
-    progress: &dyn Fn(u64, u64),
-) -> Result<Summary> {
+pub fn write(path: &Path, draft: Draft, progress: &dyn Fn(u64, u64)) -> Result<Summary> {
+    let Draft { mut header, rows, mut outputs } = draft;
     // Wider types first, so that every tensor is aligned.
     outputs.sort_by_key(|output| Reverse(output.number.size()));
     let (mut written, mut total) = (0, 0);
@@ -134,6 +149,8 @@ pub fn write(
             }
         }
         file.flush()?;
+        // The check below reads the ids back, and should not find two copies in memory already.
+        drop((header, outputs));
         // SAFETY: the temporary file is ours, and nothing more is written to it.
         let mapped = unsafe { Mmap::map(*file.get_ref()) }?;
         summary = Some(Summary::of(&Dataset::from_bytes(path, mapped)?));

@@ -90,7 +90,6 @@ fn what_cannot_be_features_is_named() {
     folder.refuses("--features %absent.npy", &["absent.npy", "No such file"]);
     folder.refuses("--features %", &["folder"]);
     folder.write("empty.npy", "").refuses("--features %empty.npy", &["empty"]);
-    folder.write("x.h5", b"\x89HDF\r\n\x1a\n\0\0").refuses("--features %x.h5", &["arrays as .npy"]);
 }
 
 #[test]

@@ -46,6 +46,7 @@ fn json_goes_to_stdout_and_warnings_to_stderr() {
     let expected = json!({
         "file": "out.bin", "rows": 12, "width": 5, "dtype": "f32", "classes": 3, "multilabel": false,
         "concepts": 0, "unknown_concepts": 0.0, "split": null, "maps": null, "metadata": [],
+        "unlabelled": 0, "groups": null, "texts": false, "feature_names": null,
         "warnings": null, "notes": [],
     });
     assert_eq!(printed, expected);
@@ -68,6 +69,21 @@ fn a_file_larger_than_the_heap_is_packed_and_read_back() {
     let output = engine(&folder, "ulimit -d 40000", "pack --features zeros.npy -o out.bin");
     assert!(output.status.success(), "{}", stderr(&output));
     assert!(fs::metadata(folder.path("out.bin")).unwrap().len() > 98_000_000);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn ids_take_little_more_memory_than_their_text() {
+    const ROWS: u64 = 200_000;
+    let folder = Folder::new();
+    write_zeros(&folder, ROWS, 2);
+    let id = |row| format!("slides/patient-{row:07}.png");
+    folder.write("ids", String::from_iter((0..ROWS).map(|row| id(row) + "\n")));
+    let labels = (0..ROWS).rev().map(|row| format!("{},{}\n", id(row), row % 3));
+    folder.write("y", format!("id,label\n{}", String::from_iter(labels)));
+    let arguments = "pack --features zeros.npy --ids ids --labels y -o out.bin";
+    let output = engine(&folder, "ulimit -d 60000", arguments);
+    assert!(output.status.success(), "{}", stderr(&output));
 }
 
 #[test]

@@ -76,6 +76,17 @@ fn pack_never_panics() {
         ("koh_val.pkl", "--features @x_val.npy --ids {} --labels {}"),
         ("bdd-actions.json", as_labels),
         ("../features-v1.bin", "--features {}"),
+        ("all-none.parquet", "--features {}"),
+        ("all-zstd.parquet", "--features {}"),
+        ("hugging-face.parquet", "--features @all.npz --labels {} --concepts {}"),
+        ("all.h5", "--features {}"),
+        ("layouts.h5", "--features {}:lzf"),
+        ("cases/word-concepts.csv", "--features @cases/x.csv --concepts {}"),
+        ("cases/tags-in-a-cell.csv", "--features @cases/x.csv --concepts {}"),
+        ("cases/split-columns.csv", "--features @cases/x.csv --split {}"),
+        ("cases/vector-in-a-cell.csv", "--features {}"),
+        ("cases/patients.csv", "--features {} --groups {} --texts {}:area"),
+        ("cases/nan.json", "--features @x.npy --concepts {}"),
         ("all.csv", "--features {}"),
         ("x-savetxt.txt", "--features {}"),
         ("y-ids.csv", as_labels),
@@ -84,7 +95,7 @@ fn pack_never_panics() {
     ];
     let folder = Folder::new();
     for (name, flags) in cases {
-        let copy = name.trim_start_matches("../");
+        let copy = name.rsplit('/').next().unwrap();
         let flags = flags.replace("{}", &format!("%{copy}"));
         fuzz(name, |bytes| folder.write(copy, bytes).try_pack(&flags).is_ok());
     }

@@ -79,9 +79,10 @@ fn ids_that_do_not_line_up_are_named() {
     let folder = Folder::new();
     let all = lines(|row| format!("{},1", sample::ids()[row]));
     let flags = "--features @x-ids.csv --labels %y.csv";
-    folder
-        .write("y.csv", all.replace("owl/04", "wren/04"))
-        .refuses(flags, &["1 of the 12", "owl/04.jpg"]);
+    let (file, notes) =
+        folder.write("y.csv", all.replace("owl/04", "wren/04")).pack_with_notes(flags);
+    assert_eq!(file.label(4), None);
+    assert_mentions(&notes, &["1 of the 12", "owl/04.jpg"]);
     folder
         .write("y.csv", format!("{all}owl/04.jpg,2"))
         .refuses(flags, &["owl/04.jpg", "earlier row"]);

@@ -78,8 +78,7 @@ fn labels_in_another_case_are_one_class() {
 fn a_bad_label_is_named_with_its_line() {
     let cases = [
         ("1.5", "whole number"),
-        ("-1", "--first-label"),
-        ("NaN", "missing"),
+        ("-2", "--first-label"),
         ("1e9", "limit"),
         ("two", "not a number"),
     ];

@@ -76,6 +76,11 @@ pub fn labels_of(file: &Dataset<'static>) -> Vec<usize> {
     (0..file.rows()).map(|row| file.label(row).unwrap()).collect()
 }
 
+/// With -1 for unknown.
+pub fn known_labels_of(file: &Dataset) -> Vec<i64> {
+    (0..file.rows()).map(|row| file.label(row).map_or(-1, |label| label as i64)).collect()
+}
+
 /// Checks everything that the sample has but the names.
 #[track_caller]
 pub fn assert_whole(file: &Dataset<'static>) {
@@ -115,12 +120,12 @@ impl Folder {
         self
     }
 
-    /// In `flags`, `@name` is a fixture and `%name` is a file in this folder.
+    /// In `flags`, `@name` is a fixture, `%name` is a file in this folder, and + is a space.
     pub fn try_pack(&self, flags: &str) -> Result<Packed> {
         let expand = |word: &str| match (word.split_once('@'), word.split_once('%')) {
             (Some((before, name)), _) => format!("{before}{}", fixture(name).display()),
             (_, Some((before, name))) => format!("{before}{}", self.path(name).display()),
-            _ => word.to_owned(),
+            _ => word.replace('+', " "),
         };
         let line = format!("pack -o %out.bin {flags}");
         pack(&Command::try_parse_from(line.split(' ').map(expand))?.request, &|_, _| {})

@@ -75,6 +75,50 @@ fn tables_without_headers_or_ids_do_too() {
 }
 
 #[test]
+fn words_tags_lists_and_groups_do_too() {
+    let cases = [
+        ("word-concepts.csv", "--concepts %t --missing no+majority"),
+        ("blank-is-no.csv", "--concepts %t --blank absent"),
+        ("cosines.csv", "--concepts %t --rescale-concepts"),
+        ("unknown-targets.csv", "--labels %t"),
+        ("disputed-labels.csv", "--labels %t --missing no+majority"),
+        ("y-column.csv", "--labels %t"),
+        ("all-text.csv", "--labels %t:diagnosis --groups %t:site"),
+        ("split-columns.csv", "--split %t"),
+        ("patients.csv", "--groups %t"),
+        ("tags-in-a-cell.csv", "--concepts %t"),
+        ("vector-in-a-cell.csv", "--concepts %t:embedding --rescale-concepts"),
+    ];
+    for (file, flags) in cases {
+        let clean = fs::read_to_string(fixture("cases").join(file)).unwrap();
+        let packed = |text: &str| {
+            let folder = Folder::new();
+            folder.write("t", text).pack(&format!("--features @cases/x.csv {flags}")).fingerprint()
+        };
+        // These changes would put a cell's own commas and quotes wrong.
+        let suits = |name: &str| !clean.contains('"') || !["quotes", "spaces"].contains(&name);
+        for (name, change) in CHANGES.into_iter().filter(|change| suits(change.0)) {
+            let text = change(&clean);
+            if !(file.starts_with("vector") && text.contains(';')) {
+                assert_eq!(packed(&text), packed(&clean), "{file}: {name}");
+            }
+        }
+    }
+}
+
+#[test]
+fn other_commands_read_tables_with_the_same_tolerance() {
+    let folder = Folder::new();
+    for (name, change) in CHANGES {
+        folder.write("t", change("row,food\n3,good\n5,\n"));
+        let table = cbm_auc::pack::TextTable::read(&folder.path("t"), &["row"]).unwrap();
+        assert_eq!(table.headings.join(" ").to_lowercase(), "row food", "{name}");
+        let cells: Vec<_> = table.rows.into_iter().map(|row| row.1).collect();
+        assert_eq!(cells, [["3", "good"], ["5", ""]], "{name}");
+    }
+}
+
+#[test]
 fn utf16_is_read_and_other_encodings_are_named() {
     let folder = Folder::new();
     let text = format!("\u{feff}{}", lines(|row| ["héron", "owl", "wren"][row % 3].into()));
@@ -104,6 +148,8 @@ fn remarks_are_left_out_with_a_note_and_a_concept_may_be_called_path() {
     let (file, notes) = folder.pack_with_notes("--features @x.npy --concepts %c");
     assert_eq!(file.concept_names().unwrap(), ["path", "tree"]);
     sample::assert_mentions(&notes, &["not used for --concepts: Remarks"]);
+    let flags = "--features @x.npy --labels %c";
+    assert_eq!(folder.pack(flags).class_names().unwrap(), ["path", "tree"]);
 }
 
 #[test]

@@ -27,6 +27,14 @@ fn a_clean_file_has_none() {
 }
 
 #[test]
+fn other_things_under_the_newer_names_are_ignored() {
+    for key in ["texts", "feature_names"] {
+        assert_warns(|file| _ = file.metadata.insert(key.into(), "mine".into()), &[key, "ignored"]);
+    }
+    assert_warns(|file| file.groups = Some(vec![1; 5]), &["`groups`", "ignored"]);
+}
+
+#[test]
 fn about_labels() {
     assert_warns(|file| file.labels = LabelValues::Single([1, 2, 3].repeat(4)), &["run from 1"]);
     assert_warns(|file| file.class_names = names(&["a", "b", "c", "d"]), &["no training rows: d"]);

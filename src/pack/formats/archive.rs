@@ -1,7 +1,8 @@
 //! Zip archives: NumPy's .npz, and what `torch.save` writes.
 
+use super::bundle::{Bundle, Keyed};
 use super::tree::Tree;
-use super::{Bundle, Entry, npy, objects, pickle};
+use super::{npy, objects, pickle};
 use crate::pack::array::Bytes;
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::DeflateDecoder;
@@ -61,9 +62,14 @@ pub fn open(bytes: &Bytes, scratch: &Path) -> Result<Bundle> {
     if let Some(pickled) = members.iter().find(|member| member.name.ends_with("/data.pkl")) {
         return objects::bundle(torch_tree(pickled, &members)?, scratch);
     }
+    let is_workbook = |member: &Member| ["xl/workbook.xml", "content.xml"].contains(&&*member.name);
+    ensure!(
+        !members.iter().any(is_workbook),
+        "it is an Excel or OpenDocument workbook, which pack does not read: save its sheet as \"CSV UTF-8\""
+    );
     let arrays = members.into_iter().filter_map(|member| {
         let key = member.name.strip_suffix(".npy")?.to_owned();
-        Some(Entry::new(&key, move || {
+        Some(Keyed::new(&key, move || {
             match &npy::open(&member.bytes()?, &member.scratch)?.entries[..] {
                 [only] => (only.load)(),
                 _ => bail!("it holds a dict: save its arrays under keys of their own"),
@@ -71,10 +77,7 @@ pub fn open(bytes: &Bytes, scratch: &Path) -> Result<Bundle> {
         }))
     });
     let entries: Vec<_> = arrays.collect();
-    ensure!(
-        !entries.is_empty(),
-        "the archive holds no arrays; if it is a spreadsheet, save it as CSV"
-    );
+    ensure!(!entries.is_empty(), "it is a zip archive that holds no arrays: unpack it first");
     Ok(entries.into())
 }
 

@@ -1,11 +1,16 @@
 //! Finds the arrays and lists among Python's objects.
 
-use super::npy::{self, Pickled};
+use super::bundle::{Bundle, Keyed};
+use super::numpy::{self, Pickled};
+use super::torch;
 use super::tree::{Id, Node, Tree};
-use super::{Bundle, Entry, torch};
 use crate::data::Number;
-use crate::pack::array::{Array, Bytes, MAX_EXPANSION, Values, count};
+use crate::pack::array::{Array, Bytes, MAX_EXPANSION, count};
+use crate::pack::cells::is_file_name;
+use crate::pack::messages::quoted;
+use crate::pack::values::{BLANK, RowWriter, Values};
 use anyhow::{Context, Result, bail, ensure};
+use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -13,6 +18,8 @@ use std::rc::Rc;
 const MAX_DEPTH: usize = 4;
 /// A dict or a tuple with more items than this holds rows, not named arrays.
 const MAX_PARTS: usize = 16;
+/// How many keys later records may add to those of the first.
+const MAX_LATE_KEYS: usize = 100;
 
 /// An array and its key, before it is read.
 enum Part {
@@ -22,7 +29,7 @@ enum Part {
 
 pub fn bundle(mut tree: Tree, scratch: &Path) -> Result<Bundle> {
     // The array inside np.save(file, a_dict) only wraps the dict.
-    if let Ok(Some(Pickled::Objects { items: &[only], .. })) = npy::unpickle(&tree, tree.root)
+    if let Ok(Some(Pickled::Objects { items: &[only], .. })) = numpy::unpickle(&tree, tree.root)
         && tree.dict(only).is_some()
     {
         tree.root = only;
@@ -31,20 +38,15 @@ pub fn bundle(mut tree: Tree, scratch: &Path) -> Result<Bundle> {
     find_parts(&tree, tree.root, &[], &mut parts);
     ensure!(!parts.is_empty(), "it holds no arrays or lists");
     let unordered = records(&tree, tree.root).is_some();
+    // A record that lacks a key is read as if it had null there.
+    let null = tree.add(Node::None);
     let tree = Rc::new(tree);
     let entries = parts.into_iter().map(|(key, part)| {
         let (tree, scratch) = (tree.clone(), scratch.to_owned());
-        Entry::new(&key, move || match &part {
+        Keyed::new(&key, move || match &part {
             Part::Whole(id) => values(&tree, *id, &scratch),
             Part::Rows(rows) => {
-                let present = |(row, id): (usize, &Option<Id>)| {
-                    id.with_context(|| format!("row {row} lacks it"))
-                };
-                stack(
-                    &tree,
-                    &rows.iter().enumerate().map(present).collect::<Result<Vec<_>>>()?,
-                    &scratch,
-                )
+                stack(&tree, &Vec::from_iter(rows.iter().map(|id| id.unwrap_or(null))), &scratch)
             }
         })
     });
@@ -60,7 +62,10 @@ fn records(tree: &Tree, id: Id) -> Option<Vec<&[(Id, Id)]>> {
 fn find_parts(tree: &Tree, id: Id, path: &[String], parts: &mut Vec<(String, Part)>) {
     let under = |key: &str| [path, &[key.to_owned()]].concat();
     if let Some(records) = records(tree, id) {
-        for key in records[0].iter().filter_map(|&(key, _)| tree.text(key)) {
+        let mut seen = HashSet::new();
+        let keys =
+            records.iter().flat_map(|record| record.iter()).filter_map(|&(key, _)| tree.text(key));
+        for key in keys.filter(|&key| seen.insert(key)).take(records[0].len() + MAX_LATE_KEYS) {
             let field = |record: &&[(Id, Id)]| {
                 Some(record.iter().find(|pair| tree.text(pair.0) == Some(key))?.1)
             };
@@ -80,9 +85,9 @@ fn find_parts(tree: &Tree, id: Id, path: &[String], parts: &mut Vec<(String, Par
 }
 
 fn maps_ids_to_rows(tree: &Tree, pairs: &[(Id, Id)]) -> bool {
-    let is_file_name = |key| tree.text(key).is_some_and(crate::pack::table::is_file_name);
+    let names_file = |key| tree.text(key).is_some_and(is_file_name);
     pairs.len() > MAX_PARTS
-        || pairs.iter().all(|&(key, value)| is_file_name(key) || scalar(tree, value).is_some())
+        || pairs.iter().all(|&(key, value)| names_file(key) || scalar(tree, value).is_some())
 }
 
 /// The items of a dict, or of a tuple of unlike things such as (features, labels).
@@ -106,7 +111,7 @@ fn scalar(tree: &Tree, id: Id) -> Option<String> {
         Node::Integer(number) => Some(number.to_string()),
         Node::Float(number) => Some(number.to_string()),
         Node::None => Some(String::new()),
-        _ => match npy::unpickle(tree, id).ok()?? {
+        _ => match numpy::unpickle(tree, id).ok()?? {
             Pickled::Values(one) if tree.call(id)?.name == "scalar" => Some(one.text(0)),
             _ => None,
         },
@@ -114,7 +119,7 @@ fn scalar(tree: &Tree, id: Id) -> Option<String> {
 }
 
 fn array(tree: &Tree, id: Id) -> Result<Option<Array>> {
-    match npy::unpickle(tree, id)? {
+    match numpy::unpickle(tree, id)? {
         Some(Pickled::Values(Values::Numbers(array))) => Ok(Some(array)),
         _ => torch::tensor(tree, id),
     }
@@ -124,7 +129,7 @@ fn values(tree: &Tree, id: Id, scratch: &Path) -> Result<Values> {
     if let Some(items) = tree.list(id) {
         return stack(tree, items, scratch);
     }
-    match npy::unpickle(tree, id)? {
+    match numpy::unpickle(tree, id)? {
         Some(Pickled::Values(values)) => Ok(values),
         Some(Pickled::Objects { items, shape }) => {
             let values = stack(tree, items, scratch)?;
@@ -143,57 +148,65 @@ fn values(tree: &Tree, id: Id, scratch: &Path) -> Result<Values> {
 fn unreadable(tree: &Tree, id: Id) -> String {
     let what = match (&tree[id], tree.call(id)) {
         (_, Some(call)) => format!("an object made by {}.{}", call.module, call.name),
-        (Node::Text(text), _) => format!("the text {text:?}"),
+        (Node::Text(text), _) => format!("the text {}", quoted(text)),
         (Node::Dict(_), _) => "a dict".into(),
         _ => "something else".into(),
     };
     format!("it holds {what}, where numbers are needed; no code in a pickle is ever run")
 }
 
-/// A list of single values, of rows, or of batches of rows.
+/// A row that is a list of words, as a cell of a table would hold it.
+fn tags(tree: &Tree, id: Id) -> Option<String> {
+    if let Node::None = tree[id] {
+        return Some(String::new());
+    }
+    let words: Option<Vec<_>> = tree.list(id)?.iter().map(|&item| tree.text(item)).collect();
+    serde_json::to_string(&words?).ok()
+}
+
+/// A list of single values, of lists of words, of rows, or of batches of rows.
 fn stack(tree: &Tree, items: &[Id], scratch: &Path) -> Result<Values> {
     ensure!(!items.is_empty(), "it is an empty list");
     if let Some(texts) = items.iter().map(|&item| scalar(tree, item)).collect() {
         return Ok(Values::Texts(texts));
     }
+    if let Some(texts) = items.iter().map(|&item| tags(tree, item)).collect() {
+        return Ok(Values::Texts(texts));
+    }
     let budget = tree.nodes.len().saturating_mul(MAX_EXPANSION);
-    let (mut rows, mut width) = (0, 0);
-    let bytes = Bytes::spool(scratch, |out| {
-        let mut write = |row: Vec<f32>| {
-            width = if rows == 0 { row.len() } else { width };
-            ensure!(
-                row.len() == width,
-                "row {rows} has {} values, and row 0 has {width}",
-                row.len()
-            );
-            rows += 1;
-            ensure!(rows <= budget, "it repeats its rows too many times");
-            Ok(out.write_all(bytemuck::cast_slice(&row))?)
-        };
+    let rows = RowWriter::collect(scratch, |out| {
         for &item in items {
             match array(tree, item)? {
                 Some(array) if array.shape().len() == 1 => {
-                    write((0..array.rows()).flat_map(|index| array.row(index)).collect())?;
+                    out.push(&Vec::from_iter(
+                        (0..array.rows()).flat_map(|index| array.row(index)),
+                    ))?;
                 }
                 Some(array) => {
                     let batch = array.into_matrix()?;
-                    (0..batch.rows()).try_for_each(|row| write(batch.row(row)))?;
+                    ensure!(
+                        out.rows().saturating_add(batch.rows()) <= budget,
+                        "it repeats its rows too many times"
+                    );
+                    (0..batch.rows()).try_for_each(|row| out.push(&batch.row(row)))?;
                 }
-                None => {
-                    write(numbers(tree, tree.list(item).with_context(|| unreadable(tree, item))?)?)?
-                }
+                None if matches!(tree[item], Node::None) => out.push_blank()?,
+                None => out.push(&numbers(
+                    tree,
+                    tree.list(item).with_context(|| unreadable(tree, item))?,
+                )?)?,
             }
         }
         Ok(())
-    })?;
-    Array::dense(bytes, Number::F32.into(), &[rows, width], false).map(Values::Numbers)
+    });
+    rows.map(Values::Numbers)
 }
 
 fn numbers(tree: &Tree, items: &[Id]) -> Result<Vec<f32>> {
     let number = |&item: &Id| match (&tree[item], array(tree, item)?) {
         (Node::Integer(number), _) => Ok(*number as f32),
         (Node::Float(number), _) => Ok(*number as f32),
-        (Node::None, _) => Ok(f32::NAN),
+        (Node::None, _) => Ok(BLANK),
         (_, Some(one)) if count(&one.shape()) == 1 => Ok(one.row(0)[0]),
         _ => bail!(unreadable(tree, item)),
     };

@@ -1,47 +1,98 @@
-//! CSV, TSV and plain lists, as spreadsheets, pandas and people write them.
+//! Tables: CSV, TSV and plain lists as spreadsheets, pandas and people write them, and Parquet.
 
-mod cells;
+mod header;
 mod layout;
+mod read;
 mod records;
+mod sample;
 
-pub use cells::{is_blank, is_file_name, number, split_named};
-pub use layout::MAX_LIST_TITLE_LINES;
+pub use header::MAX_LIST_TITLE_LINES;
+pub use layout::Hints;
+pub use read::{Lines, NumberRules};
 
-use super::array::{Array, Bytes};
-use super::role::{Role, normalise};
-use crate::data::Number;
-use anyhow::{Context, Result, bail, ensure};
-use cells::{Kind, NumberReader};
+use super::array::Bytes;
+use super::cells::{self, Kind};
+use super::messages::{list, quoted};
+use super::role::{Role, names_an_identifier, normalise, words_of};
+use super::values::TypedColumns;
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytes;
 use layout::Layout;
-use std::ops::ControlFlow;
-use std::path::Path;
+use sample::{Record, SAMPLE_ROWS};
+use std::io::Read;
 
-/// Each column is read by another pass over the file, so a table need not fit in memory.
+/// Columns are read when they are asked for, so a table need not fit in memory.
 pub struct Table {
-    bytes: Bytes,
+    body: Body,
     layout: Layout,
 }
 
-/// Where a table's values stand in its file.
-#[derive(Clone, Default)]
-pub struct Lines {
-    pub of_rows: Vec<u64>,
-    /// Lines of nothing but separators. They are skipped, unless they are needed as rows.
-    pub blank: Vec<u64>,
-    /// What messages call each column of numbers.
-    pub columns: Vec<String>,
+enum Body {
+    /// UTF-8, without a byte-order mark.
+    Text(Bytes),
+    Typed(TypedColumns),
 }
 
 impl Table {
-    pub fn open(bytes: Bytes, is_list: bool) -> Result<Self> {
-        Ok(Self { layout: Layout::detect(&bytes, is_list)?, bytes })
+    pub fn from_text(bytes: Bytes, hints: &Hints) -> Result<Self> {
+        let bytes = match bytes[..] {
+            [0xef, 0xbb, 0xbf, ..] => bytes.skip(3)?,
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+                let mut decoded = Vec::new();
+                DecodeReaderBytes::new(&*bytes).read_to_end(&mut decoded)?;
+                Bytes::new(decoded)
+            }
+            _ => bytes,
+        };
+        Ok(Self { layout: Layout::detect(&bytes, hints)?, body: Body::Text(bytes) })
+    }
+
+    /// The first rows are spelled as text, so that one set of rules judges every table's columns.
+    pub fn from_columns(typed: TypedColumns) -> Result<Self> {
+        let mut sample = vec![Record { line: 0, cells: Vec::new() }];
+        let (width, mut errors) = (typed.headings.len(), Vec::new());
+        for column in 0..width {
+            // A column that cannot be read is an error only if it is picked.
+            let cells: Vec<String> = match (typed.read)(column, SAMPLE_ROWS) {
+                Ok(values) if values.columns() > 1 => vec!["[0]".into(); values.rows()],
+                Ok(values) => (0..values.rows()).map(|row| values.text(row)).collect(),
+                Err(error) => {
+                    errors.push(error);
+                    vec!["unreadable".into()]
+                }
+            };
+            sample.resize(sample.len().max(cells.len()), Record { line: 0, cells: Vec::new() });
+            for (record, cell) in sample.iter_mut().zip(cells) {
+                record.cells.resize(column, String::new());
+                record.cells.push(cell);
+            }
+        }
+        if errors.len() == width {
+            return Err(errors.swap_remove(0));
+        }
+        let header = Some(Record { line: 0, cells: typed.headings.clone() });
+        let layout = Layout {
+            separator: 0,
+            titles: Vec::new(),
+            header,
+            sample,
+            columns: 0..width,
+            is_ragged: false,
+        };
+        Ok(Self { body: Body::Typed(typed), layout })
+    }
+
+    /// The names that the file gives to the class numbers in a column.
+    pub fn class_names(&self, column: usize) -> Option<Vec<String>> {
+        let Body::Typed(typed) = &self.body else { return None };
+        typed.class_names.iter().find(|named| named.0 == column).map(|named| named.1.clone())
     }
 
     /// Says what stands above the header, so that nothing is skipped in silence.
     pub fn title_note(&self) -> Option<String> {
         let title = self.layout.titles.first()?;
-        let text: String = title.cells.join(" ").trim().chars().take(40).collect();
-        Some(format!("skipped the title above line {}: {text:?}", self.first_line()))
+        let text = quoted(title.cells.join(" ").trim());
+        Some(format!("skipped the title above line {}: {text}", self.first_line()))
     }
 
     fn first_line(&self) -> u64 {
@@ -70,20 +121,61 @@ impl Table {
     }
 
     pub fn names(&self, columns: &[usize]) -> String {
-        super::list(columns.iter().map(|&column| self.name(column)))
+        list(columns.iter().map(|&column| self.name(column)))
     }
 
     pub fn is_numeric(&self, column: usize) -> bool {
-        matches!(self.layout.kind(column), Kind::Number | Kind::Unknown)
+        matches!(self.layout.kind(column), Kind::Number | Kind::Vector | Kind::Unknown)
+    }
+
+    /// Whether each of the column's cells is a list of numbers.
+    pub fn is_vectors(&self, column: usize) -> bool {
+        self.layout.kind(column) == Kind::Vector
+    }
+
+    /// A column of lists that is named for the role, as `embedding` or `concepts` can be.
+    pub fn list_column_for(&self, role: Role) -> Option<usize> {
+        self.columns_for(role).into_iter().find(|&column| self.sampled(column).any(cells::is_list))
+    }
+
+    /// Whether its format has types, as Parquet does.
+    pub fn is_typed(&self) -> bool {
+        matches!(self.body, Body::Typed(_))
+    }
+
+    /// The column's cells in the first rows.
+    fn sampled(&self, column: usize) -> impl Iterator<Item = &str> {
+        self.layout.sample.iter().map(move |row| row.cell(column))
+    }
+
+    /// Whether the column holds only yes, no and unknown, in any of their spellings.
+    pub fn is_binary(&self, column: usize) -> bool {
+        let is_mark = |value: f64| [0.0, 1.0, -1.0].contains(&value) || value.is_nan();
+        self.sampled(column).all(|cell| cells::quantity(cell).is_some_and(is_mark))
+    }
+
+    /// Whether some value stands in the column more than once.
+    pub fn repeats(&self, column: usize) -> bool {
+        !self.layout.is_distinct(column)
+    }
+
+    /// Whether the column tells who or what each row is about, and so measures nothing.
+    pub fn is_identifier(&self, column: usize) -> bool {
+        let has_fraction =
+            |cell| cells::number(cell).is_some_and(|value| value.fract().abs() > 0.0);
+        names_an_identifier(self.heading(column))
+            && !self.is_vectors(column)
+            && !self.sampled(column).any(has_fraction)
     }
 
     /// Whether the column holds words, and not one number.
     pub fn is_prose(&self, column: usize) -> bool {
         let is_words = |cell: &str| {
             cell.is_empty()
+                || cells::is_list(cell)
                 || (cells::kind(cell) != Kind::Number && cell.contains(char::is_alphabetic))
         };
-        !self.is_numeric(column) && self.layout.sample.iter().all(|row| is_words(row.cell(column)))
+        !self.is_numeric(column) && self.sampled(column).all(is_words)
     }
 
     /// The columns whose headings name the role, the most telling first.
@@ -91,7 +183,9 @@ impl Table {
         let mut found = role.among((0..self.layout.columns.end).map(|column| self.heading(column)));
         // A concept can be called "path" or "image" too.
         found.retain(|&column| {
-            role != Role::Ids || !self.is_numeric(column) || self.layout.is_varied(column)
+            role != Role::Ids
+                || !self.is_numeric(column)
+                || (self.layout.is_varied(column) && !self.is_vectors(column))
         });
         found
     }
@@ -129,6 +223,20 @@ impl Table {
         Vec::from_iter((names_files || (is_id && self.layout.is_distinct(first))).then_some(first))
     }
 
+    /// Columns such as `img_filename`, by which rows can be joined if their ids match nothing.
+    pub fn other_id_columns(&self) -> Vec<usize> {
+        let named = self.columns_for(Role::Ids);
+        let is_id = |&column: &usize| {
+            let last = words_of(self.heading(column)).pop().unwrap_or_default();
+            let is_name = ["filename", "file", "path", "id"].contains(&last.as_str());
+            is_name
+                && !named.contains(&column)
+                && !self.is_numeric(column)
+                && self.layout.is_distinct(column)
+        };
+        self.layout.columns.clone().filter(|_| !named.is_empty()).filter(is_id).collect()
+    }
+
     /// Reads `a`, `a,b` and `a..z`, where each is a heading in any case or a number from 1.
     pub fn select(&self, key: &str) -> Result<Vec<usize>> {
         if let Ok(column) = self.column(key) {
@@ -156,69 +264,5 @@ impl Table {
         exact.or_else(alike).or_else(numbered).with_context(|| {
             format!("it has no column `{name}`; it has {}", self.names(&self.columns()))
         })
-    }
-
-    pub fn texts(&self, column: usize) -> Result<(Vec<String>, Lines)> {
-        let mut texts = Vec::new();
-        let lines = self.each_row(|_, cells| {
-            texts.push(cells[column].to_owned());
-            Ok(())
-        })?;
-        Ok((texts, lines))
-    }
-
-    /// Unknown values become NaN. Temporary files go in `scratch`.
-    pub fn numbers(&self, columns: &[usize], scratch: &Path) -> Result<(Array, Lines)> {
-        let (mut reader, mut lines) = (NumberReader::default(), Lines::default());
-        let bytes = Bytes::spool(scratch, |out| {
-            lines = self.each_row(|line, cells| {
-                for &column in columns {
-                    let Some(value) = reader.read(cells[column], line) else {
-                        bail!(
-                            "line {line}, column {}: {:?} is not a number; correct it, \
-                             or pick columns with FILE:FIRST..LAST",
-                            self.name(column),
-                            cells[column]
-                        );
-                    };
-                    out.write_all(&(value as f32).to_le_bytes())?;
-                }
-                Ok(())
-            })?;
-            Ok(())
-        })?;
-        reader.finish(self.layout.separator == b';')?;
-        lines.columns = columns.iter().map(|&column| self.name(column)).collect();
-        let shape = [lines.of_rows.len(), columns.len()];
-        Ok((Array::dense(bytes, Number::F32.into(), &shape, false)?, lines))
-    }
-
-    fn each_row(&self, mut visit: impl FnMut(u64, &[&str]) -> Result<()>) -> Result<Lines> {
-        let Layout { separator, header, sample, columns, .. } = &self.layout;
-        let start = header.as_ref().map_or(sample[0].line, |header| header.line + 1);
-        let mut lines = Lines::default();
-        records::each(&self.bytes, *separator, |line, cells| {
-            // Files that were joined end to end repeat their header.
-            let repeats_header =
-                columns.len() > 1 && header.as_ref().is_some_and(|header| header.cells == cells);
-            if line < start || repeats_header {
-                return Ok(ControlFlow::Continue(()));
-            }
-            match cells.iter().rposition(|cell| !cell.is_empty()) {
-                None if cells.len() >= columns.end => lines.blank.push(line),
-                None => {}
-                Some(last) if last >= columns.end || cells.len() < columns.end => bail!(
-                    "line {line} has {} cells, and the table has {} columns",
-                    cells.len(),
-                    columns.end
-                ),
-                Some(_) => {
-                    lines.of_rows.push(line);
-                    visit(line, cells)?;
-                }
-            }
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(lines)
     }
 }

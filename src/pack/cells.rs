@@ -1,0 +1,192 @@
+//! What one cell of text means.
+
+use super::messages::quoted;
+use super::values::BLANK;
+use crate::data::Split;
+use anyhow::{Result, bail};
+use unicode_normalization::UnicodeNormalization;
+
+/// Makes texts that look the same be the same: one form of each accent, one plain space between
+/// words, and none of the invisible marks that pasting leaves behind.
+pub fn tidy(text: &str) -> String {
+    const INVISIBLE: [char; 6] =
+        ['\u{ad}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{feff}'];
+    let visible: String = text.chars().filter(|letter| !INVISIBLE.contains(letter)).nfc().collect();
+    visible.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The form in which names are compared: tidy, and in lower case.
+pub fn fold(text: &str) -> String {
+    tidy(text).to_lowercase()
+}
+
+fn is_any(cell: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+/// Blank, or what programs write for it.
+pub fn is_blank(cell: &str) -> bool {
+    is_any(cell, &["", "nan", "na", "n/a", "#n/a", "<na>", "null"])
+}
+
+/// Blank, or what people write for it where a number belongs.
+fn is_unknown(cell: &str) -> bool {
+    is_blank(cell) || is_any(cell, &["?", "-", "none", "unknown"])
+}
+
+pub fn is_file_name(cell: &str) -> bool {
+    const IMAGES: [&str; 8] = ["jpg", "jpeg", "png", "bmp", "gif", "tif", "tiff", "webp"];
+    cell.rsplit_once('.').is_some_and(|(_, extension)| is_any(extension, &IMAGES))
+}
+
+pub fn split_named(word: &str) -> Option<Split> {
+    match word.to_lowercase().as_str() {
+        "train" | "training" => Some(Split::Train),
+        "val" | "valid" | "validation" | "dev" => Some(Split::Val),
+        "test" | "testing" => Some(Split::Test),
+        _ => None,
+    }
+}
+
+/// The one split that a name such as `X_train` or `valid-indexes` mentions.
+pub fn split_in_name(name: &str) -> Option<Split> {
+    let mut found = name.split(|letter: char| !letter.is_alphabetic()).filter_map(split_named);
+    found.next().filter(|&first| found.all(|other| other == first))
+}
+
+/// A number with a decimal point or a decimal comma.
+pub fn number(cell: &str) -> Option<f64> {
+    let respelled = || cell.replace(',', ".").replace('\u{2212}', "-").parse().ok();
+    cell.parse().ok().or_else(respelled)
+}
+
+/// A number without a fraction, such as 3 or 3.0.
+pub fn whole_number(cell: &str) -> Option<i64> {
+    number(cell).filter(|value| value.fract() == 0.0).map(|value| value as i64)
+}
+
+/// Whatever can stand in a column of numbers. Unknown is NaN.
+pub fn quantity(cell: &str) -> Option<f64> {
+    number(cell).or_else(|| match cell.strip_suffix('%') {
+        Some(percent) => Some(number(percent.trim_end())? / 100.0),
+        None if is_any(cell, &["true", "yes"]) => Some(1.0),
+        None if is_any(cell, &["false", "no"]) => Some(0.0),
+        None => is_unknown(cell).then_some(f64::NAN),
+    })
+}
+
+/// What stands between the brackets of a list, a set or a tuple.
+fn bracketed(cell: &str) -> Option<&str> {
+    let inner = |(open, close): (char, char)| cell.strip_prefix(open)?.strip_suffix(close);
+    [('[', ']'), ('{', '}'), ('(', ')')].into_iter().find_map(inner)
+}
+
+pub fn is_list(cell: &str) -> bool {
+    cell.starts_with(['[', '{']) && bracketed(cell).is_some()
+}
+
+/// The items of a list as Python, NumPy or JSON writes it, or as people type it: `a; b`.
+pub fn items(cell: &str) -> Vec<String> {
+    const SEPARATORS: [char; 3] = [',', ';', '|'];
+    if let Ok(items) = serde_json::from_str(cell) {
+        return items;
+    }
+    let (mut rest, mut items) = (bracketed(cell).unwrap_or(cell), Vec::new());
+    loop {
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || SEPARATORS.contains(&c));
+        let Some(first) = rest.chars().next() else { return items };
+        let in_quotes = rest.strip_prefix(['\'', '"']).and_then(|rest| rest.split_once(first));
+        let (item, after) = in_quotes.or_else(|| rest.split_once(SEPARATORS)).unwrap_or((rest, ""));
+        items.push(item.trim().into());
+        rest = after;
+    }
+}
+
+/// The pieces of a list of numbers, such as `[0.5, 1]` or NumPy's `[[0.5 1. ]]`.
+fn vector_pieces(cell: &str) -> Option<impl Iterator<Item = &str>> {
+    let inner = bracketed(cell).filter(|_| is_list(cell))?;
+    let pieces = bracketed(inner.trim()).unwrap_or(inner).split([',', ';', ' ', '\t', '\r', '\n']);
+    Some(pieces.filter(|piece| !piece.is_empty()))
+}
+
+/// Appends the numbers of a cell that lists them.
+pub fn read_vector(cell: &str, out: &mut Vec<f32>) -> Result<()> {
+    let Some(pieces) = vector_pieces(cell) else {
+        bail!("{} is not a list of numbers, as the other cells are", quoted(cell));
+    };
+    for piece in pieces {
+        match quantity(piece) {
+            Some(value) => out.push(value as f32),
+            None if piece == "..." => bail!(
+                "NumPy shortened the list with \"...\", so values are lost: \
+                 save the table as Parquet, or call .tolist() on each cell first"
+            ),
+            None => bail!("{} in the list is not a number", quoted(piece)),
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Unknown,
+    Number,
+    /// A list of numbers.
+    Vector,
+    FileName,
+    Split,
+    Text,
+}
+
+pub fn kind(cell: &str) -> Kind {
+    match quantity(cell) {
+        None if vector_pieces(cell).and_then(|mut pieces| quantity(pieces.next()?)).is_some() => {
+            Kind::Vector
+        }
+        Some(value) if value.is_nan() => Kind::Unknown,
+        Some(_) => Kind::Number,
+        None if is_file_name(cell) => Kind::FileName,
+        None if split_named(cell).is_some() => Kind::Split,
+        None => Kind::Text,
+    }
+}
+
+/// Reads the numbers of one table, and watches for marks that might separate thousands.
+#[derive(Default)]
+pub struct NumberReader {
+    /// The first cell with each mark, and its line.
+    point: Option<(String, u64)>,
+    comma: Option<(String, u64)>,
+    comma_is_decimal: bool,
+}
+
+impl NumberReader {
+    pub fn read(&mut self, cell: &str, line: u64) -> Option<f32> {
+        let value = if cell.is_empty() { BLANK } else { quantity(cell)? as f32 };
+        if self.point.is_none() && cell.contains('.') {
+            self.point = Some((cell.into(), line));
+        }
+        if let Some((whole, fraction)) = cell.split_once(',') {
+            self.comma.get_or_insert_with(|| (cell.into(), line));
+            let whole = whole.trim_start_matches(['-', '+']);
+            self.comma_is_decimal |=
+                fraction.len() != 3 || whole.len() > 3 || whole.starts_with('0');
+        }
+        Some(value)
+    }
+
+    /// Spreadsheets separate by semicolons exactly where the comma is decimal.
+    pub fn finish(self, has_semicolons: bool) -> Result<()> {
+        match (self.comma, self.point) {
+            (Some((comma, comma_line)), Some((point, point_line))) => bail!(
+                "line {comma_line} has {comma} and line {point_line} has {point}: \
+                 use one decimal mark, and no thousands separator"
+            ),
+            (Some((comma, line)), None) if !self.comma_is_decimal && !has_semicolons => bail!(
+                "in {comma} on line {line}, the comma could be decimal or separate thousands: \
+                 save the numbers with a decimal point, and no thousands separator"
+            ),
+            _ => Ok(()),
+        }
+    }
+}

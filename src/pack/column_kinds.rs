@@ -1,0 +1,50 @@
+//! Judges from all of a column's known cells whether it holds numbers, lists of numbers or tags.
+
+use super::cells::{self, Kind, fold};
+use std::collections::HashMap;
+
+pub fn vector_length(cell: &str) -> Option<usize> {
+    let mut values = Vec::new();
+    cells::read_vector(cell, &mut values).ok().map(|()| values.len())
+}
+
+/// Lists of numbers, all of one length. Lists of unlike lengths are the numbers of tags.
+pub fn are_vectors<'a>(mut cells: impl Iterator<Item = &'a str>) -> bool {
+    let first = cells.next().and_then(vector_length).filter(|&length| length > 0);
+    first.is_some()
+        && cells.all(|cell| vector_length(cell).is_none_or(|length| Some(length) == first))
+}
+
+/// A stray word among numerals, or among yes and no, is a slip that must be reported. But "no",
+/// "mild" and "severe" are three words.
+pub fn are_numbers<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
+    let (mut words, mut numbers, mut has_numeral, mut has_yes, mut has_no) =
+        (0, 0, false, false, false);
+    for cell in cells {
+        match cells::kind(cell) {
+            Kind::Unknown => {}
+            Kind::Number => {
+                numbers += 1;
+                has_numeral |= cell.contains(char::is_numeric);
+                *(if cells::quantity(cell) == Some(0.0) { &mut has_no } else { &mut has_yes }) =
+                    true;
+            }
+            _ => words += 1,
+        }
+    }
+    words == 0 || (numbers > words && (has_numeral || (has_yes && has_no)))
+}
+
+/// Cells are lists if they have brackets, bars or semicolons, or if a piece of one turns up in
+/// another. Otherwise a comma is part of a value.
+pub fn are_tags(cells: &HashMap<&str, usize>) -> bool {
+    let mut first_cells = HashMap::new();
+    cells.keys().any(|&cell| {
+        let (whole, pieces) = (fold(cell), cells::items(cell));
+        cells::is_list(cell)
+            || cell.contains(['|', ';'])
+            || pieces
+                .iter()
+                .any(|piece| *first_cells.entry(fold(piece)).or_insert(whole.clone()) != whole)
+    })
+}

@@ -1,0 +1,287 @@
+//! Picks the columns that a role needs from a table.
+
+use super::conventions::Conventions;
+use super::request::{Input, Request};
+use super::role::{Role, names_remarks, normalise};
+use super::source::RowSource;
+use super::table::{NumberRules, Table};
+use super::values::Values;
+use crate::error::usage;
+use anyhow::Result;
+use std::path::Path;
+
+/// The columns of a table that flags pick, and that therefore have no other use.
+pub fn claimed(table: &Table, path: &Path, request: &Request) -> Vec<usize> {
+    let by_key = request.keys_given(path).flat_map(|key| table.select(key).unwrap_or_default());
+    let by_name = [(Role::Groups, &request.groups), (Role::Texts, &request.texts)]
+        .into_iter()
+        .filter_map(|(role, inputs)| {
+            inputs.iter().find(|input| input.path == path && input.key.is_none())?;
+            usual_column(table, role)
+        });
+    by_key.chain(by_name).collect()
+}
+
+/// The column that groups or texts come from if no key picks one.
+fn usual_column(table: &Table, role: Role) -> Option<usize> {
+    let only_identifier = || match identifiers(table)[..] {
+        [only] if role == Role::Groups => Some(only),
+        _ => None,
+    };
+    table.columns_for(role).first().copied().or_else(only_identifier)
+}
+
+/// Columns such as `patient_id`, other than those of the rows' own ids and labels.
+fn identifiers(table: &Table) -> Vec<usize> {
+    let others =
+        [table.columns_for(Role::Ids), table.other_id_columns(), table.columns_for(Role::Labels)]
+            .concat();
+    let mut columns = table.columns();
+    columns.retain(|&column| table.is_identifier(column) && !others.contains(&column));
+    columns
+}
+
+/// One flag's use of one table.
+pub struct Picker<'a> {
+    pub table: &'a Table,
+    pub input: &'a Input,
+    pub role: Role,
+    pub request: &'a Request,
+    pub notes: &'a mut Vec<String>,
+    /// The role that has taken the table's spare columns, if one has.
+    pub spare_taken_by: &'a mut Option<Role>,
+}
+
+impl Picker<'_> {
+    /// Temporary files go in `scratch`.
+    pub fn read(mut self, scratch: &Path) -> Result<RowSource> {
+        let Self { table, input, role, request, .. } = self;
+        let mut id_columns =
+            if role.is_names() { number_column(table) } else { table.id_columns(role) };
+        let columns = match &input.key {
+            Some(key) => table.select(key)?,
+            None => self.default_columns(&id_columns)?,
+        };
+        self.note_identifiers(&columns, &id_columns);
+        if !role.is_names() {
+            id_columns.extend(table.other_id_columns());
+        }
+        // A row's id can be its group or its text as well.
+        id_columns.retain(|column| {
+            !columns.contains(column) || matches!(role, Role::Groups | Role::Texts)
+        });
+
+        let conventions = Conventions::of(request);
+        let is_missing = |cell: &str| conventions.is_missing(cell);
+        let rules = NumberRules {
+            allows_words: role == Role::Concepts,
+            is_missing: (role != Role::Features).then_some(&is_missing),
+            scratch,
+        };
+        let (values, lines) = match (role, &columns[..]) {
+            (Role::Features | Role::Concepts, _) | (Role::Labels, [_, _, ..]) => {
+                table.matrix(&columns, &rules)?
+            }
+            (_, [_]) => {
+                table.values(&columns).map(|(mut values, lines)| (values.remove(0), lines))?
+            }
+            _ => usage!("it takes one column"),
+        };
+        let mut source = RowSource { lines, ..RowSource::new(input.to_string(), values) };
+        if !id_columns.is_empty() {
+            for (ids, column) in table.values(&id_columns)?.0.iter().zip(id_columns) {
+                let ids = ids.to_texts()?;
+                // An index that only counts the rows identifies nothing.
+                let counts_from =
+                    |first: usize| ids.iter().zip(first..).all(|(id, row)| id.parse() == Ok(row));
+                if table.index_column() != Some(column) || !(counts_from(0) || counts_from(1)) {
+                    source.ids.push(ids);
+                }
+            }
+        }
+        // The numbers in a column of lists have no names.
+        if source.values.columns() == columns.len() {
+            source.column_names = columns.iter().map(|&column| table.name(column)).collect();
+            let are_names = source.column_names.iter().any(|name| name.parse::<usize>().is_err());
+            source.headings = are_names.then(|| source.column_names.clone());
+        }
+        source.columns_are_guessed =
+            input.key.is_none() && (columns.len() > 1 || table.is_identifier(columns[0]));
+        source.class_names = table.class_names(columns[0]).filter(|_| columns.len() == 1);
+        if let (Role::Concepts, Some(names)) = (role, &source.class_names) {
+            let name = |row| {
+                source.values.text(row).parse().ok().and_then(|class: usize| names.get(class))
+            };
+            source.values = Values::Texts(
+                (0..source.rows()).map(|row| name(row).map_or("NaN", String::as_str)).collect(),
+            );
+        }
+        source.headerless = !table.has_header();
+        Ok(source)
+    }
+
+    fn default_columns(&mut self, ids: &[usize]) -> Result<Vec<usize>> {
+        let Self { table, input, role, .. } = *self;
+        let named = table.columns_for(role);
+        let (columns, is_matrix) = match role {
+            _ if table.columns().len() == 1 => (table.columns(), false),
+            Role::Ids => (ids.iter().take(1).copied().collect(), false),
+            Role::ClassNames | Role::ConceptNames => (name_columns(table), false),
+            Role::Labels | Role::Split if !named.is_empty() => (
+                if role.is_called(table.heading(named[0])) { vec![named[0]] } else { named },
+                false,
+            ),
+            Role::Groups | Role::Texts if usual_column(table, role).is_some() => {
+                (Vec::from_iter(usual_column(table, role)), false)
+            }
+            Role::Concepts if table.is_typed() && table.list_column_for(role).is_some() => {
+                (Vec::from_iter(table.list_column_for(role)), false)
+            }
+            Role::Labels => self.label_columns(ids)?,
+            Role::Features | Role::Concepts => (self.measured_columns(ids)?, true),
+            _ => match self.spare_columns(ids)? {
+                spare if spare.len() == 1 => (spare, false),
+                // A table of one split's rows lists them by their ids.
+                _ if role == Role::Split && input.named_split().is_some() => {
+                    (ids.iter().take(1).copied().collect(), false)
+                }
+                spare => (spare, false),
+            },
+        };
+        if columns.is_empty() || (columns.len() > 1 && !is_matrix) {
+            usage!(
+                "it has the columns {}: pick one with {role} {input}:COLUMN",
+                table.names(&table.columns())
+            );
+        }
+        Ok(columns)
+    }
+
+    /// The columns that have no other use.
+    fn spare_columns(&mut self, ids: &[usize]) -> Result<Vec<usize>> {
+        let Self { table, input, role, request, .. } = *self;
+        if let Some(other) = self.spare_taken_by.replace(role).filter(|&other| other != role) {
+            usage!("{other} takes the same columns: pick each one's with {input}:FIRST..LAST");
+        }
+        let used =
+            [ids, &claimed(table, &input.path, request), table.index_column().as_slice()].concat();
+        let reserved = [table.columns_for(Role::Labels), table.columns_for(Role::Split)].concat();
+        let mut spare = table.columns();
+        spare.retain(|column| !used.contains(column) && !reserved.contains(column));
+        Ok(spare)
+    }
+
+    /// The labels of a table in which no heading is a usual one, and whether they are a matrix.
+    fn label_columns(&mut self, ids: &[usize]) -> Result<(Vec<usize>, bool)> {
+        let (table, mut spare) = (self.table, self.spare_columns(ids)?);
+        let are_targets = spare.iter().all(|&column| table.is_binary(column));
+        let are_scores =
+            self.request.task.is_some() && spare.iter().all(|&column| table.is_numeric(column));
+        let y = spare.iter().find(|&&column| normalise(table.heading(column)) == "y");
+        if let Some(&y) = y.filter(|_| spare.len() > 1 && !are_targets && !are_scores) {
+            self.notes.push(format!("{}: the labels are taken from the column y", self.input));
+            return Ok((vec![y], false));
+        }
+        let is_aside = |&column: &usize| {
+            let is_remark = names_remarks(table.heading(column)) && table.is_prose(column);
+            is_remark || (table.is_identifier(column) && !table.is_binary(column))
+        };
+        let aside: Vec<_> = spare.iter().copied().filter(is_aside).collect();
+        if !aside.is_empty() && aside.len() < spare.len() {
+            spare.retain(|column| !aside.contains(column));
+            self.notes.push(format!(
+                "{}: these columns are not used for --labels: {}",
+                self.input,
+                table.names(&aside)
+            ));
+        }
+        let is_matrix = spare.iter().all(|&column| table.is_numeric(column));
+        Ok((spare, is_matrix))
+    }
+
+    /// The features or the concepts among the spare columns.
+    fn measured_columns(&mut self, ids: &[usize]) -> Result<Vec<usize>> {
+        let Self { table, input, role, request, .. } = *self;
+        let mut columns = self.spare_columns(ids)?;
+        let is_unused =
+            |column: &usize| !ids.contains(column) && table.index_column() != Some(*column);
+        let other_ids = table.other_id_columns();
+        columns.retain(|&column| {
+            let is_identifier =
+                table.is_identifier(column) && (role == Role::Features || !table.is_binary(column));
+            let is_embedding =
+                role == Role::Concepts && table.list_column_for(Role::Features) == Some(column);
+            !is_identifier && !is_embedding && !other_ids.contains(&column)
+        });
+        // A list of concept names is written for the columns of numbers, where there are any.
+        let has_numbers = columns.iter().any(|&column| table.is_numeric(column));
+        if role == Role::Features || (request.concept_names.is_some() && has_numbers) {
+            columns.retain(|&column| !table.is_prose(column));
+        }
+        // A column of embeddings is the features by itself: what stands beside it is not.
+        let vectors: Vec<_> =
+            columns.iter().copied().filter(|&column| table.is_vectors(column)).collect();
+        if role == Role::Features && !vectors.is_empty() {
+            let named = table.list_column_for(role).filter(|column| vectors.contains(column));
+            columns = Vec::from_iter(named.or((vectors.len() == 1).then_some(vectors[0])));
+        }
+        let claimed = claimed(table, &input.path, request);
+        let mut left_out = table.columns();
+        left_out.retain(|column| {
+            is_unused(column) && !claimed.contains(column) && !columns.contains(column)
+        });
+        if !left_out.is_empty() {
+            self.notes.push(format!(
+                "{input}: these columns are not used for {role}: {}",
+                table.names(&left_out)
+            ));
+        }
+        Ok(columns)
+    }
+
+    /// Offers `--groups` for a column such as `patient_id`, and speaks up if it is a feature.
+    fn note_identifiers(&mut self, picked: &[usize], ids: &[usize]) {
+        let Self { table, input, role, request, .. } = *self;
+        let file = input.path.display();
+        for column in table.columns().into_iter().filter(|&column| table.is_identifier(column)) {
+            let name = table.name(column);
+            let is_grouping = if ids.contains(&column) {
+                table.columns_for(Role::Groups).contains(&column)
+            } else {
+                identifiers(table).contains(&column) || table.repeats(column)
+            };
+            let note = if role == Role::Features && picked.contains(&column) {
+                format!(
+                    "{file}: {name} is a feature, though it looks like an identifier, which a model can learn by heart"
+                )
+            } else if request.groups.is_empty()
+                && is_grouping
+                && !picked.contains(&column)
+                && !role.is_names()
+                && !table.columns_for(Role::Labels).contains(&column)
+            {
+                format!(
+                    "{file}: if rows with the same {name} belong together, say --groups {file}:{name}, so that no split divides them"
+                )
+            } else {
+                continue;
+            };
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+    }
+}
+
+/// In a table of names, the columns that might hold them.
+fn name_columns(table: &Table) -> Vec<usize> {
+    let texts: Vec<_> =
+        table.columns().into_iter().filter(|&column| !table.is_numeric(column)).collect();
+    let is_name = |&column: &usize| normalise(table.heading(column)).contains("name");
+    texts.iter().copied().find(is_name).map_or(texts, |name| vec![name])
+}
+
+/// In a table of names, the column that numbers them.
+fn number_column(table: &Table) -> Vec<usize> {
+    table.columns().into_iter().filter(|&column| table.is_numeric(column)).take(1).collect()
+}

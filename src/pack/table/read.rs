@@ -1,0 +1,175 @@
+//! Reads a table's columns, as texts or as numbers.
+
+use super::{Body, Layout, Table, records};
+use crate::pack::array::Array;
+use crate::pack::cells::{self, Kind, NumberReader};
+use crate::pack::messages::quoted;
+use crate::pack::texts::Texts;
+use crate::pack::values::{RowWriter, Values};
+use anyhow::{Context, Result, bail};
+use std::ops::ControlFlow;
+use std::path::Path;
+
+/// Where a table's rows stand in its text file.
+#[derive(Clone, Default)]
+pub struct Lines {
+    pub of_rows: Vec<u64>,
+    /// Lines of nothing but separators. They are skipped, unless they are needed as rows.
+    pub blank: Vec<u64>,
+}
+
+/// How to read columns that are to become numbers.
+pub struct NumberRules<'a> {
+    /// Columns that may hold words are kept as text, for `words` to judge.
+    pub allows_words: bool,
+    /// Says which words stand for an unknown value. `None` where every value must be known.
+    pub is_missing: Option<&'a dyn Fn(&str) -> bool>,
+    /// The folder for temporary files.
+    pub scratch: &'a Path,
+}
+
+impl Table {
+    /// Each column as it is written: as texts, unless the format has types of its own.
+    pub fn values(&self, columns: &[usize]) -> Result<(Vec<Values>, Option<Lines>)> {
+        match &self.body {
+            Body::Typed(typed) => {
+                let read = |&column: &usize| {
+                    (typed.read)(column, usize::MAX)
+                        .with_context(|| format!("cannot read the column {}", self.name(column)))
+                };
+                Ok((columns.iter().map(read).collect::<Result<_>>()?, None))
+            }
+            Body::Text(bytes) => {
+                let mut texts = vec![Texts::default(); columns.len()];
+                let lines = self.each_row(bytes, |_, cells| {
+                    texts
+                        .iter_mut()
+                        .zip(columns)
+                        .for_each(|(texts, &column)| texts.push(cells[column]));
+                    Ok(())
+                })?;
+                Ok((texts.into_iter().map(Values::Texts).collect(), Some(lines)))
+            }
+        }
+    }
+
+    /// The columns side by side. Those that plainly hold numbers go straight to a temporary file.
+    pub fn matrix(
+        &self,
+        columns: &[usize],
+        rules: &NumberRules,
+    ) -> Result<(Values, Option<Lines>)> {
+        let is_streamed = |column: usize| match self.layout.kind(column) {
+            Kind::Vector => columns.len() == 1 && !rules.allows_words,
+            Kind::Number if self.sampled(column).any(|cell| cell.contains(char::is_numeric)) => {
+                true
+            }
+            _ => !rules.allows_words,
+        };
+        let streams: Vec<_> = columns.iter().map(|&column| is_streamed(column)).collect();
+        let those = |wanted: bool| -> Vec<usize> {
+            columns
+                .iter()
+                .zip(&streams)
+                .filter(|pair| *pair.1 == wanted)
+                .map(|pair| *pair.0)
+                .collect()
+        };
+        let (streamed, kept) = (those(true), those(false));
+        let (Body::Text(bytes), [_, ..]) = (&self.body, &streamed[..]) else {
+            let (values, lines) = self.values(columns)?;
+            return Ok((Values::side_by_side(values)?, lines));
+        };
+        let (array, lines) = self.numbers(bytes, &streamed, rules)?;
+        if kept.is_empty() {
+            return Ok((Values::Numbers(array), Some(lines)));
+        }
+        let mut texts = self.values(&kept)?.0.into_iter();
+        let mut numbers =
+            (0..streamed.len()).filter_map(|column| array.column(column).ok().map(Values::Numbers));
+        let merged = streams
+            .iter()
+            .filter_map(|&streams| if streams { numbers.next() } else { texts.next() });
+        Ok((Values::Columns(merged.collect()), Some(lines)))
+    }
+
+    fn numbers(
+        &self,
+        bytes: &[u8],
+        columns: &[usize],
+        rules: &NumberRules,
+    ) -> Result<(Array, Lines)> {
+        let (mut reader, mut lines, mut row) =
+            (NumberReader::default(), Lines::default(), Vec::new());
+        let is_vectors = self.is_vectors(columns[0]);
+        let or_missing = if rules.is_missing.is_some() {
+            "say --missing WORD if it means unknown, "
+        } else {
+            ""
+        };
+        let array = RowWriter::collect(rules.scratch, |out| {
+            lines = self.each_row(bytes, |line, cells| {
+                row.clear();
+                for &column in columns {
+                    let cell = cells[column];
+                    let place = || format!("line {line}, column {}", self.name(column));
+                    if is_vectors {
+                        cells::read_vector(cell, &mut row).with_context(place)?;
+                    } else if rules.is_missing.is_some_and(|is_missing| is_missing(cell)) {
+                        row.push(f32::NAN);
+                    } else if let Some(value) = reader.read(cell, line) {
+                        row.push(value);
+                    } else {
+                        bail!(
+                            "{}: {} is not a number; correct it, {or_missing}or pick columns with FILE:FIRST..LAST",
+                            place(),
+                            quoted(cell)
+                        );
+                    }
+                }
+                out.push(&row).with_context(|| format!("line {line}"))
+            })?;
+            Ok(())
+        })?;
+        reader.finish(self.layout.separator == b';')?;
+        Ok((array, lines))
+    }
+
+    fn each_row(
+        &self,
+        bytes: &[u8],
+        mut visit: impl FnMut(u64, &[&str]) -> Result<()>,
+    ) -> Result<Lines> {
+        let Layout { separator, header, sample, columns, is_ragged, .. } = &self.layout;
+        let start = header.as_ref().map_or(sample[0].line, |header| header.line + 1);
+        let mut lines = Lines::default();
+        records::each(bytes, *separator, |line, cells| {
+            // Files that were joined end to end repeat their header.
+            let repeats_header =
+                columns.len() > 1 && header.as_ref().is_some_and(|header| header.cells == cells);
+            if line < start || repeats_header {
+                return Ok(ControlFlow::Continue(()));
+            }
+            match cells.iter().rposition(|cell| !cell.is_empty()) {
+                None if cells.len() >= columns.end => lines.blank.push(line),
+                None => {}
+                Some(last) if last >= columns.end || (cells.len() < columns.end && !is_ragged) => {
+                    bail!(
+                        "line {line} has {} cells, and the table has {} columns",
+                        cells.len(),
+                        columns.end
+                    )
+                }
+                Some(_) => {
+                    lines.of_rows.push(line);
+                    match columns.end.checked_sub(cells.len()) {
+                        Some(short @ 1..) => visit(line, &[cells, &vec![""; short]].concat())?,
+                        _ => visit(line, cells)?,
+                    }
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(lines)
+    }
+}
