@@ -1,6 +1,6 @@
 //! A loaded program, and the dispatch of its kernels.
 
-use super::gemm::{self, Route};
+use super::gemm::{self, Routines};
 use super::memory::Memory;
 use super::pool::Pool;
 use super::{map, norm, rows, update};
@@ -12,21 +12,24 @@ pub struct CpuExecutor {
     plans: Vec<Plan>,
     memory: Memory,
     pool: Pool,
-    route: Route,
+    routines: &'static Routines,
 }
 
 impl CpuExecutor {
-    pub fn new(program: &Program, threads: usize, route: Route) -> Result<Self> {
+    pub fn new(program: &Program, threads: usize, routines: &'static Routines) -> Result<Self> {
         let (mut scratch, mut partial_sums) = (map::SCRATCH, 0);
         for kernel in program.plans.iter().flat_map(|plan| &plan.kernels) {
             match kernel {
                 Kernel::Gemm(product) => {
-                    let tiling = gemm::Tiling::new(product, route, threads);
+                    let tiling = gemm::Tiling::new(product, routines, threads);
                     scratch = scratch.max(tiling.scratch());
                     partial_sums = partial_sums.max(tiling.partial_sums());
                 }
                 Kernel::LogSumExp { input, .. } | Kernel::TopMask { input, .. } => {
                     scratch = scratch.max(2 * input.shape.cols);
+                }
+                Kernel::NormMishGradient { norm, .. } => {
+                    scratch = scratch.max(norm::scratch(*norm))
                 }
                 _ => {}
             }
@@ -34,8 +37,8 @@ impl CpuExecutor {
         Ok(Self {
             plans: program.plans.clone(),
             memory: Memory::new(program, partial_sums)?,
-            pool: Pool::new(threads, scratch, move || route.prepare_thread())?,
-            route,
+            pool: Pool::new(threads, scratch)?,
+            routines,
         })
     }
 
@@ -43,20 +46,21 @@ impl CpuExecutor {
     fn execute(&mut self, plan: usize, feed: &[f32], mut after_each: impl FnMut()) -> Result<()> {
         let plan = &self.plans[plan];
         ensure!(feed.len() == plan.feed_len, "fed {} values, not {}", feed.len(), plan.feed_len);
-        self.memory.feed().store(0, feed);
-        for kernel in &plan.kernels {
-            launch(kernel, &self.memory, &mut self.pool, self.route);
-            after_each();
-        }
+        self.memory.with_feed(feed, |memory| {
+            for kernel in &plan.kernels {
+                launch(kernel, memory, &mut self.pool, self.routines);
+                after_each();
+            }
+        });
         Ok(())
     }
 }
 
-fn launch(kernel: &Kernel, memory: &Memory, pool: &mut Pool, route: Route) {
+fn launch(kernel: &Kernel, memory: &Memory, pool: &mut Pool, routines: &'static Routines) {
     let tensor = |view| memory.tensor(view);
     match *kernel {
         Kernel::Map(ref map) => map::run(map, memory, pool),
-        Kernel::Gemm(ref product) => gemm::run(product, route, memory, pool),
+        Kernel::Gemm(ref product) => gemm::run(product, routines, memory, pool),
         Kernel::Assemble { ref pieces, output } => {
             rows::assemble(pieces, tensor(output), memory, pool);
         }

@@ -6,6 +6,7 @@
 //! tasks that share no element. Bounds are checked again on every access.
 
 use super::denormals::flushed;
+use super::halves::{from_bf16, narrow_to_bf16};
 use super::simd;
 use crate::graph::Shape;
 use crate::plan::{ALIGNMENT, BufferId, Dtype, Place, Program, View};
@@ -14,6 +15,7 @@ use indicatif::DecimalBytes;
 use memmap2::{MmapMut, MmapRaw};
 use std::marker::PhantomData;
 use std::slice;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use sysinfo::System;
 
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -38,6 +40,8 @@ pub fn allocate(bytes: usize) -> Result<MmapMut> {
 
 #[derive(Clone, Copy)]
 struct Slot {
+    /// Whether `offset` counts from the start of the feed, and not of the pages.
+    in_feed: bool,
     offset: usize,
     elements: usize,
     dtype: Dtype,
@@ -47,7 +51,8 @@ pub struct Memory {
     pages: MmapRaw,
     arena_bytes: usize,
     buffers: Vec<Slot>,
-    feed: Slot,
+    /// The host's values, while a plan runs. Kernels read them where they are.
+    feed: AtomicPtr<u8>,
     partial_sums: Slot,
 }
 
@@ -57,20 +62,18 @@ impl Memory {
         program.verify().context("the engine planned this run wrongly, which is a bug")?;
         let mut end = program.arena_bytes.next_multiple_of(ALIGNMENT);
         let mut append = |elements: usize, dtype: Dtype| {
-            let slot = Slot { offset: end, elements, dtype };
+            let slot = Slot { in_feed: false, offset: end, elements, dtype };
             // The gap keeps a weight and its moments, often powers of two, in different cache sets.
             end += (elements * dtype.bytes()).next_multiple_of(ALIGNMENT) + 5 * ALIGNMENT;
             slot
         };
-        let feed_len = program.plans.iter().map(|plan| plan.feed_len).max().unwrap_or(0);
-        let feed = append(feed_len, Dtype::F32);
         let partial_sums = append(partial_sums, Dtype::F32);
         let buffers = program.buffers.iter().map(|buffer| {
             let (elements, dtype) = (buffer.elements, buffer.dtype);
             match buffer.place {
                 Place::Own => append(elements, dtype),
-                Place::Arena(offset) => Slot { offset, elements, dtype },
-                Place::Feed(offset) => Slot { offset: feed.offset + offset, elements, dtype },
+                Place::Arena(offset) => Slot { in_feed: false, offset, elements, dtype },
+                Place::Feed(offset) => Slot { in_feed: true, offset, elements, dtype },
             }
         });
         let buffers: Vec<Slot> = buffers.collect();
@@ -82,13 +85,14 @@ impl Memory {
             pages: allocate(end)?.into(),
             arena_bytes: program.arena_bytes,
             buffers,
-            feed,
+            feed: AtomicPtr::default(),
             partial_sums,
         })
     }
 
     /// Gives the arena's pages back to the system, which supplies zeros when they are next touched.
     pub fn release_arena(&mut self) {
+        #[cfg_attr(not(unix), expect(unused_variables, reason = "only Unix takes pages back"))]
         let whole_pages = self.arena_bytes / HUGE_PAGE * HUGE_PAGE;
         // SAFETY: the arena starts the mapping, and `&mut self` means that no tensor is borrowed.
         #[cfg(unix)]
@@ -110,13 +114,17 @@ impl Memory {
 
     /// A buffer that the host means to read or write as `len` values.
     pub fn whole(&self, buffer: BufferId, len: usize) -> Result<SharedMatrix<'_>> {
-        let elements = self.buffers[buffer.0].elements;
+        let Slot { elements, in_feed, .. } = self.buffers[buffer.0];
+        ensure!(!in_feed, "buffer {} is in the feed", buffer.0);
         ensure!(len == elements, "buffer {} holds {elements} values, not {len}", buffer.0);
         Ok(self.buffer(buffer))
     }
 
-    pub fn feed(&self) -> SharedMatrix<'_> {
-        self.row(self.feed)
+    /// Lends `feed` to the kernels of a plan, whose `feed_len` must be its length. `Program::verify`
+    /// proves that they read nothing past that, and write to none of it.
+    pub fn with_feed(&mut self, feed: &[f32], run_plan: impl FnOnce(&Self)) {
+        *self.feed.get_mut() = feed.as_ptr().cast_mut().cast();
+        run_plan(self);
     }
 
     pub fn partial_sums(&self) -> SharedMatrix<'_> {
@@ -124,8 +132,9 @@ impl Memory {
     }
 
     fn row(&self, slot: Slot) -> SharedMatrix<'_> {
+        let region = if slot.in_feed { self.feed.load(Relaxed) } else { self.pages.as_mut_ptr() };
         SharedMatrix {
-            start: self.pages.as_mut_ptr().wrapping_add(slot.offset),
+            start: region.wrapping_add(slot.offset),
             shape: Shape::new(1, slot.elements),
             dtype: slot.dtype,
             memory: PhantomData,
@@ -180,7 +189,7 @@ impl<'a> SharedMatrix<'a> {
     pub fn get(self, at: usize) -> f32 {
         match self.dtype {
             Dtype::F32 => self.slice(at, 1)[0],
-            _ => widen(self.slice(at, 1)[0]),
+            _ => from_bf16(self.slice(at, 1)[0]),
         }
     }
 
@@ -195,7 +204,7 @@ impl<'a> SharedMatrix<'a> {
         let len = values.len();
         match self.dtype {
             Dtype::F32 => simd::zip(values, self.slice(at, len), combine),
-            _ => simd::zip(values, self.slice(at, len), move |old, x| combine(old, widen(x))),
+            _ => simd::zip(values, self.slice(at, len), move |old, x| combine(old, from_bf16(x))),
         }
     }
 
@@ -212,22 +221,8 @@ impl<'a> SharedMatrix<'a> {
         unsafe {
             match self.dtype {
                 Dtype::F32 => simd::zip(self.slice_mut(at, len), values, |_, x| flushed(x)),
-                _ => simd::zip(self.slice_mut(at, len), values, |_, x| narrow(flushed(x))),
+                _ => narrow_to_bf16(values, self.slice_mut(at, len)),
             }
         }
     }
-}
-
-#[inline(always)]
-fn widen(bf16: u16) -> f32 {
-    f32::from_bits(u32::from(bf16) << 16)
-}
-
-/// Rounds to the nearest even bf16. The `half` crate's version branches, so it does not vectorise.
-#[inline(always)]
-fn narrow(value: f32) -> u16 {
-    let bits = value.to_bits();
-    let rounded = bits.wrapping_add(0x7fff + ((bits >> 16) & 1));
-    let kept = if value.is_nan() { f32::NAN.to_bits() } else { rounded };
-    (kept >> 16) as u16
 }

@@ -4,13 +4,13 @@
 //! any order. The order of every sum follows from the shapes alone, so the number of threads never
 //! changes a bit of a result.
 
-// Only the AVX-512 route packs and prefetches.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-
+mod adam;
 mod denormals;
 mod executor;
 mod functions;
 mod gemm;
+mod halves;
+mod instructions;
 mod map;
 mod memory;
 mod norm;
@@ -22,11 +22,14 @@ mod spread;
 mod tests;
 mod update;
 
+pub use halves::widen_f16;
+pub use instructions::InstructionSet;
+
 use crate::error::usage;
 use crate::plan::{Device, Dtype, Executor, Program};
 use anyhow::{Result, ensure};
 use executor::CpuExecutor;
-use gemm::Route;
+use gemm::Routines;
 use std::thread::available_parallelism;
 use sysinfo::{CpuRefreshKind, System};
 
@@ -37,18 +40,13 @@ pub fn open(threads: Option<usize>) -> Result<Box<dyn Device>> {
         Some(threads) => threads,
         None => available_parallelism().map_or(1, usize::from),
     };
-    Ok(Box::new(Cpu { threads, route: Route::fastest_for }))
+    Ok(Box::new(Cpu { threads, set: InstructionSet::requested()? }))
 }
 
 struct Cpu {
     threads: usize,
-    route: fn(Dtype) -> Route,
-}
-
-impl Cpu {
-    fn has_bf16(&self) -> bool {
-        (self.route)(Dtype::Bf16).favours_bf16()
-    }
+    /// The instructions of its products.
+    set: InstructionSet,
 }
 
 impl Device for Cpu {
@@ -61,13 +59,15 @@ impl Device for Cpu {
         system.refresh_cpu_list(CpuRefreshKind::nothing());
         let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
         let name = brand.filter(|brand| !brand.is_empty()).unwrap_or(std::env::consts::ARCH);
-        let instructions = if self.has_bf16() { "AVX-512 BF16" } else { simd::instruction_set() };
         let plural = if self.threads == 1 { "" } else { "s" };
-        format!("{name}, {instructions}, {} thread{plural}", self.threads)
+        format!("{name}, {}, {} thread{plural}", self.set.name(), self.threads)
     }
 
     fn operand_types(&self) -> Vec<Dtype> {
-        if self.has_bf16() { vec![Dtype::Bf16, Dtype::F32] } else { vec![Dtype::F32, Dtype::Bf16] }
+        match self.set {
+            InstructionSet::Avx512Bf16 => vec![Dtype::Bf16, Dtype::F32],
+            _ => vec![Dtype::F32, Dtype::Bf16],
+        }
     }
 
     fn free_memory(&self) -> Result<u64> {
@@ -76,7 +76,7 @@ impl Device for Cpu {
 
     fn load(&self, program: &Program) -> Result<Box<dyn Executor>> {
         ensure!(program.operands != Dtype::F16, "the CPU does not run f16: use bf16 or f32");
-        let route = (self.route)(program.operands);
-        Ok(Box::new(CpuExecutor::new(program, self.threads, route)?))
+        let routines = Routines::new(self.set, program.operands);
+        Ok(Box::new(CpuExecutor::new(program, self.threads, routines)?))
     }
 }

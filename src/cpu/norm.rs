@@ -3,33 +3,40 @@
 use super::functions::Mish;
 use super::memory::{Memory, SharedMatrix};
 use super::pool::Pool;
-use super::simd::vectorised;
+use super::simd::{LANES, vectorised};
 use crate::graph::NORM_EPSILON;
 use crate::plan::Norm;
 use std::array::from_fn;
 use std::ops::Range;
 
-const BAND: usize = 64;
+/// The columns in a band, and in one of a layer that is so narrow that most would be wasted.
+const WIDE: usize = 4 * LANES;
+const NARROW: usize = LANES;
+
+/// The scratch that a thread needs for the gradient.
+pub fn scratch(norm: Norm) -> usize {
+    norm.input.shape.rows * WIDE
+}
 
 /// One row of a band. Places past the matrix's last column are computed, and never stored.
-type Row = [f32; BAND];
+type Row<const BAND: usize> = [f32; BAND];
 
-struct Band(Range<usize>);
+struct Band<const BAND: usize>(Range<usize>);
 
-impl Band {
+impl<const BAND: usize> Band<BAND> {
     #[inline(always)]
-    fn load(&self, tensor: SharedMatrix, row: usize) -> Row {
+    fn load(&self, tensor: SharedMatrix, row: usize) -> Row<BAND> {
         let mut values = [0.0; BAND];
         tensor.load(row * tensor.shape.cols + self.0.start, &mut values[..self.0.len()]);
         values
     }
 
-    fn store(&self, tensor: SharedMatrix, row: usize, values: &Row) {
+    fn store(&self, tensor: SharedMatrix, row: usize, values: &Row<BAND>) {
         tensor.store(row * tensor.shape.cols + self.0.start, &values[..self.0.len()]);
     }
 
     /// The mean over rows of `term(column, value)`.
-    fn average(&self, input: SharedMatrix, term: impl Fn(usize, f32) -> f64) -> Row {
+    fn average(&self, input: SharedMatrix, term: impl Fn(usize, f32) -> f64) -> Row<BAND> {
         vectorised! {
             let mut totals = [0.0; BAND];
             for row in 0..input.shape.rows {
@@ -44,16 +51,16 @@ impl Band {
 }
 
 /// What turns a band's `z` into `y = (z − mean)·scale + shift`.
-struct Statistics {
-    mean: Row,
-    variance: Row,
-    inverse_deviation: Row,
-    scale: Row,
-    shift: Row,
+struct Statistics<const BAND: usize> {
+    mean: Row<BAND>,
+    variance: Row<BAND>,
+    inverse_deviation: Row<BAND>,
+    scale: Row<BAND>,
+    shift: Row<BAND>,
 }
 
-impl Statistics {
-    fn new(norm: Norm, band: &Band, memory: &Memory) -> Self {
+impl<const BAND: usize> Statistics<BAND> {
+    fn new(norm: Norm, band: &Band<BAND>, memory: &Memory) -> Self {
         let input = memory.tensor(norm.input);
         let mean = band.average(input, |_, z| f64::from(z));
         let variance = band.average(input, |col, z| f64::from(z - mean[col]).powi(2));
@@ -71,7 +78,12 @@ impl Statistics {
 
     /// A row's gradient by `y`, and the part of its gradient by `scale` that bypasses `y`.
     #[inline(always)]
-    fn pull_back(&self, z: &Row, d_activation: &Row, d_slope: &Row) -> (Row, Row) {
+    fn pull_back(
+        &self,
+        z: &Row<BAND>,
+        d_activation: &Row<BAND>,
+        d_slope: &Row<BAND>,
+    ) -> (Row<BAND>, Row<BAND>) {
         let (mut d_y, mut d_scale) = ([0.0; BAND], [0.0; BAND]);
         for col in 0..BAND {
             let mish = self.mish(col, z[col]);
@@ -84,10 +96,33 @@ impl Statistics {
 }
 
 pub fn forward(norm: Norm, outputs: [SharedMatrix; 4], memory: &Memory, pool: &mut Pool) {
+    let narrow = norm.input.shape.cols <= 2 * NARROW;
+    let run = if narrow { forward_in_bands::<NARROW> } else { forward_in_bands::<WIDE> };
+    run(norm, outputs, memory, pool);
+}
+
+pub fn backward(
+    norm: Norm,
+    incoming: [SharedMatrix; 2],
+    outputs: [SharedMatrix; 3],
+    memory: &Memory,
+    pool: &mut Pool,
+) {
+    let narrow = norm.input.shape.cols <= 2 * NARROW;
+    let run = if narrow { backward_in_bands::<NARROW> } else { backward_in_bands::<WIDE> };
+    run(norm, incoming, outputs, memory, pool);
+}
+
+fn forward_in_bands<const BAND: usize>(
+    norm: Norm,
+    outputs: [SharedMatrix; 4],
+    memory: &Memory,
+    pool: &mut Pool,
+) {
     let input = memory.tensor(norm.input);
     let [activation, slope, mean, variance] = outputs;
     pool.for_each_run(input.shape.cols, BAND, |cols, _| {
-        let band = &Band(cols);
+        let band = &Band::<BAND>(cols);
         let statistics = &Statistics::new(norm, band, memory);
         band.store(mean, 0, &statistics.mean);
         band.store(variance, 0, &statistics.variance);
@@ -107,7 +142,7 @@ pub fn forward(norm: Norm, outputs: [SharedMatrix; 4], memory: &Memory, pool: &m
     });
 }
 
-pub fn backward(
+fn backward_in_bands<const BAND: usize>(
     norm: Norm,
     [d_activation, d_slope]: [SharedMatrix; 2],
     [d_input, d_gain, d_shift]: [SharedMatrix; 3],
@@ -116,40 +151,36 @@ pub fn backward(
 ) {
     let input = memory.tensor(norm.input);
     let rows = input.shape.rows;
-    pool.for_each_run(input.shape.cols, BAND, |cols, _| {
-        let band = &Band(cols);
+    pool.for_each_run(input.shape.cols, BAND, |cols, scratch| {
+        let band = &Band::<BAND>(cols);
         let statistics = &Statistics::new(norm, band, memory);
         let Statistics { mean, inverse_deviation, scale, .. } = statistics;
-        // Both passes compute this, so that a batch of any size needs no scratch.
-        let pull_back = |row| {
-            vectorised! {
-                let z = band.load(input, row);
-                (z, statistics.pull_back(&z, &band.load(d_activation, row), &band.load(d_slope, row)))
-            }
-        };
-
+        let d_ys = &mut scratch.as_chunks_mut::<BAND>().0[..rows];
         vectorised! {
             let (mut by_shift, mut by_scale) = ([0.0; BAND], [0.0; BAND]);
-            for row in 0..rows {
-                let (z, (d_y, d_scale)) = pull_back(row);
+            for (row, kept) in d_ys.iter_mut().enumerate() {
+                let z = band.load(input, row);
+                let (d_y, d_scale) =
+                    statistics.pull_back(&z, &band.load(d_activation, row), &band.load(d_slope, row));
+                *kept = d_y;
                 for col in 0..BAND {
                     by_shift[col] += d_y[col];
                     by_scale[col] += d_y[col] * (z[col] - mean[col]) + d_scale[col];
                 }
             }
-            let by_gain: Row = from_fn(|col| by_scale[col] * inverse_deviation[col]);
+            let by_gain: Row<BAND> = from_fn(|col| by_scale[col] * inverse_deviation[col]);
             band.store(d_shift, 0, &by_shift);
             band.store(d_gain, 0, &by_gain);
 
             let share = 1.0 / rows as f32;
-            for row in 0..rows {
-                let (z, (mut gradient, _)) = pull_back(row);
+            for (row, gradient) in d_ys.iter_mut().enumerate() {
+                let z = band.load(input, row);
                 for col in 0..BAND {
                     let normalised = (z[col] - mean[col]) * inverse_deviation[col];
                     let through_statistics = share * (by_shift[col] + by_gain[col] * normalised);
                     gradient[col] = scale[col] * (gradient[col] - through_statistics);
                 }
-                band.store(d_input, row, &gradient);
+                band.store(d_input, row, gradient);
             }
         }
     });

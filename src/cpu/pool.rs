@@ -1,9 +1,13 @@
 //! Threads that share out a kernel's tasks.
 //!
-//! A small step is dozens of kernels of a few microseconds each, so a thread spins for a moment
-//! before it sleeps. The caller takes tasks too, and waits only for those that others have begun:
-//! on a busy machine, a worker that gets no core delays nobody. Handing out work
-//! never allocates.
+//! A small step is dozens of kernels of a few microseconds each, so threads spin for a moment before
+//! they sleep, and handing out work never allocates. Each thread has a queue of every n-th task, so
+//! it meets the same weights at each step and finds them in its own cache. When that queue is empty,
+//! it takes from the others'.
+//!
+//! On a busy machine, the danger is a worker that loses its core in the middle of a task, which
+//! everyone then waits for. So an idle worker keeps offering its core to whoever wants it, and so
+//! loses it between tasks. The caller then does its share.
 
 use super::memory::{HUGE_PAGE, allocate};
 use anyhow::{Context, Result};
@@ -11,14 +15,16 @@ use memmap2::MmapMut;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicPtr, AtomicUsize};
-use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-/// How long a thread spins before it sleeps: a few times what waking it would cost.
-const SPIN: Duration = Duration::from_micros(150);
+/// How long the caller spins before it sleeps: a few times what waking it would cost.
+const CALLER_SPIN: Duration = Duration::from_micros(150);
+/// Likewise for a worker. This outlasts the gathering of a batch between two steps.
+const WORKER_SPIN: Duration = Duration::from_micros(1000);
 
 /// The elements of light arithmetic that are worth handing to another thread.
 pub const TASK_ELEMENTS: usize = 16384;
@@ -28,10 +34,15 @@ struct TaskList<'a> {
     run: &'a (dyn Fn(usize, &mut [f32]) + Sync),
 }
 
+/// How many of one thread's tasks nobody has begun. Each has cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Queue(AtomicIsize);
+
 struct Shared {
     /// Valid while any task is unfinished.
-    job: AtomicPtr<TaskList<'static>>,
-    unclaimed: AtomicIsize,
+    list: AtomicPtr<TaskList<'static>>,
+    queues: Vec<Queue>,
     unfinished: AtomicUsize,
     panicked: AtomicBool,
     closing: AtomicBool,
@@ -39,40 +50,48 @@ struct Shared {
 }
 
 impl Shared {
-    /// Runs tasks until all are claimed. Returns whether it finished the job's last one.
-    fn work(&self, scratch: &mut [f32]) -> bool {
-        loop {
-            let unclaimed = self.unclaimed.fetch_sub(1, Acquire);
-            if unclaimed <= 0 {
-                return false;
-            }
-            // SAFETY: the claimed task is unfinished, so the caller is still keeping the job alive.
-            let job = unsafe { &*self.job.load(Relaxed) };
-            let task = job.tasks - unclaimed as usize;
-            if catch_unwind(AssertUnwindSafe(|| (job.run)(task, scratch))).is_err() {
-                self.panicked.store(true, Relaxed);
-            }
-            if self.unfinished.fetch_sub(1, AcqRel) == 1 {
-                return true;
-            }
-        }
+    /// How many of the tasks `queue`, `queue + threads`, … there are.
+    fn share(&self, queue: usize, tasks: usize) -> usize {
+        tasks.saturating_sub(queue).div_ceil(self.queues.len())
     }
 
-    fn serve(&self, scratch: &mut [f32]) {
+    /// Runs tasks until all are claimed. Returns whether it finished the last one.
+    fn work(&self, own_queue: usize, scratch: &mut [f32]) -> bool {
+        let (threads, mut finished) = (self.queues.len(), 0);
+        for queue in (own_queue..threads).chain(0..own_queue) {
+            let unclaimed = &self.queues[queue].0;
+            while unclaimed.load(Relaxed) > 0
+                && let left @ 1.. = unclaimed.fetch_sub(1, Acquire)
+            {
+                // SAFETY: the claimed task is unfinished, so the caller is keeping the list alive.
+                let list = unsafe { &*self.list.load(Relaxed) };
+                let task = queue + (self.share(queue, list.tasks) - left as usize) * threads;
+                if catch_unwind(AssertUnwindSafe(|| (list.run)(task, scratch))).is_err() {
+                    self.panicked.store(true, Relaxed);
+                }
+                finished += 1;
+            }
+        }
+        finished > 0 && self.unfinished.fetch_sub(finished, AcqRel) == finished
+    }
+
+    fn serve(&self, queue: usize, scratch: &mut [f32]) {
         while !self.closing.load(Relaxed) {
-            wait_until(|| self.unclaimed.load(Relaxed) > 0 || self.closing.load(Relaxed));
-            if self.work(scratch) {
+            let ready = || self.queues[queue].0.load(Relaxed) > 0 || self.closing.load(Relaxed);
+            wait_until(ready, WORKER_SPIN, thread::yield_now);
+            if self.work(queue, scratch) {
                 self.caller.unpark();
             }
         }
     }
 }
 
-fn wait_until(ready: impl Fn() -> bool) {
+/// Calls `pause` between looks for as long as `spin`, and then sleeps.
+fn wait_until(ready: impl Fn() -> bool, spin: Duration, pause: fn()) {
     let mut start = Instant::now();
     while !ready() {
-        if start.elapsed() < SPIN {
-            std::hint::spin_loop();
+        if start.elapsed() < spin {
+            pause();
         } else {
             thread::park();
             start = Instant::now();
@@ -89,16 +108,12 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// Each of the threads, the caller among them, owns `scratch` numbers and has run `prepare`.
-    pub fn new(
-        threads: usize,
-        scratch: usize,
-        prepare: impl Fn() + Copy + Send + 'static,
-    ) -> Result<Self> {
+    /// Each of the threads, the caller among them, owns `scratch` numbers.
+    pub fn new(threads: usize, scratch: usize) -> Result<Self> {
         let scratch_bytes = (scratch * size_of::<f32>()).next_multiple_of(HUGE_PAGE);
         let shared = Arc::new(Shared {
-            job: AtomicPtr::default(),
-            unclaimed: AtomicIsize::new(0),
+            list: AtomicPtr::default(),
+            queues: (0..threads).map(|_| Queue::default()).collect(),
             unfinished: AtomicUsize::new(0),
             panicked: AtomicBool::new(false),
             closing: AtomicBool::new(false),
@@ -106,21 +121,12 @@ impl Pool {
         });
         let scratch = allocate(scratch_bytes)?;
         let mut pool = Self { shared, workers: Vec::new(), scratch, not_send: PhantomData };
-        let (preparing, all_prepared) = mpsc::channel::<()>();
         for index in 1..threads {
-            let (shared, preparing) = (Arc::clone(&pool.shared), preparing.clone());
-            let mut scratch = allocate(scratch_bytes)?;
-            let worker = thread::Builder::new().name(format!("cpu-{index}")).spawn(move || {
-                prepare();
-                drop(preparing);
-                shared.serve(bytemuck::cast_slice_mut(&mut scratch));
-            });
+            let (shared, mut scratch) = (Arc::clone(&pool.shared), allocate(scratch_bytes)?);
+            let serve = move || shared.serve(index, bytemuck::cast_slice_mut(&mut scratch));
+            let worker = thread::Builder::new().name(format!("cpu-{index}")).spawn(serve);
             pool.workers.push(worker.with_context(|| format!("cannot start {threads} threads"))?);
         }
-        prepare();
-        drop(preparing);
-        // This returns when the last sender is gone.
-        let _ = all_prepared.recv();
         Ok(pool)
     }
 
@@ -134,15 +140,17 @@ impl Pool {
         if tasks <= 1 || self.workers.is_empty() {
             return (0..tasks).for_each(|task| run(task, scratch));
         }
-        let (shared, job) = (&self.shared, TaskList { tasks, run });
-        shared.job.store((&raw const job).cast_mut().cast(), Relaxed);
+        let (shared, list) = (&self.shared, TaskList { tasks, run });
+        shared.list.store((&raw const list).cast_mut().cast(), Relaxed);
         shared.unfinished.store(tasks, Relaxed);
-        shared.unclaimed.store(tasks as isize, Release);
+        for (index, queue) in shared.queues.iter().enumerate().take(tasks) {
+            queue.0.store(shared.share(index, tasks) as isize, Release);
+        }
         for worker in self.workers.iter().take(tasks - 1) {
             worker.thread().unpark();
         }
-        shared.work(scratch);
-        wait_until(|| shared.unfinished.load(Acquire) == 0);
+        shared.work(0, scratch);
+        wait_until(|| shared.unfinished.load(Acquire) == 0, CALLER_SPIN, std::hint::spin_loop);
         assert!(!shared.panicked.swap(false, Relaxed), "a CPU kernel failed");
     }
 

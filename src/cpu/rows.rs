@@ -1,9 +1,9 @@
 //! The kernels that make their output one row at a time.
 
-use super::map::CHUNK;
+use super::functions;
 use super::memory::{Memory, SharedMatrix};
 use super::pool::{Pool, TASK_ELEMENTS, runs};
-use super::{functions, simd};
+use super::simd::{self, CHUNK};
 use crate::graph::{Function, Piece, Shape};
 use crate::plan::View;
 
@@ -74,7 +74,7 @@ pub fn log_sum_exp(input: SharedMatrix, output: SharedMatrix, pool: &mut Pool) {
     each_row(input.shape, SCALAR_COST, pool, |row, scratch| {
         let values = &mut scratch[..width];
         input.load(row * width, values);
-        let largest = values.iter().copied().fold(f32::MIN, f32::max).min(f32::MAX);
+        let largest = simd::largest(values);
         simd::map(values, move |value| value - largest);
         functions::apply(Function::Exp, values);
         output.set(row, largest + simd::sum(values).ln());
@@ -93,7 +93,9 @@ pub fn top_mask(
     each_row(input.shape, SCALAR_COST, pool, |row, scratch| {
         let (mask, ranked) = scratch.split_at_mut(width);
         mask.fill(0.0);
-        if winners > 0 {
+        if winners == width - first {
+            mask[first..].fill(1.0);
+        } else if winners > 0 {
             let (candidates, ranked) = (&mut mask[first..], &mut ranked[..width - first]);
             // Adding zero turns −0 into 0, so that the two tie.
             input.fold(row * width + first, candidates, |zero, value| zero + value);

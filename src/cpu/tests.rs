@@ -1,6 +1,7 @@
-//! The edges of this back end's own blocks, on every route. `doctor` covers the kernels at large.
+//! The edges of this back end's own blocks, with every instruction set of this processor.
+//! `doctor` covers the kernels at large.
 
-use super::{Cpu, Route, functions};
+use super::{Cpu, InstructionSet, functions, halves};
 use crate::graph::{Change, Function, Op, Product, Rule, Shape, Step, Tensor, ancestors};
 use crate::plan::{Buffer, Device, Dtype, Options, Place, Program, Session, compile};
 use crate::reference::{self, Values};
@@ -49,20 +50,23 @@ fn results(step: &Step, values: &Values, device: &Cpu, operands: Dtype) -> Vec<(
     results
 }
 
-/// Checks a step against the reference, and one thread against five, on every route.
+/// All that the processor has, unless the environment names one.
+fn sets_to_test() -> impl Iterator<Item = InstructionSet> {
+    let named = std::env::var_os(super::instructions::VARIABLE)
+        .map(|_| InstructionSet::requested().unwrap());
+    InstructionSet::available().filter(move |&set| named.is_none_or(|named| named == set))
+}
+
+/// Checks a step against the reference, and one thread against five, with every instruction set.
 #[track_caller]
 fn check(step: &Step) {
     let values = random_values(step);
     let mut expected = values.clone();
     let outputs = reference::run(step, &mut expected);
     expected.extend(outputs);
-    let routes: [fn(Dtype) -> Route; 2] = [|_| Route::Library, Route::fastest_for];
     let precisions = [(Dtype::F32, 1e-5), (Dtype::Bf16, 5e-3)];
-    for (route, (operands, tolerance)) in
-        routes.into_iter().flat_map(|r| precisions.map(|p| (r, p)))
-    {
-        let by = route(operands);
-        let on = |threads| results(step, &values, &Cpu { threads, route }, operands);
+    for (by, (operands, tolerance)) in sets_to_test().flat_map(|set| precisions.map(|p| (set, p))) {
+        let on = |threads| results(step, &values, &Cpu { threads, set: by }, operands);
         let alone = on(1);
         for (name, actual) in &alone {
             let largest = expected[name].iter().fold(1.0, |most, value| value.abs().max(most));
@@ -152,7 +156,7 @@ fn tails_follow_tiles_and_split_depths() {
 
 #[test]
 fn maps_spread_and_sum_across_chunks_and_tasks() {
-    for (rows, cols) in [(18_000, 1), (6000, 7), (24, 2500)] {
+    for (rows, cols) in [(18_000, 1), (6000, 7), (420, 8), (150, 16), (90, 150), (24, 2500)] {
         let full = input("full", rows, cols).apply(Function::Sigmoid);
         let grouped = input("grouped", rows / 3, cols).apply(Function::Exp);
         let terms = &(&(&full * &grouped) * &input("column", rows, 1)) + &input("scalar", 1, 1);
@@ -214,7 +218,7 @@ fn nothing_decays_or_underflows_into_denormal_numbers() {
     ];
     let outputs = [("square", x.square()), ("tail", (&x + -90.0).apply(Function::Exp))];
     let step = Step { changes, ..Step::returning(outputs) };
-    let device = Cpu { threads: 1, route: Route::fastest_for };
+    let device = Cpu { threads: 1, set: InstructionSet::Portable };
     let mut session = Session::new(&device, compile(&[step], Options::new(Dtype::F32))).unwrap();
     session.input(0, "rates").unwrap().copy_from_slice(&[1e-3, 1.0, 1.0, 0.0]);
     // One gradient, and then none until a moment that is merely multiplied would stick at 10⁻⁴⁴.
@@ -233,14 +237,52 @@ fn nothing_decays_or_underflows_into_denormal_numbers() {
 }
 
 #[test]
-fn our_own_products_are_among_those_tested() {
-    let own = [Dtype::F32, Dtype::Bf16].map(|dtype| Route::fastest_for(dtype) != Route::Library);
-    if own == [false; 2] {
-        // This goes past the test harness's capture, which would hide it.
-        let line = b"SKIPPED the AVX-512 products: this processor lacks the instructions\n";
-        return std::io::Write::write_all(&mut std::io::stderr(), line).unwrap();
+fn an_instruction_set_can_be_named_only_if_the_processor_has_it() {
+    for set in InstructionSet::ALL {
+        for spelling in [set.key().into(), set.key().to_uppercase().replace('-', "_")] {
+            assert_eq!(InstructionSet::named(&spelling).ok(), set.is_available().then_some(set));
+        }
+        if !sets_to_test().any(|tested| tested == set) {
+            // This goes past the test harness's capture, which would hide it.
+            let line = format!(
+                "SKIPPED the products with {}: not on this processor, or not asked for\n",
+                set.name()
+            );
+            std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+        }
     }
-    assert_eq!(own, [true; 2]);
+    assert_eq!(InstructionSet::named("").ok(), InstructionSet::available().next());
+    let message = InstructionSet::named("sse9").unwrap_err().to_string();
+    assert!(
+        message.starts_with("ENGINE_INSTRUCTIONS is \"sse9\"") && message.ends_with("portable")
+    );
+}
+
+#[test]
+fn conversions_agree_with_the_half_crate_on_every_16_bit_pattern() {
+    let same = |a: f32, b: f32| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
+    // The first byte makes the values misaligned, and the count leaves part of a vector over.
+    let bytes: Vec<u8> = [0].into_iter().chain((1..=u16::MAX).flat_map(u16::to_le_bytes)).collect();
+    let mut widened = vec![0.0; usize::from(u16::MAX)];
+    halves::widen_f16(&bytes[1..], &mut widened);
+    for (bits, value) in (1..=u16::MAX).zip(widened) {
+        assert!(same(value, half::f16::from_bits(bits).to_f32()), "f16 {bits:#x} is {value}");
+    }
+    // Each bf16 itself, the tie above it, and the numbers on either side of that tie.
+    let around =
+        |upper: u32| [0, 0x7fff, 0x8000, 0x8001].map(|lower| f32::from_bits(upper << 16 | lower));
+    let values: Vec<f32> = (0..=0xffff).flat_map(around).skip(1).collect();
+    let mut narrowed = vec![0; values.len()];
+    halves::narrow_to_bf16(&values, &mut narrowed);
+    for (value, bits) in values.into_iter().zip(narrowed) {
+        let wanted = if value.is_subnormal() {
+            0f32.copysign(value)
+        } else {
+            bf16::from_f32(value).to_f32()
+        };
+        assert!(same(halves::from_bf16(bits), wanted), "{value:e} became {bits:#x}");
+        assert!(same(halves::from_bf16(halves::to_bf16(value)), wanted), "{value:e}");
+    }
 }
 
 #[test]
@@ -248,7 +290,7 @@ fn a_program_too_large_for_memory_is_an_error() {
     let buffer = Buffer { elements: 1 << 30, dtype: Dtype::F32, place: Place::Own };
     let buffers = vec![buffer; 1 << 16];
     let program = Program { operands: Dtype::F32, buffers, arena_bytes: 0, plans: vec![] };
-    let device = Cpu { threads: 1, route: |_| Route::Library };
+    let device = Cpu { threads: 1, set: InstructionSet::Portable };
     let message = device.load(&program).err().unwrap().to_string();
     assert!(message.contains("of memory, and only"), "{message}");
 }

@@ -1,11 +1,11 @@
 //! Changes to states, and the check that can call them off.
 
-use super::denormals::{LEAST_AVERAGE, LEAST_SECOND_MOMENT, LEAST_SQUARED, zero_below};
-use super::map::CHUNK;
+use super::adam::Adam;
+use super::denormals::{LEAST_AVERAGE, zero_below};
 use super::memory::{Memory, SharedMatrix};
 use super::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
-use super::simd::{self, vectorised};
-use crate::graph::{ADAM_EPSILON, ADAM_SECOND_DECAY, MOMENTUM, Rule};
+use super::simd::{self, CHUNK, vectorised};
+use crate::graph::{MOMENTUM, Rule};
 use crate::plan::{Update, View};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -79,13 +79,8 @@ impl<'a> Updater<'a> {
 
     /// Updates the elements from `at` on, one for each of `values`.
     pub fn apply(&self, at: usize, values: &[f32]) {
-        const KEEP_FIRST: f32 = MOMENTUM as f32;
-        const TAKE_FIRST: f32 = (1.0 - MOMENTUM) as f32;
-        const KEEP_SECOND: f32 = ADAM_SECOND_DECAY as f32;
-        const TAKE_SECOND: f32 = (1.0 - ADAM_SECOND_DECAY) as f32;
-
         let Update { rule, state, copy, ref moments, .. } = *self.update;
-        let [rate, correction, unscale, decay] = self.rates;
+        let [rate, _, unscale, decay] = self.rates;
         // SAFETY: `Program::verify` proves that the state and its moments are f32, and overlap neither
         // each other nor anything that the kernel reads. These elements are the calling task's.
         let part = |id| unsafe { self.memory.buffer(id).slice_mut::<f32>(at, values.len()) };
@@ -102,25 +97,14 @@ impl<'a> Updater<'a> {
                 vectorised! {
                     for ((state, value), velocity) in elements {
                         let gradient = value * unscale + decay * *state;
-                        *velocity = zero_below(LEAST_AVERAGE, KEEP_FIRST * *velocity + gradient);
+                        *velocity = zero_below(LEAST_AVERAGE, MOMENTUM as f32 * *velocity + gradient);
                         *state -= rate * *velocity;
                     }
                 }
             }
             Rule::Adam => {
-                let (states, firsts, seconds) = (&mut *states, part(moments[0]), part(moments[1]));
-                vectorised! {
-                    let moments = firsts.iter_mut().zip(seconds);
-                    for ((state, value), (first, second)) in states.iter_mut().zip(values).zip(moments) {
-                        let gradient = value * unscale + decay * *state;
-                        let average = KEEP_FIRST * *first + TAKE_FIRST * gradient;
-                        *first = zero_below(LEAST_AVERAGE, average);
-                        let root = zero_below(LEAST_SQUARED, gradient);
-                        let square = KEEP_SECOND * *second + TAKE_SECOND * root * root;
-                        *second = if square < LEAST_SECOND_MOMENT { 0.0 } else { square };
-                        *state -= rate * *first / (second.sqrt() * correction + ADAM_EPSILON as f32);
-                    }
-                }
+                let (firsts, seconds) = (part(moments[0]), part(moments[1]));
+                simd::with_vectors(Adam { states, firsts, seconds, values, rates: self.rates });
             }
         }
         if let Some(copy) = copy {

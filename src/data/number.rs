@@ -1,6 +1,5 @@
 //! The number types that a tensor may hold, decoded from little-endian bytes at any alignment.
 
-use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use safetensors::Dtype;
 use std::fmt;
@@ -82,7 +81,7 @@ impl Number {
     pub fn decode(self, bytes: &[u8], out: &mut [f32]) {
         assert_eq!(bytes.len(), out.len() * self.size(), "the buffer must be as long as the row");
         match self {
-            Self::F16 => decode_f16(bytes, out),
+            Self::F16 => crate::cpu::widen_f16(bytes, out),
             Self::Bf16 => decode_each(bytes, out, |value| {
                 f32::from_bits(u32::from(u16::from_le_bytes(value)) << 16)
             }),
@@ -101,17 +100,6 @@ impl Number {
 fn decode_each<const N: usize>(bytes: &[u8], out: &mut [f32], convert: impl Fn([u8; N]) -> f32) {
     for (out, value) in out.iter_mut().zip(bytes.as_chunks().0) {
         *out = convert(*value);
-    }
-}
-
-/// `half` vectorises only aligned slices, so the values pass through a buffer on the stack.
-fn decode_f16(bytes: &[u8], out: &mut [f32]) {
-    const BLOCK: usize = 512;
-    let mut aligned = [f16::ZERO; BLOCK];
-    for (bytes, out) in bytes.chunks(2 * BLOCK).zip(out.chunks_mut(BLOCK)) {
-        let aligned = &mut aligned[..out.len()];
-        bytemuck::cast_slice_mut(aligned).copy_from_slice(bytes);
-        aligned.convert_to_f32_slice(out);
     }
 }
 

@@ -6,6 +6,7 @@ mod common;
 mod allocation;
 mod conformance;
 mod counts;
+mod instruction_sets;
 mod narrowing;
 mod random_graphs;
 mod verification;

@@ -1,8 +1,9 @@
-//! The sizes that keep a product's operands in a 1 MB second-level cache. They follow from its
-//! shape alone. A *word* is 32 bits of depth: one f32 or two bf16.
+//! The sizes that keep a product's operands in the second-level cache. The cuts of its depth,
+//! which fix the order of its sums, follow from its shape alone. A *word* is 32 bits of depth: one f32 or two bf16.
 
-use super::Route;
-use crate::plan::Gemm;
+use super::Routines;
+use crate::cpu::simd::LANES;
+use crate::plan::{DOT_COLUMNS, Gemm};
 
 /// The most partial sums that a product may store between its tiles and its epilogue.
 const MOST_PARTIALS: usize = 2 << 20;
@@ -42,12 +43,12 @@ pub struct Blocks {
 }
 
 impl Size {
-    pub fn new(gemm: &Gemm, route: Route) -> Self {
+    pub fn new(gemm: &Gemm) -> Self {
         let &Gemm { product, m, n, k, .. } = gemm;
         let (batch, symmetric) = (product.batch, product.symmetric);
         let (left, right) = (!product.transpose_left, product.transpose_right);
         let pays = m <= 64 && n >= 4 * m && k >= 8 * m && batch * m * n <= MOST_PARTIALS;
-        let flipped = route != Route::Library && right && pays;
+        let flipped = right && pays;
         let (m, n, left, right) = if flipped { (n, m, right, left) } else { (m, n, left, right) };
         Self {
             batch,
@@ -72,31 +73,29 @@ impl Size {
     }
 
     /// For tasks that are `words` deep.
-    pub fn blocks(&self, route: Route, words: usize) -> Blocks {
+    pub fn blocks(&self, routines: &Routines, words: usize) -> Blocks {
         let one_across = |tile_rows, cols, words| Blocks { tile_rows, cols, words, across: 1 };
         let shallow = words <= SHALLOW;
-        match route {
-            Route::Library if self.symmetric => one_across(512, 512, 512),
-            // The library returns all of a tile's sums at once.
-            Route::Library => {
-                let cols = MOST_COLS.min(512 * 512 / self.m.min(512));
-                one_across(512, cols, if words <= 1024 { 1024 } else { 512 })
-            }
-            _ if self.symmetric => one_across(1024, 256, 256),
+        // A packed block takes 640 or 192 kB. Processors with AVX-512 have a second-level
+        // cache of 1 MB or more, and many of the others have only 256 or 512 kB.
+        let room = if routines.width == LANES { 160 } else { 48 } * 1024;
+        let cols = |most: usize, words: usize| (room / words).clamp(DOT_COLUMNS, most);
+        if self.symmetric {
+            one_across(1024, cols(256, 256), 256)
+        } else if self.flipped {
             // Deep enough to read a row of weights in one run, even with concepts beside 2,048 features.
-            _ if self.flipped => one_across(512, 64, 2112),
+            one_across(512, 64, 2112)
+        } else if self.m <= THIN && !shallow {
             // Few rows use each block, so the next must be arriving meanwhile, in runs of 1 kB.
-            _ if self.m <= THIN && !shallow => {
-                let run = 1024 / route.dtype().bytes();
-                let (cols, words) = if self.right_stores_lines { (128, 256) } else { (run, 128) };
-                Blocks { tile_rows: self.m, cols, words, across: 8 }
-            }
+            let run = 1024 / routines.dtype.bytes();
+            let (cols, words) = if self.right_stores_lines { (128, 256) } else { (run, 128) };
+            Blocks { tile_rows: self.m, cols, words, across: 8 }
+        } else if shallow || (words <= 1024 && self.left_stores_lines) {
             // With the whole depth in one block no sums are kept, so any number of rows can share
             // its packing. The left operand is read once for each block, so it must be cheap to pack.
-            _ if shallow || (words <= 1024 && self.left_stores_lines) => {
-                one_across(1600, MOST_COLS.min(160 * 1024 / words), words)
-            }
-            _ => one_across(512, 256, 256),
+            one_across(1600, cols(MOST_COLS, words), words)
+        } else {
+            one_across(512, cols(256, 256), 256)
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What happens to a product's sums: scale, addend, store and tail.
 
 use crate::cpu::memory::{Memory, SharedMatrix};
-use crate::cpu::spread::{Position, Spread};
+use crate::cpu::spread::{Position, ROOM, Spread};
 use crate::cpu::update::Updater;
 use crate::cpu::{functions, simd};
 use crate::graph::{Function, Shape};
@@ -61,16 +61,13 @@ impl<'a> Epilogue<'a> {
         Self { shape, scale: gemm.scale, addend, output, tail, streams }
     }
 
-    /// Whether `finish` takes several whole rows too.
-    pub fn takes_whole_rows(&self) -> bool {
-        !matches!(self.tail, Some(BoundTail::RowDots { .. }))
-    }
-
-    /// Finishes a run of sums. A tail needs `spare` to be as long as `sums`.
+    /// Finishes up to `CHUNK` sums. `spare` must hold twice `ROOM`.
     pub fn finish(&self, at: Position, sums: &mut [f32], spare: &mut [f32]) {
+        let (room, spare) = spare.split_at_mut(ROOM);
         let (index, scale) = (at.row * self.shape.cols + at.col, self.scale);
         if let Some(addend) = &self.addend {
-            addend.fold(at, sums, spare, move |sum, addend| scale * sum + addend);
+            let addends = addend.values(at, sums.len(), room, spare);
+            simd::zip(sums, addends, move |sum, addend| scale * sum + addend);
         } else if scale != 1.0 {
             simd::map(sums, move |sum| scale * sum);
         }
@@ -83,7 +80,8 @@ impl<'a> Epilogue<'a> {
                 output.store(index, sums);
             }
             Some(BoundTail::Multiply { factor, output }) => {
-                factor.fold(at, sums, spare, |y, factor| y * factor);
+                let factors = factor.values(at, sums.len(), room, spare);
+                simd::zip(sums, factors, |y, factor| y * factor);
                 output.store(index, sums);
             }
             Some(BoundTail::RowDots { other, partials }) => {
@@ -91,10 +89,13 @@ impl<'a> Epilogue<'a> {
                     Some(other) => other.fold(index, sums, |y, other| y * other),
                     None => functions::apply(Function::Square, sums),
                 }
-                let first = at.row * partials.shape.cols + at.col / DOT_COLUMNS;
-                for (index, products) in (first..).zip(sums.chunks(DOT_COLUMNS)) {
-                    partials.set(index, simd::sum(products));
+                let width = self.shape.cols.min(sums.len());
+                let each = width.div_ceil(DOT_COLUMNS);
+                let dots = &mut room[..sums.len() / width * each];
+                for (products, dots) in sums.chunks(width).zip(dots.chunks_mut(each)) {
+                    simd::sum_runs(products, DOT_COLUMNS, dots);
                 }
+                partials.store(at.row * partials.shape.cols + at.col / DOT_COLUMNS, dots);
             }
             Some(BoundTail::Update(updater)) => updater.apply(index, sums),
             None => {}

@@ -1,10 +1,9 @@
 //! What remains to be done when all of a product's tiles are multiplied.
 
 use super::epilogue::Epilogue;
-use crate::cpu::map::CHUNK;
 use crate::cpu::memory::SharedMatrix;
 use crate::cpu::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
-use crate::cpu::simd::LANES;
+use crate::cpu::simd::{CHUNK, LANES};
 use crate::cpu::spread::Position;
 use crate::plan::{DOT_COLUMNS, Gemm};
 

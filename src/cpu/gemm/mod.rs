@@ -1,69 +1,29 @@
 //! Matrix products. A task multiplies one tile of the result in its own scratch, and hands each
 //! finished row to the epilogue while it is still in cache.
 
-#[cfg(target_arch = "x86_64")]
-mod avx512;
 mod blocks;
+mod driver;
 mod epilogue;
 mod gather;
-mod library;
+mod kernel;
+mod lookahead;
+mod microkernel;
+mod packer;
+mod packing;
+mod routines;
 mod sink;
+mod stored;
 mod tiling;
 
+pub use routines::Routines;
 pub use tiling::Tiling;
 
 use super::memory::{Memory, SharedMatrix};
 use super::pool::Pool;
-use crate::plan::{Dtype, Gemm, View};
+use crate::plan::{Gemm, View};
 use epilogue::Epilogue;
 use sink::Sink;
 use std::ops::Range;
-
-/// The code that multiplies a tile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    /// faer in f32, after widening the operands if they are bf16.
-    Library,
-    /// Our own kernel, only ever chosen on a processor that has AVX-512.
-    #[cfg(target_arch = "x86_64")]
-    Avx512(Dtype),
-}
-
-impl Route {
-    pub fn fastest_for(operands: Dtype) -> Self {
-        #[cfg(target_arch = "x86_64")]
-        if is_x86_feature_detected!("avx512bw") {
-            return Self::Avx512(operands);
-        }
-        let _ = operands;
-        Self::Library
-    }
-
-    /// Whether it multiplies bf16 faster than f32.
-    pub fn favours_bf16(self) -> bool {
-        match self {
-            Self::Library => false,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(_) => is_x86_feature_detected!("avx512bf16"),
-        }
-    }
-
-    /// The type that operands are packed in.
-    pub fn dtype(self) -> Dtype {
-        match self {
-            Self::Library => Dtype::F32,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(dtype) => dtype,
-        }
-    }
-
-    /// Does now what a thread's first product would otherwise allocate for.
-    pub fn prepare_thread(self) {
-        if self == Self::Library {
-            library::warm_up();
-        }
-    }
-}
 
 /// One matrix of an operand's stack. A *line* is a row of the left operand or a column of the
 /// right one, and runs along the *depth*, k.
@@ -75,27 +35,6 @@ struct Operand<'a> {
     stride: usize,
     /// Whether a stored row is a line, and not one step of depth across all lines.
     stores_lines: bool,
-}
-
-/// A rectangle of an operand, as it is stored.
-struct Block {
-    start: usize,
-    rows: usize,
-    cols: usize,
-    /// The elements from its first to its last.
-    span: usize,
-}
-
-impl Operand<'_> {
-    fn block(&self, lines: &Range<usize>, depth: &Range<usize>) -> Block {
-        let (rows, cols) = if self.stores_lines { (lines, depth) } else { (depth, lines) };
-        Block {
-            start: self.start + rows.start * self.stride + cols.start,
-            rows: rows.len(),
-            cols: cols.len(),
-            span: (rows.len() - 1) * self.stride + cols.len(),
-        }
-    }
 }
 
 /// One task: a rectangle of one result, summed over `depth`.
@@ -115,9 +54,9 @@ struct Workspace<'a> {
     right: &'a mut [f32],
 }
 
-pub fn run(gemm: &Gemm, route: Route, memory: &Memory, pool: &mut Pool) {
+pub fn run(gemm: &Gemm, routines: &'static Routines, memory: &Memory, pool: &mut Pool) {
     let &Gemm { product, m, n, k, .. } = gemm;
-    let tiling = Tiling::new(gemm, route, pool.threads());
+    let tiling = Tiling::new(gemm, routines, pool.threads());
     let epilogue = Epilogue::new(gemm, memory);
     let partials = (tiling.partial_sums() > 0).then(|| memory.partial_sums());
     pool.for_each(tiling.tasks(), &|task, scratch| {
@@ -128,7 +67,8 @@ pub fn run(gemm: &Gemm, route: Route, memory: &Memory, pool: &mut Pool) {
             stride: if stores_lines { k } else { lines },
             stores_lines,
         };
-        let left = operand(gemm.left, m, !product.transpose_left);
+        // A single step of depth is stored alike either way, and lines are cheaper to pack.
+        let left = operand(gemm.left, m, !product.transpose_left || k == 1);
         let right = operand(gemm.right, n, product.transpose_right);
         let (left, right) = if tiling.size.flipped { (right, left) } else { (left, right) };
         let tile = Tile { left, right, rows: part.rows, cols: part.cols, depth: part.depth };
@@ -140,12 +80,7 @@ pub fn run(gemm: &Gemm, route: Route, memory: &Memory, pool: &mut Pool) {
             partials,
             spare,
         };
-        match route {
-            Route::Library => library::multiply(&tile, &tiling, workspace, sink),
-            // SAFETY: this route is chosen only where the processor has the instructions.
-            #[cfg(target_arch = "x86_64")]
-            Route::Avx512(_) => unsafe { avx512::multiply(&tile, &tiling, workspace, sink) },
-        }
+        driver::multiply(&tile, &tiling, workspace, sink);
     });
     match partials {
         Some(partials) if tiling.size.flipped => {

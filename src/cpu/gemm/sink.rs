@@ -4,7 +4,7 @@ use super::blocks::Size;
 use super::epilogue::Epilogue;
 use crate::cpu::memory::SharedMatrix;
 use crate::cpu::pool::runs;
-use crate::cpu::simd::LANES;
+use crate::cpu::simd::CHUNK;
 use crate::cpu::spread::Position;
 use std::ops::Range;
 
@@ -26,23 +26,24 @@ impl<'a> Sink<'a> {
         sums: &mut [f32],
         stride: usize,
     ) {
-        // Narrow rows go several at a time, since each call has a price.
-        let joins = self.size.n < LANES && !self.size.symmetric && self.epilogue.takes_whole_rows();
-        let (width, together) =
-            (cols.len(), if joins { self.spare.len() / self.size.n } else { 1 });
-        for (rows, sums) in runs(rows, together).zip(sums.chunks_mut(together * stride)) {
-            for row in 1..rows.len() {
-                sums.copy_within(row * stride..row * stride + width, row * width);
+        let Size { n, symmetric, .. } = self.size;
+        // Whole rows that follow each other go several at a time, since each call has a price.
+        if stride == n && cols.len() == n && n <= CHUNK && !symmetric {
+            for (rows, sums) in runs(rows, CHUNK / n).zip(sums.chunks_mut(CHUNK / n * n)) {
+                self.take_run(rows.start, 0, sums);
             }
-            let at = Position { row: rows.start, col: cols.start };
-            self.take_run(at, &mut sums[..rows.len() * width]);
+            return;
+        }
+        for (row, sums) in rows.zip(sums.chunks_mut(stride)) {
+            let first = if symmetric { cols.start.max(row) } else { cols.start };
+            for run in runs(first..cols.end, CHUNK) {
+                self.take_run(row, run.start, &mut sums[run.start - cols.start..][..run.len()]);
+            }
         }
     }
 
-    fn take_run(&mut self, at: Position, sums: &mut [f32]) {
-        let below_diagonal = if self.size.symmetric { at.row.saturating_sub(at.col) } else { 0 };
-        let at = Position { row: self.first_row + at.row, col: at.col + below_diagonal };
-        let sums = &mut sums[below_diagonal..];
+    fn take_run(&mut self, row: usize, col: usize, sums: &mut [f32]) {
+        let at = Position { row: self.first_row + row, col };
         match self.partials {
             Some(partials) => partials.store(at.row * self.size.n + at.col, sums),
             None => self.epilogue.finish(at, sums, self.spare),

@@ -1,18 +1,25 @@
 //! How a product is cut into tasks, and a thread's scratch into the parts that a task needs.
 
 use super::blocks::{SHALLOW, Size, THIN};
-use super::{Route, Workspace};
+use super::kernel::STRIP;
+use super::{Routines, Workspace};
 use crate::cpu::pool::nth_run;
-use crate::cpu::simd::LANES;
+use crate::cpu::simd::{CHUNK, LANES};
+use crate::cpu::spread::ROOM;
 use crate::plan::{DOT_COLUMNS, Gemm};
 use std::ops::Range;
 
-/// The rows that our own kernel computes at once.
-pub const STRIP: usize = 6;
+/// A band with fewer multiplications of words than this spends too much on its bookkeeping.
+const SMALL_BAND: usize = 1 << 16;
+/// The most sums in a band of several strips, which must stay in the first-level cache.
+const MOST_BAND_SUMS: usize = 4096;
 /// A task with fewer multiplications than this is not worth halving.
-const SMALL_TASK: usize = 1 << 20;
+const SMALL_TASK: usize = 1 << 21;
+/// Each halving packs an operand once more, so threads get a second task each, which lets a fast one
+/// help a slow one, only from this many multiplications on.
+const LONG_TASK: usize = 1 << 25;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Tiling {
     pub(super) size: Size,
     rows: usize,
@@ -25,7 +32,9 @@ pub struct Tiling {
     /// The parts of the depth that different tasks sum.
     pub(super) splits: usize,
     split_depth: usize,
-    route: Route,
+    /// The rows that are multiplied before their sums go to the epilogue: whole strips.
+    pub(super) band_rows: usize,
+    pub(super) routines: &'static Routines,
 }
 
 /// What one task computes.
@@ -44,37 +53,53 @@ fn even_runs(len: usize, most: usize, unit: usize) -> usize {
 }
 
 impl Tiling {
-    pub fn new(gemm: &Gemm, route: Route, threads: usize) -> Self {
-        let size = Size::new(gemm, route);
+    pub fn new(gemm: &Gemm, routines: &'static Routines, threads: usize) -> Self {
+        let size = Size::new(gemm);
         let split_depth = size.k.div_ceil(size.splits()).next_multiple_of(2 * LANES);
         let splits = size.k.div_ceil(split_depth);
-        let per_word = size_of::<f32>() / route.dtype().bytes();
-        let most = size.blocks(route, split_depth / per_word);
+        let per_word = routines.per_word();
+        let most = size.blocks(routines, split_depth / per_word);
         let depth = even_runs(split_depth, most.words * per_word, 2 * LANES);
         let block_cols = even_runs(size.n, most.cols / DOT_COLUMNS * DOT_COLUMNS, DOT_COLUMNS);
         let cols = even_runs(size.n, most.across * block_cols, block_cols);
-        // The library can leave out half of a tile only if the diagonal joins its corners.
-        let square = size.symmetric && route == Route::Library;
-        let rows = if square { cols } else { even_runs(size.m, most.tile_rows, 1) };
+        let rows = even_runs(size.m, most.tile_rows, 1);
+        let mut tiling = Self {
+            size,
+            rows,
+            cols,
+            block_cols,
+            depth,
+            splits,
+            split_depth,
+            band_rows: STRIP,
+            routines,
+        };
 
-        // The depth's blocks and splits fix the order of our own kernel's sums, so its tiles may
-        // follow the number of threads. The library chooses its method by a tile's shape.
-        let wanted_tasks = if route == Route::Library { 8 } else { 2 * threads };
-        let mut tiling = Self { size, rows, cols, block_cols, depth, splits, split_depth, route };
-        while tiling.tasks() < wanted_tasks && tiling.halve(square) {}
-        Self { block_cols: block_cols.min(tiling.cols), ..tiling }
+        // The depth's blocks and splits fix the order of the sums, so the tiles may follow the
+        // number of threads.
+        while tiling.tasks() < threads && tiling.halve(SMALL_TASK) {}
+        while threads > 1 && tiling.tasks() < 2 * threads && tiling.halve(LONG_TASK) {}
+        tiling.block_cols = block_cols.min(tiling.cols);
+        let width = tiling.block_cols.min(size.n.next_multiple_of(LANES));
+        while tiling.band_rows < tiling.packed_rows()
+            && tiling.band_rows * width * depth / per_word < SMALL_BAND
+            && 2 * tiling.band_rows * width <= MOST_BAND_SUMS
+            && !size.symmetric
+        {
+            tiling.band_rows *= 2;
+        }
+        tiling
     }
 
-    /// Makes tiles smaller, if that is still worth while.
-    fn halve(&mut self, square: bool) -> bool {
-        if self.rows * self.cols * self.split_depth < SMALL_TASK {
+    /// Makes tiles smaller, unless they have fewer than `least` multiplications.
+    fn halve(&mut self, least: usize) -> bool {
+        if self.rows * self.cols * self.split_depth < least {
             return false;
         }
         // A shallow product's time goes to its epilogue's memory, which streams best in long rows.
-        let keeps_width = self.split_depth <= SHALLOW && self.rows > THIN && !square;
+        let keeps_width = self.split_depth <= SHALLOW && self.rows > THIN;
         if self.cols > DOT_COLUMNS && self.cols >= self.rows && !keeps_width {
             self.cols = (self.cols / 2).next_multiple_of(DOT_COLUMNS);
-            self.rows = if square { self.cols } else { self.rows };
         } else if self.rows > DOT_COLUMNS {
             self.rows = self.rows.div_ceil(2);
         } else {
@@ -108,21 +133,22 @@ impl Tiling {
         (!rows.is_empty()).then_some(Part { matrix, first_row, rows, cols, depth })
     }
 
-    /// From one row of a block's sums to the next. The gap spreads a column over the cache's sets.
+    /// From one row of a block's sums to the next. Narrow whole rows follow each other, so that the
+    /// epilogue can take several at once. Otherwise a gap spreads a column over the cache's sets.
     pub(super) fn stride(&self) -> usize {
-        self.block_cols + LANES
+        let Size { n, symmetric, .. } = self.size;
+        if n <= self.block_cols.min(CHUNK / 2) && !symmetric { n } else { self.block_cols + LANES }
     }
 
-    /// Whether sums wait for further blocks of depth. If not, a strip is finished in one go, and the
+    /// Whether sums wait for further blocks of depth. If not, a band is finished in one go, and the
     /// next can use its place, which is still in cache.
     pub(super) fn keeps_sums(&self) -> bool {
         self.depth < self.split_depth
     }
 
-    /// The rows of the left operand that our own kernel packs at once: whole strips and whole cache
-    /// lines.
+    /// The rows of the left operand that are packed at once: whole bands and whole cache lines.
     pub(super) fn packed_rows(&self) -> usize {
-        3 * LANES * size_of::<f32>() / self.route.dtype().bytes()
+        3 * LANES * self.routines.per_word()
     }
 
     /// The numbers that all tasks together hand over, where they cannot go straight to the epilogue.
@@ -135,20 +161,20 @@ impl Tiling {
         self.regions().iter().sum()
     }
 
-    /// The sizes of the spare row, the right operand's room, the left one's and the sums.
+    /// The sizes of the epilogue's room, the right operand's, the left one's and the sums.
     fn regions(&self) -> [usize; 4] {
-        let words = self.depth * self.route.dtype().bytes() / size_of::<f32>();
-        let padded = |lines: usize| (lines.next_multiple_of(2 * LANES) + LANES) * (words + LANES);
-        let (right, left, rows) = if self.route == Route::Library {
-            (padded(self.block_cols), padded(self.rows), self.rows)
-        } else {
-            let rows = if self.keeps_sums() { self.rows } else { STRIP };
-            (2 * padded(self.block_cols), 2 * padded(self.packed_rows()), rows)
-        };
-        [self.block_cols, right, left, rows * self.stride()]
+        let words = self.depth / self.routines.per_word();
+        let two_blocks = |lines: usize| 2 * lines * (words + LANES);
+        let rows = if self.keeps_sums() { self.rows } else { self.band_rows };
+        [
+            2 * ROOM,
+            two_blocks(self.block_cols),
+            two_blocks(self.packed_rows()),
+            rows * self.stride(),
+        ]
     }
 
-    /// Divides a thread's scratch into a workspace and a spare row.
+    /// Divides a thread's scratch into a workspace and the epilogue's room.
     pub(super) fn divide<'a>(&self, scratch: &'a mut [f32]) -> (Workspace<'a>, &'a mut [f32]) {
         let mut rest = scratch;
         let [spare, right, left, sums] = self

@@ -1,0 +1,141 @@
+//! Multiplies a tile, with any instruction set.
+//!
+//! A packed block of the right operand stays in the second-level cache, and *bands* of the left one
+//! pass over it. A band is one strip, or several where a strip alone is too little work to repay
+//! the bookkeeping. Meanwhile the next block of each operand is fetched and packed, an instalment
+//! for each band.
+
+use super::kernel::{Call, STRIP};
+use super::lookahead::{Lookahead, Region};
+use super::packer::Packer;
+use super::packing::{self, Packed, Side};
+use super::sink::Sink;
+use super::{Routines, Tile, Tiling, Workspace};
+use crate::cpu::pool::runs;
+use std::array::from_fn;
+use std::ops::Range;
+
+/// The most steps between two prefetches. The end of a longer loop would be mispredicted.
+const LONGEST_GAP: usize = 32;
+
+/// Passes each band of the tile's sums to `sink`.
+pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut Sink) {
+    let (routines, stride, band_rows) = (tiling.routines, tiling.stride(), tiling.band_rows);
+    let depths = || runs(tile.depth.clone(), tiling.depth);
+    let blocks = || {
+        runs(tile.cols.clone(), tiling.block_cols)
+            .flat_map(|cols| depths().map(move |depth| (cols.clone(), depth)))
+    };
+    let group_rows = if packing::is_ready(tile.left) { band_rows } else { tiling.packed_rows() };
+    let groups = || runs(tile.rows.clone(), group_rows);
+    let left_blocks =
+        blocks().flat_map(|(_, depth)| groups().map(move |rows| (rows, depth.clone())));
+    let mut lefts = Packer::new(routines, Side::Left, tile.left, left_blocks, workspace.left);
+    let mut rights = Packer::new(routines, Side::Right, tile.right, blocks(), workspace.right);
+    let mut lookahead = Lookahead::new();
+
+    for (cols, depth) in blocks() {
+        let right = rights.next_block(tile.rows.len().div_ceil(band_rows));
+        let words = depth.len().div_ceil(routines.per_word());
+        let finishes = depth.end == tile.depth.end;
+        for group in groups() {
+            let left = lefts.next_block(group.len().div_ceil(band_rows));
+            for band in runs(group.clone(), band_rows) {
+                let first_row = if tiling.keeps_sums() { band.start - tile.rows.start } else { 0 };
+                let sums = &mut workspace.sums[first_row * stride..][..band.len() * stride];
+                // A symmetric product needs no vector that is wholly below the diagonal.
+                let below =
+                    if tiling.size.symmetric { band.start.saturating_sub(cols.start) } else { 0 };
+                let needed = below / routines.width * routines.width..cols.len();
+                let steps =
+                    band.len().div_ceil(STRIP) * needed.len().div_ceil(routines.panel()) * words;
+
+                lookahead.clear(steps * routines.vectors);
+                lefts.announce(&mut lookahead);
+                rights.announce(&mut lookahead);
+                if finishes {
+                    announce_results(sink, &band, &cols, &mut lookahead);
+                }
+                let mut ahead = lookahead.runs();
+                let gap = (steps / ahead.len().max(1) / 2 * 2).clamp(2, LONGEST_GAP);
+                for strip in runs(0..band.len(), STRIP) {
+                    let mut call = Call {
+                        rows: from_fn(|row| left.at(band.start - group.start + strip.start + row)),
+                        words,
+                        panel: right.at(0),
+                        panels: 0,
+                        panel_stride: right.stride,
+                        sums: sums[strip.start * stride..].as_mut_ptr(),
+                        stride,
+                        last_columns: 0,
+                        accumulates: depth.start > tile.depth.start,
+                        ahead,
+                        gap,
+                    };
+                    // SAFETY: packing made these rows and panels, or found the rows in an operand,
+                    // which `Program::verify` keeps apart from all that the product writes. `sums`
+                    // has the strip's rows, and `stride` is at least the block's width.
+                    unsafe {
+                        multiply_strip(routines, &mut call, strip.len(), right, needed.clone())
+                    };
+                    ahead = call.ahead;
+                }
+
+                if finishes {
+                    sink.take(band, &cols, sums, stride);
+                }
+                lefts.pack_announced();
+                rights.pack_announced();
+            }
+        }
+    }
+}
+
+/// Multiplies `height` rows by the columns `cols` of the block `right`. It takes all whole panels
+/// in one call of the kernel, and a partial one at either end in a call of its own.
+///
+/// # Safety
+/// `call` must describe the strip's rows, and its sums from the block's first column on.
+unsafe fn multiply_strip(
+    routines: &Routines,
+    call: &mut Call,
+    height: usize,
+    right: Packed,
+    mut cols: Range<usize>,
+) {
+    // Both are powers of two, and a division would cost as much as a shallow product.
+    let (panel_bits, width_bits) = (routines.panel().ilog2(), routines.width.ilog2());
+    let sums = call.sums;
+    while !cols.is_empty() {
+        let (panel, offset) = (cols.start >> panel_bits, cols.start & (routines.panel() - 1));
+        let across = cols.len().min(routines.panel() - offset);
+        let full_vectors = (across - 1) >> width_bits;
+        call.panel = right.at(panel).wrapping_add(offset);
+        call.panels = if offset == 0 { (cols.len() >> panel_bits).max(1) } else { 1 };
+        call.sums = sums.wrapping_add(cols.start);
+        call.last_columns = across - (full_vectors << width_bits);
+        // SAFETY: these panels and sums are within `cols`, and the routines suit the processor.
+        unsafe { routines.kernels[height - 1][full_vectors](call) };
+        cols.start += call.panels * across;
+    }
+}
+
+/// Lists the memory that `sink` will touch for these sums.
+fn announce_results(
+    sink: &Sink,
+    rows: &Range<usize>,
+    cols: &Range<usize>,
+    lookahead: &mut Lookahead,
+) {
+    let first = (sink.first_row + rows.start) * sink.size.n + cols.start;
+    // Whole rows follow each other in memory.
+    let (rows, cols) = match cols.len() == sink.size.n {
+        true => (1, rows.len() * cols.len()),
+        false => (rows.len(), cols.len()),
+    };
+    for tensor in sink.streams().iter().flatten() {
+        let size = tensor.dtype.bytes();
+        let (start, stride) = (tensor.address(first), sink.size.n * size);
+        lookahead.add(Region { start, stride, rows, bytes: cols * size });
+    }
+}
