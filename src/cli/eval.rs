@@ -3,8 +3,8 @@
 use super::inputs::Inputs;
 use super::output::{print, print_json, print_scores, warn};
 use crate::inference::{Rows, Selection, evaluate};
-use crate::metrics::TaskScores;
-use crate::text::printable;
+use crate::metrics::{ClassScore, ConceptScore, decimal};
+use crate::table::Table;
 use anyhow::Result;
 
 /// Score a trained model
@@ -18,6 +18,9 @@ pub struct Args {
     /// The rows to score
     #[arg(long, default_value = "test", ignore_case = true)]
     split: Selection,
+    /// How many classes and concepts to list, the weakest first; --json gives all
+    #[arg(long, value_name = "N", default_value = "15")]
+    top: usize,
     /// Print the scores as one JSON object
     #[arg(long)]
     json: bool,
@@ -33,15 +36,56 @@ pub fn run(args: Args) -> Result<()> {
         return print_json(&scores);
     }
     print_scores(&[(args.split, Some(scores.clone()))])?;
-    if let TaskScores::Multi { f1, .. } = &scores.task {
-        print("\nF1 of each label")?;
-        for (label, f1) in f1.iter().enumerate() {
-            print(format_args!(
-                "{:>11}  {}",
-                crate::metrics::decimal(*f1),
-                printable(&model.class_name(label))
-            ))?;
-        }
+    print_classes(&scores.per_class, model.spec.task.multilabel, args.top)?;
+    print_concepts(&scores.concepts.per_concept, args.top)
+}
+
+fn print_classes(classes: &[ClassScore], multilabel: bool, most: usize) -> Result<()> {
+    let headings = match multilabel {
+        true => ["label", "rows", "precision", "recall", "F1", "average precision"],
+        false => ["class", "rows", "precision", "recall", "F1", "most often taken for"],
+    };
+    let line = |class: &ClassScore| {
+        let last = match &class.confused_with {
+            _ if multilabel => decimal(class.average_precision),
+            Some(other) => format!("{other} ({})", class.confused_rows),
+            None => String::new(),
+        };
+        let [precision, recall, f1] = [class.precision, class.recall, class.f1].map(decimal);
+        (class.f1, [class.name.clone(), class.rows.to_string(), precision, recall, f1, last])
+    };
+    print_weakest(headings, classes.iter().map(line).collect(), "F1", most)
+}
+
+fn print_concepts(concepts: &[ConceptScore], most: usize) -> Result<()> {
+    let line = |concept: &ConceptScore| {
+        let [known, on] = [concept.known, concept.on].map(|count| count.to_string());
+        let [roc_auc, f1] = [concept.roc_auc, concept.f1].map(decimal);
+        (concept.roc_auc, [concept.name.clone(), known, on, roc_auc, f1])
+    };
+    let headings = ["concept", "known", "on", "ROC-AUC", "F1"];
+    print_weakest(headings, concepts.iter().map(line).collect(), "ROC-AUC", most)
+}
+
+/// Each line comes with its score. If there are more than `most`, the lowest scores are shown.
+fn print_weakest<const N: usize>(
+    headings: [&str; N],
+    mut lines: Vec<(Option<f64>, [String; N])>,
+    score_name: &str,
+    most: usize,
+) -> Result<()> {
+    let all = lines.len();
+    if all.min(most) == 0 {
+        return Ok(());
+    }
+    if all > most {
+        lines.sort_by(|a, b| a.0.unwrap_or(f64::MAX).total_cmp(&b.0.unwrap_or(f64::MAX)));
+    }
+    let mut rows = vec![headings.map(String::from).to_vec()];
+    rows.extend(lines.into_iter().take(most).map(|(_, cells)| cells.into()));
+    print(format_args!("\n{}", Table { rows, text_columns: 1 }))?;
+    if all > most {
+        print(format_args!("These {most} have the lowest {score_name}; --top {all} shows all."))?;
     }
     Ok(())
 }

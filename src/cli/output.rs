@@ -1,5 +1,6 @@
 //! Results go to stdout; progress and warnings go to stderr.
 
+use crate::inference::{Rows, Selection};
 use crate::metrics::Scores;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -42,7 +43,9 @@ pub fn merged(mut first: Value, second: Value) -> Value {
 }
 
 /// One column for each split that has rows.
-pub fn print_scores(splits: &[(impl Display, Option<Scores>)]) -> Result<()> {
+pub fn print_scores<S: Copy + Display + Into<Selection>>(
+    splits: &[(S, Option<Scores>)],
+) -> Result<()> {
     let columns: Vec<_> = splits
         .iter()
         .filter_map(|(split, scores)| Some((split, scores.as_ref()?.lines())))
@@ -50,11 +53,21 @@ pub fn print_scores(splits: &[(impl Display, Option<Scores>)]) -> Result<()> {
     let Some((_, first)) = columns.first() else {
         return print("There are no validation or test rows to score.");
     };
+    let doubt = |(split, scores): &(S, Option<Scores>)| {
+        let scores = scores.as_ref()?;
+        scores.no_better_than_guessing(&Rows::describe(scores.rows, (*split).into()))
+    };
+    if let Some(doubt) = splits.iter().rev().find_map(doubt) {
+        print(format_args!("{}\n", console::style(doubt).red().bold()))?;
+    }
     let heading: String = columns.iter().map(|(split, _)| format!("{split:>11}")).collect();
     print(format_args!("{:<22}{}", "", console::style(heading).bold()))?;
-    first.iter().enumerate().try_for_each(|(index, (name, _))| {
-        let values: String =
-            columns.iter().map(|(_, lines)| format!("{:>11}", lines[index].1)).collect();
+    first.iter().try_for_each(|(name, _)| {
+        let cell = |lines: &[(&str, String)]| {
+            let line = lines.iter().find(|line| line.0 == *name);
+            format!("{:>11}", line.map_or("undefined", |line| &line.1))
+        };
+        let values: String = columns.iter().map(|(_, lines)| cell(lines)).collect();
         print(format_args!("{name:<22}{values}"))
     })
 }

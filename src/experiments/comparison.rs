@@ -4,14 +4,14 @@ use super::compare::Entry;
 use super::{Record, Store, Trial};
 use crate::chart::{self, Line, Point};
 use crate::data::Split;
-use crate::metrics::mean;
+use crate::metrics::{LOPSIDED, mean};
 use crate::table::Table;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// Key, heading, and whether people read it as a percentage. CSV and JSON hold them all.
-const COLUMNS: [(&str, Option<&str>, bool); 16] = [
+const COLUMNS: [(&str, Option<&str>, bool); 25] = [
     ("accuracy", Some("accuracy %"), true),
     ("error", None, true),
     ("top5", None, true),
@@ -28,6 +28,15 @@ const COLUMNS: [(&str, Option<&str>, bool); 16] = [
     ("named_at_mean", Some("named at mean"), true),
     ("unsupervised_off", None, true),
     ("seconds", None, false),
+    ("balanced_accuracy", None, true),
+    ("macro_f1", Some("macro-F1"), false),
+    ("roc_auc", None, false),
+    ("average_precision", Some("avg precision"), false),
+    ("nll", None, false),
+    ("ece", Some("ECE"), false),
+    ("explanation_size", Some("size"), false),
+    ("constant_guess", None, true),
+    ("withheld_r2", None, false),
 ];
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -45,8 +54,8 @@ impl Spread {
         Some(Self { mean, two_sd })
     }
 
-    fn show(self, as_percent: bool) -> String {
-        let (scale, digits) = if as_percent { (100.0, 1) } else { (1.0, 3) };
+    fn show(self, as_percent: bool, digits: usize) -> String {
+        let (scale, digits) = if as_percent { (100.0, 1) } else { (1.0, digits) };
         let spread = self.two_sd.map(|two_sd| format!(" ± {:.digits$}", scale * two_sd));
         format!("{:.digits$}{}", scale * self.mean, spread.unwrap_or_default())
     }
@@ -120,11 +129,18 @@ impl Comparison {
         self.rows.iter().any(|row| row.features != self.rows[0].features)
     }
 
-    /// For people: the paper's columns for this kind of task, and the audit's two main ones.
+    /// For people: the paper's columns for this kind of task, the audit's two main ones, the
+    /// calibration error and the size of an explanation.
     pub fn table(&self) -> Table {
         let multilabel = self.has("mf1");
-        let suits = |key: &str| {
-            if key.starts_with("concept_") { (key == "concept_error") != multilabel } else { true }
+        // Where one class has most of the rows, accuracy says little.
+        let lopsided =
+            |row: &Row| row.scores.get("constant_guess").is_some_and(|s| s.mean > LOPSIDED);
+        let imbalanced = !multilabel && self.rows.iter().any(lopsided);
+        let suits = |key: &str| match key {
+            "macro_f1" => imbalanced,
+            "average_precision" => imbalanced || multilabel,
+            _ => !key.starts_with("concept_") || (key == "concept_error") != multilabel,
         };
         let columns: Vec<_> = (COLUMNS.into_iter())
             .filter(|(key, ..)| self.has(key) && suits(key))
@@ -143,7 +159,8 @@ impl Comparison {
                 vec![row.features.clone(), model, format!("{}+{}", row.named, row.unsupervised)];
             cells.extend(columns.iter().map(|&(key, _, as_percent)| {
                 let as_percent = as_percent && !row.scores.contains_key("mf1");
-                row.scores.get(key).map_or("–".into(), |spread| spread.show(as_percent))
+                let digits = if key == "explanation_size" { 1 } else { 3 };
+                row.scores.get(key).map_or("–".into(), |spread| spread.show(as_percent, digits))
             }));
             rows.push(cells);
         }

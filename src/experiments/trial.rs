@@ -98,6 +98,8 @@ impl<'a> Trial<'a> {
                 record
                     .scores
                     .extend(parts.iter().filter_map(Value::as_object).flat_map(Map::clone));
+                // With hundreds of classes, these tables would be most of every record.
+                record.scores.retain(|key, _| !key.starts_with("per_") && key != "reliability");
                 (record.settings, record.seconds) =
                     (fitted.outcome.model.spec.settings, fitted.outcome.seconds);
             }

@@ -139,7 +139,7 @@ impl<'a> AblationTally<'a> {
             unsupervised_off,
             theta_fixed,
             constant_guess,
-            concept_auc: self.concepts.scores().concept_auc,
+            concept_auc: self.concepts.scores(|_| String::new()).concept_auc,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a row's logits say.
 
-use crate::metrics::argmax;
+use crate::metrics::{argmax, probabilities};
 use crate::model::Model;
 
 pub struct Answer {
@@ -15,14 +15,11 @@ pub struct Answer {
 impl Answer {
     pub fn new(logits: &[f32], multilabel: bool) -> Self {
         let best = argmax(logits);
-        if multilabel {
-            let probabilities = logits.iter().map(|logit| 1.0 / (1.0 + (-logit).exp())).collect();
-            let chosen = (0..logits.len()).filter(|&label| logits[label] > 0.0).collect();
-            return Self { probabilities, best, chosen };
-        }
-        let odds = || logits.iter().map(|logit| (logit - logits[best]).exp());
-        let total: f32 = odds().sum();
-        Self { probabilities: odds().map(|odds| odds / total).collect(), best, chosen: vec![best] }
+        let chosen = match multilabel {
+            true => (0..logits.len()).filter(|&label| logits[label] > 0.0).collect(),
+            false => vec![best],
+        };
+        Self { probabilities: probabilities(logits, multilabel), best, chosen }
     }
 
     pub fn names(&self, model: &Model) -> Vec<String> {

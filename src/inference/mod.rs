@@ -2,6 +2,8 @@
 
 mod alignment;
 mod answer;
+mod corrections;
+mod decider;
 mod evaluate;
 mod forward;
 mod labels;
@@ -11,9 +13,10 @@ mod rows;
 
 pub use alignment::{align, backbone_of, check_features, check_labels, warn_of_far_rows};
 pub use answer::Answer;
-pub use evaluate::evaluate;
+pub use corrections::Corrections;
+pub use evaluate::{evaluate, evaluate_corrected};
 pub use forward::{Forward, NotFinite, Prediction, load};
 pub use labels::RowLabels;
-pub use predictions::{Format, predict, write_predictions};
+pub use predictions::{Format, predict, predict_corrected, write_predictions};
 pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};
 pub use rows::{Rows, Selection};

@@ -1,8 +1,9 @@
 //! Every row's prediction and concepts, written as they are made.
 
-use super::{Answer, Forward, Prediction, check_features, load};
+use super::decider::{Decider, Detail};
+use super::{Answer, Corrections, Prediction, check_features};
 use crate::data::Dataset;
-use crate::model::{Model, Network};
+use crate::model::Model;
 use crate::plan::Device;
 use crate::text::{distinct, spreadsheet};
 use anyhow::Result;
@@ -20,15 +21,23 @@ pub fn predict(
     model: &Model,
     device: &dyn Device,
     file: &Dataset,
+    visit: impl FnMut(usize, Prediction) -> Result<()>,
+) -> Result<()> {
+    predict_corrected(model, device, file, None, visit)
+}
+
+/// As [`predict`]. The concepts that `visit` gets are those after the corrections.
+pub fn predict_corrected(
+    model: &Model,
+    device: &dyn Device,
+    file: &Dataset,
+    corrections: Option<&Corrections>,
     mut visit: impl FnMut(usize, Prediction) -> Result<()>,
 ) -> Result<()> {
     check_features(model, file)?;
-    let mut session = load(model, device, &[Forward::step(&Network::new(&model.spec), false)])?;
-    let rows: Vec<_> = (0..file.rows()).collect();
-    let fill = |row, out: &mut _| file.features_into(row, out);
-    let visited = Forward { plan: 0 }.run(&mut session, &rows, fill, |row, prediction| {
-        prediction.check_finite(row)?;
-        visit(row, prediction)
+    let mut decider = Decider::new(model, device, file, corrections, Detail::Answers)?;
+    let visited = decider.run(&(0..file.rows()).collect::<Vec<_>>(), |row, decided| {
+        visit(row, Prediction { concepts: decided.corrected, ..decided.prediction })
     });
     file.check_unchanged().and(visited)
 }
@@ -97,6 +106,8 @@ struct JsonLine<'a> {
     id: Option<&'a str>,
     #[serde(flatten)]
     decision: Decision<'a>,
+    /// In the order of the classes.
+    probabilities: &'a [f32],
     concepts: ByName<'a>,
 }
 
@@ -138,7 +149,8 @@ fn write_json_lines(
             },
         };
         let id = file.ids().map(|ids| ids[row].as_str());
-        let line = JsonLine { row, id, decision, concepts: ByName(&units, concepts) };
+        let line =
+            JsonLine { row, id, decision, probabilities, concepts: ByName(&units, concepts) };
         Ok(writeln!(out, "{}", serde_json::to_string(&line)?)?)
     })
 }

@@ -1,7 +1,5 @@
 //! Pearson correlations between concept labels and a model's units, over the rows with a label.
 
-use super::mean;
-
 /// Sums of a variable and of its square.
 #[derive(Clone, Copy, Default)]
 struct Moments {
@@ -22,6 +20,35 @@ impl Moments {
     }
 }
 
+/// The sums behind one correlation.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Pair {
+    rows: f64,
+    label: Moments,
+    unit: Moments,
+    products: f64,
+}
+
+impl Pair {
+    pub fn add(&mut self, label: f32, unit: f32) {
+        self.rows += 1.0;
+        self.label.add(label.into(), 1.0);
+        self.unit.add(unit.into(), 1.0);
+        self.products += f64::from(label) * f64::from(unit);
+    }
+
+    pub fn label_varies(&self) -> bool {
+        self.label.spread(self.rows).is_some()
+    }
+
+    /// `None` if either is constant.
+    pub fn correlation(&self) -> Option<f64> {
+        let Self { rows, label, unit, products } = *self;
+        let covariance = products - label.sum * unit.sum / rows;
+        Some((covariance / (label.spread(rows)? * unit.spread(rows)?).sqrt()).clamp(-1.0, 1.0))
+    }
+}
+
 #[derive(Clone)]
 struct Label {
     rows: f64,
@@ -31,6 +58,7 @@ struct Label {
     missing: Vec<Moments>,
 }
 
+/// Every label with every unit.
 pub struct Correlations {
     units: Vec<Moments>,
     labels: Vec<Label>,
@@ -77,26 +105,7 @@ impl Correlations {
         let (all, missing) = (self.units[unit], missing[unit]);
         let unit_moments =
             Moments { sum: all.sum + missing.sum, squares: all.squares + missing.squares };
-        let covariance = products[unit] - own.sum * unit_moments.sum / rows;
-        Some(
-            (covariance / (own.spread(*rows)? * unit_moments.spread(*rows)?).sqrt())
-                .clamp(-1.0, 1.0),
-        )
-    }
-
-    /// r̄² of eq. 12: each label's largest squared correlation with any unit, averaged over the labels that vary.
-    pub fn mean_best_square(&self) -> Option<f64> {
-        let varying = self
-            .labels
-            .iter()
-            .enumerate()
-            .filter(|(_, label)| label.own.spread(label.rows).is_some());
-        let best = |label| {
-            (0..self.units.len())
-                .filter_map(|unit| self.between(label, unit))
-                .map(|r| r * r)
-                .fold(0.0, f64::max)
-        };
-        mean(varying.map(|(label, _)| best(label))).filter(|_| !self.units.is_empty())
+        Pair { rows: *rows, label: *own, unit: unit_moments, products: products[unit] }
+            .correlation()
     }
 }

@@ -1,5 +1,6 @@
 //! The scores of one model on one split, as JSON and as text.
 
+use super::Bin;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -7,11 +8,27 @@ pub struct Scores {
     pub rows: usize,
     #[serde(flatten)]
     pub task: TaskScores,
+    /// The best accuracy, or mF1, of one answer for all rows.
+    pub constant_guess: Option<f64>,
+    pub balanced_accuracy: Option<f64>,
+    pub macro_f1: Option<f64>,
+    pub roc_auc: Option<f64>,
+    pub average_precision: Option<f64>,
+    /// The log-loss.
+    pub nll: Option<f64>,
+    /// The expected calibration error, over the bins of `reliability`.
+    pub ece: Option<f64>,
+    pub reliability: Vec<Bin>,
+    /// The mean number of concepts that cover 95% of the case for the predicted class.
+    pub explanation_size: Option<f64>,
+    pub per_class: Vec<ClassScore>,
     #[serde(flatten)]
     pub concepts: ConceptScores,
     /// Whether the concept scores are those of a linear probe on unsupervised concepts.
     pub concepts_probed: bool,
     pub r2: Option<f64>,
+    /// r̄² between the file's concepts that the model does not name and its unsupervised units.
+    pub withheld_r2: Option<f64>,
     /// The mean of eq. 8's norm, by the raw or the adapted features.
     pub stability: Option<f64>,
 }
@@ -32,6 +49,36 @@ pub struct ConceptScores {
     pub concept_mf1: Option<f64>,
     pub concept_f1_all: Option<f64>,
     pub concept_f1: Vec<Option<f64>>,
+    /// Empty if the file has no concepts.
+    pub per_concept: Vec<ConceptScore>,
+}
+
+/// One class against all the others, or one label of several.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClassScore {
+    pub name: String,
+    /// The rows that truly have it.
+    pub rows: usize,
+    pub precision: Option<f64>,
+    pub recall: Option<f64>,
+    pub f1: Option<f64>,
+    pub roc_auc: Option<f64>,
+    pub average_precision: Option<f64>,
+    /// The class that its rows are most often taken for, and how many are.
+    pub confused_with: Option<String>,
+    pub confused_rows: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConceptScore {
+    pub name: String,
+    /// The rows that have its label, and those of them where it is on.
+    pub known: usize,
+    pub on: usize,
+    pub roc_auc: Option<f64>,
+    pub precision: Option<f64>,
+    pub recall: Option<f64>,
+    pub f1: Option<f64>,
 }
 
 impl TaskScores {
@@ -56,14 +103,24 @@ impl Scores {
     /// (name, value) for people, leaving out the groups that the model or the file has no part in.
     pub fn lines(&self) -> Vec<(&'static str, String)> {
         let mut lines = vec![("rows", self.rows.to_string())];
-        lines.extend(match self.task {
+        match self.task {
             TaskScores::Single { accuracy, top5, .. } => {
-                [("accuracy", percent(accuracy)), ("top-5 accuracy", percent(top5))]
+                lines.push(("accuracy", percent(accuracy)));
+                lines.extend((self.per_class.len() > 5).then(|| ("top-5 accuracy", percent(top5))));
+                lines.push(("balanced accuracy", percent(self.balanced_accuracy)));
+                lines.push(("macro-F1", decimal(self.macro_f1)));
             }
             TaskScores::Multi { mf1, f1_all, .. } => {
-                [("mF1", decimal(mf1)), ("F1_all", decimal(f1_all))]
+                lines.extend([("mF1", decimal(mf1)), ("F1_all", decimal(f1_all))]);
             }
-        });
+        }
+        lines.extend([
+            ("ROC-AUC", decimal(self.roc_auc)),
+            ("average precision", decimal(self.average_precision)),
+            ("log-loss", decimal(self.nll)),
+            ("calibration error", decimal(self.ece)),
+        ]);
+        lines.extend(self.explanation_size.map(|size| ("explanation size", format!("{size:.1}"))));
         let concepts = &self.concepts;
         if !concepts.concept_f1.is_empty() {
             let error =
@@ -77,7 +134,30 @@ impl Scores {
                 ("r²", decimal(self.r2)),
             ]);
         }
+        lines.extend(self.withheld_r2.map(|r2| ("r² of withheld ones", decimal(Some(r2)))));
         lines.extend(self.stability.map(|stability| ("stability", decimal(Some(stability)))));
         lines
+    }
+
+    /// What to say before any score, if one answer for all of `rows` would do as well.
+    pub fn no_better_than_guessing(&self, rows: &str) -> Option<String> {
+        let (own, guess) = (self.task.headline(), self.constant_guess);
+        let commonest = self.per_class.iter().rev().max_by_key(|class| class.rows)?;
+        let comparison = match self.task {
+            TaskScores::Single { .. } => format!(
+                "its accuracy is {}, and always answering {:?} gets {}",
+                percent(own),
+                commonest.name,
+                percent(guess)
+            ),
+            TaskScores::Multi { .. } => format!(
+                "its mF1 is {}, and calling every label on gets {}",
+                decimal(own),
+                decimal(guess)
+            ),
+        };
+        (own? <= guess?).then(|| {
+            format!("On {rows}, the model is no better than a constant guess: {comparison}.")
+        })
     }
 }
