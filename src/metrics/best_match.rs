@@ -20,7 +20,7 @@ const BLOCK: usize = 256;
 /// Each row's labels, with NaN for unknown, and its units.
 #[derive(Default)]
 pub struct BestMatches {
-    rows: Vec<(Box<[f32]>, Box<[f32]>)>,
+    rows: Vec<(Vec<f32>, Vec<f32>)>,
 }
 
 impl BestMatches {
