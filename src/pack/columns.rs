@@ -41,6 +41,13 @@ fn identifiers(table: &Table) -> Vec<usize> {
     columns
 }
 
+pub fn offer_groups(path: &Path, key: &str) -> String {
+    let file = path.display();
+    format!(
+        "{file}: if rows with the same {key} belong together, say --groups {file}:{key}, so that no split divides them"
+    )
+}
+
 /// One flag's use of one table.
 pub struct Picker<'a> {
     pub table: &'a Table,
@@ -260,9 +267,7 @@ impl Picker<'_> {
                 && !role.is_names()
                 && !table.columns_for(Role::Labels).contains(&column)
             {
-                format!(
-                    "{file}: if rows with the same {name} belong together, say --groups {file}:{name}, so that no split divides them"
-                )
+                offer_groups(&input.path, &name)
             } else {
                 continue;
             };

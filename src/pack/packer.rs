@@ -9,7 +9,7 @@ use super::labels::ParsedLabels;
 use super::names::Names;
 use super::reader::Reader;
 use super::request::{Input, Request, TaskKind};
-use super::role::Role;
+use super::role::{Role, names_an_identifier};
 use super::source::{RowSource, common_headings};
 use super::texts::Texts;
 use super::values::Values;
@@ -35,9 +35,9 @@ pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> 
     let (mut labels, unused_names) = packer.labels(label_rows.as_ref())?;
     let mut concepts = packer.concepts(labels.as_mut())?;
     let concept_names = packer.concept_names(concepts.as_mut())?;
-    let splits = packer.splits(&features, label_rows.as_ref())?;
-    let maps = packer.join(Role::Maps, &[])?;
     let groups = packer.groups()?;
+    let splits = packer.splits(&features, label_rows.as_ref(), groups.as_deref())?;
+    let maps = packer.join(Role::Maps, &[])?;
     let texts = packer.column(Role::Texts, &request.texts)?;
     let feature_names = packer.feature_names(&features)?;
     let Packer { reader, rows, .. } = packer;
@@ -235,7 +235,15 @@ impl Packer<'_> {
         let width = features.sources[0].values.columns();
         let names = match common_headings(&features.sources)? {
             Some(headings) => Some(headings),
-            None => self.names(Role::FeatureNames, &[])?.map(|names| names.names),
+            None => {
+                let names = self.names(Role::FeatureNames, &[])?.map(|names| names.names);
+                // A table's identifiers were dealt with when its columns were picked.
+                let identifiers = names.iter().flatten().filter(|name| names_an_identifier(name));
+                self.rows.notes.extend(identifiers.take(3).map(|name| {
+                    format!("the feature {name} looks like an identifier, which a model can learn by heart: take it out of the array, and give it as --groups")
+                }));
+                names
+            }
         };
         Ok(names.filter(|names| names.len() == width))
     }
@@ -265,7 +273,12 @@ impl Packer<'_> {
     }
 
     /// --split comes first, then the names of the files, then a column that the files hold.
-    fn splits(&mut self, features: &Joined, labels: Option<&Joined>) -> Result<Option<Vec<Split>>> {
+    fn splits(
+        &mut self,
+        features: &Joined,
+        labels: Option<&Joined>,
+        groups: Option<&[i64]>,
+    ) -> Result<Option<Vec<Split>>> {
         let Request { split: given, split_codes, split_lists: kind, .. } = self.request;
         let by_file = split::from_files(features).or_else(|| split::from_files(labels?));
         if given.is_empty() && by_file.is_some() {
@@ -287,6 +300,7 @@ impl Packer<'_> {
                 split_lists::from_lists(
                     named.into_iter().zip(sources).collect(),
                     *kind,
+                    groups,
                     &mut self.rows,
                 )
                 .map(Some)

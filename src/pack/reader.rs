@@ -138,7 +138,12 @@ impl<'a> Reader<'a> {
             File::Bundle(bundle) if matches!(role, Role::Groups | Role::Texts) => {
                 let key = role.names()[0];
                 let is_there = bundle.entries.iter().any(|entry| entry.key == key);
-                (bundle.is_feature_file && is_there).then(|| key.into())
+                let is_own = bundle.is_feature_file && is_there;
+                let offered = keys::beside(bundle, host.key.as_deref(), Role::Groups);
+                if let Some(entry) = offered.first().filter(|_| role == Role::Groups && !is_own) {
+                    self.notes.push(columns::offer_groups(&host.path, &entry.key));
+                }
+                is_own.then(|| key.into())
             }
             File::Bundle(bundle) => keys::beside(bundle, host.key.as_deref(), role)
                 .first()

@@ -22,7 +22,7 @@ pub struct Request {
     /// Classes × concepts, in place of --concepts
     #[arg(long, value_name = "FILE[:KEY]", conflicts_with = "concepts")]
     pub class_concepts: Option<Input>,
-    /// train, val or test (or 0, 1 or 2) for each row, or a list of each split's ids or row numbers
+    /// train, val or test (or 0, 1 or 2) for each row, or a list of each split's ids, groups or row numbers
     #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
     pub split: Vec<Input>,
     /// The id of each row of the features, by which other files are joined
@@ -92,6 +92,8 @@ pub enum Meaning {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum ListKind {
     Ids,
+    /// The names that --groups gives
+    Groups,
     /// Row numbers, where the first row is 0
     #[value(name = "from-0")]
     From0,

@@ -1,6 +1,7 @@
-//! A split that is given as one list for each part: of ids, of row numbers, or of yes and no.
+//! A split that is given as one list for each part: ids, groups, row numbers, or yes and no.
 
 use super::cells::{self, is_blank, whole_number};
+use super::groups;
 use super::ids::{self, matched};
 use super::join::Rows;
 use super::messages::quoted;
@@ -11,7 +12,7 @@ use super::texts::{TextIndex, Texts};
 use crate::data::Split;
 use crate::error::usage;
 use anyhow::{Context, Result, bail};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// Each row's split, if a list has the row.
 type Assigned = Vec<Option<Split>>;
@@ -19,6 +20,7 @@ type Assigned = Vec<Option<Split>>;
 pub fn from_lists(
     lists: Vec<(Split, RowSource)>,
     kind: Option<ListKind>,
+    groups: Option<&[i64]>,
     rows: &mut Rows,
 ) -> Result<Vec<Split>> {
     let name = lists.iter().map(|list| list.1.name.as_str()).collect::<Vec<_>>().join(" + ");
@@ -26,7 +28,7 @@ pub fn from_lists(
     let assigned = if lists.iter().all(|list| is_mask(&list.1)) {
         from_masks(lists, rows)?
     } else {
-        Listed::read(&lists, &name)?.assign(kind, rows)?
+        Listed::read(&lists, &name)?.assign(kind, groups, rows)?
     };
     if let Some(first) = assigned.iter().position(Option::is_none) {
         let (count, first) = (assigned.len() - matched(&assigned), rows.describe(first));
@@ -115,8 +117,26 @@ impl<'a> Listed<'a> {
         Ok(listed)
     }
 
-    fn assign(&self, kind: Option<ListKind>, rows: &mut Rows) -> Result<Assigned> {
-        let kind = kind.map_or_else(|| self.guess_kind(rows), Ok)?;
+    fn assign(
+        &self,
+        kind: Option<ListKind>,
+        groups: Option<&[i64]>,
+        rows: &mut Rows,
+    ) -> Result<Assigned> {
+        let kind = match kind {
+            Some(kind) => kind,
+            None if groups.is_some_and(|groups| self.names_groups(groups)) => {
+                self.groups_unless_ambiguous(rows)?
+            }
+            None => self.guess_kind(rows)?,
+        };
+        if kind == ListKind::Groups {
+            let Some(groups) = groups else { usage!("--split-lists groups needs --groups") };
+            rows.notes.push(format!("{}: taken for names of groups", self.name));
+            let splits: HashMap<_, _> =
+                self.group_numbers().into_iter().zip(&self.splits).collect();
+            return Ok(groups.iter().map(|group| splits.get(group).map(|&&split| split)).collect());
+        }
         if kind != ListKind::Ids {
             let first = i64::from(kind == ListKind::From1);
             rows.notes.push(format!(
@@ -138,6 +158,33 @@ impl<'a> Listed<'a> {
             rows.notes.push(format!("{}: left out ids that have no features: {unused}", self.name));
         }
         Ok(assigned)
+    }
+
+    fn group_numbers(&self) -> Vec<i64> {
+        groups::numbers(&self.entries, &mut Vec::new())
+    }
+
+    /// Whether most entries are groups. Lists that have an entry for every row are lists of rows.
+    fn names_groups(&self, groups: &[i64]) -> bool {
+        let known: HashSet<_> = groups.iter().collect();
+        let found = self.group_numbers().iter().filter(|number| known.contains(number)).count();
+        self.splits.len() < groups.len() && 2 * found > self.splits.len()
+    }
+
+    fn groups_unless_ambiguous(&self, rows: &Rows) -> Result<ListKind> {
+        let is_row =
+            |entry| whole_number(entry).is_some_and(|row| (0..=rows.count() as i64).contains(&row));
+        if self.entries.iter().all(is_row) {
+            usage!(
+                "{} could list groups or row numbers: say --split-lists groups, from-0 or from-1",
+                self.name
+            );
+        }
+        let has_ids = self.by_id(rows).is_ok_and(|assigned| matched(&assigned) > 0);
+        if has_ids && self.entries.iter().all(|entry| whole_number(entry).is_some()) {
+            usage!("{} could list groups or ids: say --split-lists groups or ids", self.name);
+        }
+        Ok(if has_ids { ListKind::Ids } else { ListKind::Groups })
     }
 
     fn guess_kind(&self, rows: &Rows) -> Result<ListKind> {

@@ -64,6 +64,29 @@ fn lists_that_could_be_read_in_two_ways_are_refused() {
 }
 
 #[test]
+fn lists_may_name_groups() {
+    let folder = Folder::new();
+    let flags = "--features @cases/patients.csv --groups @cases/patients.csv --split test=%t";
+    assert_eq!(folder.write("t", "102\n").pack(flags).split(0).test, [3, 4, 5]);
+
+    let flags = "--features @x.npy --groups %g --split test=%t";
+    folder.write("g", lines(|row| (row / 3).to_string())).write("t", "0\n3\n");
+    folder.refuses(flags, &["groups or row numbers"]);
+    let file = folder.pack(&format!("{flags} --split-lists groups"));
+    assert_eq!(file.split(0).test, [0, 1, 2, 9, 10, 11]);
+}
+
+#[test]
+fn identifiers_beside_or_inside_an_array_are_pointed_out() {
+    let folder = Folder::new();
+    let json =
+        r#"{"features": [[7, 1], [7, 2]], "feature_names": ["mrn", "area"], "groups": [1, 1]}"#;
+    let (file, notes) = folder.write("x.json", json).pack_with_notes("--features %x.json");
+    assert!(!file.has_groups());
+    assert_mentions(&notes, &["the feature mrn looks like an identifier", "x.json:groups"]);
+}
+
+#[test]
 fn lists_must_have_each_row_once() {
     let (folder, flags) = (Folder::new(), format!("{X} --split train=%a test=%b"));
     folder.write("a", "s00\ns01\n").write("b", "s02\ns01\n");
