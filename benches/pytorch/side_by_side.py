@@ -26,6 +26,13 @@ from safetensors.numpy import save_file
 HERE = Path(__file__).resolve().parent
 # Without these, page faults can dominate PyTorch's time on a CPU.
 FAIR_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
+# Each library that PyTorch uses has a variable of its own.
+ONLY_AVX2 = {
+    "ENGINE_INSTRUCTIONS": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
 GEMM = re.compile(r"gemm (\d+)×(\d+)×(\d+) ([nt])([nt])")
 
 
@@ -57,14 +64,18 @@ def last_error(errors: IO[str]) -> ChildProcessError:
 
 
 def measure(command: list[str]) -> dict[str, Any]:
-    """The command's JSON, with its peak resident memory as `host_bytes`."""
+    """The command's JSON, with its peak `host_bytes` and its `processor_seconds`."""
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         child = subprocess.Popen(command, stdout=out, stderr=errors)
         _, status, usage = os.wait4(child.pid, 0)
         if status:
             raise last_error(errors)
         out.seek(0)
-        return dict(json.load(out), host_bytes=1024 * usage.ru_maxrss)
+        return dict(
+            json.load(out),
+            host_bytes=1024 * usage.ru_maxrss,
+            processor_seconds=usage.ru_utime + usage.ru_stime,
+        )
 
 
 def row(*cells: object) -> None:
@@ -110,6 +121,7 @@ class Bench:
     engine: str
     device: str
     folder: Path
+    one_core: bool
 
     def data(self, shape: Shape, rows: int) -> Path:
         rng, path = np.random.default_rng(0), self.folder / "data.bin"
@@ -131,8 +143,9 @@ class Bench:
         with tempfile.TemporaryDirectory(dir=self.folder) as out:
             inputs = ["--features", str(self.data(shape, rows)), "--out", out]
             fixed = ["--preset", shape.preset, "--device", self.device, "--json"]
+            fixed += ["--threads=1"] * self.one_core
             result = measure([self.engine, "train", *inputs, *fixed, *flags])
-            if "steps" in result:
+            if result.get("steps", 0) * shape.batch > rows:
                 lines = Path(out, "metrics.jsonl").read_text().splitlines()
                 ends = [json.loads(line)["seconds"] for line in lines]
                 # The first epoch also touches every page for the first time.
@@ -142,11 +155,11 @@ class Bench:
     def profile(self, shape: Shape, *flags: str) -> dict[str, Any]:
         return self.train(shape, shape.batch, "--profile", "--max-steps=0", *flags)
 
-    def steps(self, forms: list[str], rounds: int) -> None:
+    def steps(self, forms: list[str], rounds: int, only: str | None) -> None:
         heading("Shape", "Precision", "Program", "ms", "× engine (range)", "Peak GB")
         for shape in (CUB, BDD_OIA):
             fastest = self.profile(shape)["precision"]
-            for precision in dict.fromkeys(["f32", fastest]):
+            for precision in [only] if only else dict.fromkeys(["f32", fastest]):
                 timers = {"engine": self.engine_timer(shape, precision)} | {
                     f"PyTorch, {form}": self.pytorch_timer(shape, precision, form)
                     for form in forms
@@ -158,6 +171,7 @@ class Bench:
         command = [sys.executable, str(HERE / "step_time.py"), shape.preset]
         command += ["literal" if form == "literal" else shape.closed_form, precision]
         command += [f"--device={self.device}"] + ["--compile"] * (form == "compiled")
+        command += ["--one-core"] * self.one_core
         pipe, env = subprocess.PIPE, os.environ | FAIR_MALLOC
         with (
             tempfile.TemporaryFile("w+") as errors,
@@ -177,12 +191,18 @@ class Bench:
     def engine_timer(self, shape: Shape, precision: str) -> Timer:
         flag = f"--precision={precision}"
         profile = self.profile(shape, flag)["profile"]
-        steps = min(500, max(5, round(1 / profile["seconds"])))
+        steps = min(500, max(2, round(1 / profile["seconds"])))
+        train = partial(self.train, shape, steps * shape.batch, flag)
         while True:
-            result = self.train(shape, steps * shape.batch, flag, "--epochs=2")
+            result = train("--epochs=2")
+            seconds = result["epoch"]
+            if self.one_core:
+                # The difference leaves out starting, scoring and saving.
+                shorter = train("--epochs=1")
+                seconds = result["processor_seconds"] - shorter["processor_seconds"]
             on_cpu = self.device == "cpu"
             peak = result["host_bytes"] if on_cpu else profile["memory_bytes"]
-            yield Timing(result["epoch"] / steps, peak)
+            yield Timing(seconds / steps, peak)
 
     def growth(self) -> None:
         """With a small θ, so that ten times the classes fit in memory."""
@@ -234,11 +254,20 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--forms", nargs="+", choices=forms, default=forms)
     parser.add_argument("--rounds", type=int, default=9, help="the median counts")
+    parser.add_argument("--precision", help="by default f32, and the fastest")
+    parser.add_argument("--avx2", action="store_true", help="neither side goes wider")
+    parser.add_argument(
+        "--one-core",
+        action="store_true",
+        help="time steps on one thread by processor time, which suits a shared machine",
+    )
     args = parser.parse_args()
+    os.environ.update(ONLY_AVX2 if args.avx2 else {})
+    os.environ.update({"OMP_NUM_THREADS": "1"} if args.one_core else {})
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(args.engine, args.device, Path(folder))
+        bench = Bench(args.engine, args.device, Path(folder), args.one_core)
         if "steps" in args.parts:
-            bench.steps(args.forms, args.rounds)
+            bench.steps(args.forms, args.rounds, args.precision)
         if "growth" in args.parts:
             bench.growth()
         if "gemms" in args.parts:

@@ -23,14 +23,19 @@ PRESETS = {"cub": (64, Config()), "bdd-oia": (16, BDD_OIA)}
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 
 
-def seconds(work: Callable[[], object], device: str, repeats: int = 1) -> float:
+def seconds(
+    work: Callable[[], object],
+    device: str,
+    repeats: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
+) -> float:
     """The mean of `repeats` calls, up to when the device has finished them."""
-    start = time.perf_counter()
+    start = clock()
     for _ in range(repeats):
         work()
     if device != "cpu":
         torch.cuda.synchronize(device)
-    return (time.perf_counter() - start) / repeats
+    return (clock() - start) / repeats
 
 
 def median_seconds(work: Callable[[], object], device: str) -> float:
@@ -90,14 +95,16 @@ def main() -> None:
     parser.add_argument("precision", choices=DTYPES)
     parser.add_argument("--compile", action="store_true")
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--one-core", action="store_true", help="by processor time")
     args = parser.parse_args()
+    clock = time.process_time if args.one_core else time.perf_counter
     step = training_step(args)
     # With hundreds of backward passes, the first step is as good as any.
-    warm_ups = 0 if (args.form, args.preset) == ("literal", "cub") else 3
-    estimates = [seconds(step, args.device) for _ in range(warm_ups)]
-    repeats = max(3, round(1 / estimates[-1])) if estimates else 1
+    warm_ups = 0 if (args.form, args.preset) == ("literal", "cub") else 2
+    estimates = [seconds(step, args.device, 1, clock) for _ in range(warm_ups)]
+    repeats = max(1, round(1 / estimates[-1])) if estimates else 1
     for _ in sys.stdin:
-        mean = seconds(step, args.device, repeats)
+        mean = seconds(step, args.device, repeats, clock)
         peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         if args.device != "cpu":
             peak = torch.cuda.max_memory_allocated(args.device)

@@ -3,6 +3,7 @@
 use super::gemm::{self, Routines};
 use super::memory::Memory;
 use super::pool::Pool;
+use super::throttle::Throttle;
 use super::{map, norm, rows, update};
 use crate::plan::{BufferId, Executor, Kernel, Plan, Program};
 use anyhow::{Result, ensure};
@@ -12,6 +13,7 @@ pub struct CpuExecutor {
     plans: Vec<Plan>,
     memory: Memory,
     pool: Pool,
+    throttle: Throttle,
     routines: &'static Routines,
 }
 
@@ -21,9 +23,11 @@ impl CpuExecutor {
         for kernel in program.plans.iter().flat_map(|plan| &plan.kernels) {
             match kernel {
                 Kernel::Gemm(product) => {
-                    let tiling = gemm::Tiling::new(product, routines, threads);
-                    scratch = scratch.max(tiling.scratch());
-                    partial_sums = partial_sums.max(tiling.partial_sums());
+                    for threads in Throttle::choices(threads) {
+                        let tiling = gemm::Tiling::new(product, routines, threads);
+                        scratch = scratch.max(tiling.scratch());
+                        partial_sums = partial_sums.max(tiling.partial_sums());
+                    }
                 }
                 Kernel::LogSumExp { input, .. } | Kernel::TopMask { input, .. } => {
                     scratch = scratch.max(2 * input.shape.cols);
@@ -38,6 +42,7 @@ impl CpuExecutor {
             plans: program.plans.clone(),
             memory: Memory::new(program, partial_sums)?,
             pool: Pool::new(threads, scratch)?,
+            throttle: Throttle::new(threads),
             routines,
         })
     }
@@ -46,11 +51,14 @@ impl CpuExecutor {
     fn execute(&mut self, plan: usize, feed: &[f32], mut after_each: impl FnMut()) -> Result<()> {
         let plan = &self.plans[plan];
         ensure!(feed.len() == plan.feed_len, "fed {} values, not {}", feed.len(), plan.feed_len);
-        self.memory.with_feed(feed, |memory| {
-            for kernel in &plan.kernels {
-                launch(kernel, memory, &mut self.pool, self.routines);
-                after_each();
-            }
+        self.throttle.run(|threads| {
+            self.pool.limit_threads(threads);
+            self.memory.with_feed(feed, |memory| {
+                for kernel in &plan.kernels {
+                    launch(kernel, memory, &mut self.pool, self.routines);
+                    after_each();
+                }
+            });
         });
         Ok(())
     }

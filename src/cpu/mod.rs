@@ -20,6 +20,7 @@ mod simd;
 mod spread;
 #[cfg(test)]
 mod tests;
+mod throttle;
 mod update;
 
 pub use halves::widen_f16;

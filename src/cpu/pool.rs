@@ -21,8 +21,8 @@ use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicPtr, AtomicUsize};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
-/// How long the caller spins before it sleeps: a few times what waking it would cost.
-const CALLER_SPIN: Duration = Duration::from_micros(150);
+/// How long the caller spins before it sleeps: longer than it usually waits for a short task.
+const CALLER_SPIN: Duration = Duration::from_micros(400);
 /// Likewise for a worker. This outlasts the gathering of a batch between two steps.
 const WORKER_SPIN: Duration = Duration::from_micros(1000);
 
@@ -31,7 +31,16 @@ pub const TASK_ELEMENTS: usize = 16384;
 
 struct TaskList<'a> {
     tasks: usize,
+    /// The threads that have a queue of them.
+    threads: usize,
     run: &'a (dyn Fn(usize, &mut [f32]) + Sync),
+}
+
+impl TaskList<'_> {
+    /// How many of the tasks `queue`, `queue + threads`, … there are.
+    fn share(&self, queue: usize) -> usize {
+        (self.tasks - queue).div_ceil(self.threads)
+    }
 }
 
 /// How many of one thread's tasks nobody has begun. Each has cache lines of its own.
@@ -50,11 +59,6 @@ struct Shared {
 }
 
 impl Shared {
-    /// How many of the tasks `queue`, `queue + threads`, … there are.
-    fn share(&self, queue: usize, tasks: usize) -> usize {
-        tasks.saturating_sub(queue).div_ceil(self.queues.len())
-    }
-
     /// Runs tasks until all are claimed. Returns whether it finished the last one.
     fn work(&self, own_queue: usize, scratch: &mut [f32]) -> bool {
         let (threads, mut finished) = (self.queues.len(), 0);
@@ -65,7 +69,7 @@ impl Shared {
             {
                 // SAFETY: the claimed task is unfinished, so the caller is keeping the list alive.
                 let list = unsafe { &*self.list.load(Relaxed) };
-                let task = queue + (self.share(queue, list.tasks) - left as usize) * threads;
+                let task = queue + (list.share(queue) - left as usize) * list.threads;
                 if catch_unwind(AssertUnwindSafe(|| (list.run)(task, scratch))).is_err() {
                     self.panicked.store(true, Relaxed);
                 }
@@ -103,6 +107,8 @@ pub struct Pool {
     shared: Arc<Shared>,
     workers: Vec<JoinHandle<()>>,
     scratch: MmapMut,
+    /// The threads that are given tasks, the caller among them.
+    threads: usize,
     /// Workers wake the thread that made the pool, so it must stay there.
     not_send: PhantomData<*const ()>,
 }
@@ -120,7 +126,8 @@ impl Pool {
             caller: thread::current(),
         });
         let scratch = allocate(scratch_bytes)?;
-        let mut pool = Self { shared, workers: Vec::new(), scratch, not_send: PhantomData };
+        let mut pool =
+            Self { shared, workers: Vec::new(), scratch, threads, not_send: PhantomData };
         for index in 1..threads {
             let (shared, mut scratch) = (Arc::clone(&pool.shared), allocate(scratch_bytes)?);
             let serve = move || shared.serve(index, bytemuck::cast_slice_mut(&mut scratch));
@@ -131,22 +138,27 @@ impl Pool {
     }
 
     pub fn threads(&self) -> usize {
-        self.workers.len() + 1
+        self.threads
+    }
+
+    pub fn limit_threads(&mut self, threads: usize) {
+        self.threads = threads.clamp(1, self.workers.len() + 1);
     }
 
     /// Calls `run(task, scratch)` for every task below `tasks`, and returns when all have ended.
     pub fn for_each(&mut self, tasks: usize, run: &(dyn Fn(usize, &mut [f32]) + Sync)) {
         let scratch = bytemuck::cast_slice_mut(&mut self.scratch);
-        if tasks <= 1 || self.workers.is_empty() {
+        let threads = self.threads.min(tasks);
+        if threads <= 1 {
             return (0..tasks).for_each(|task| run(task, scratch));
         }
-        let (shared, list) = (&self.shared, TaskList { tasks, run });
+        let (shared, list) = (&self.shared, TaskList { tasks, threads, run });
         shared.list.store((&raw const list).cast_mut().cast(), Relaxed);
         shared.unfinished.store(tasks, Relaxed);
-        for (index, queue) in shared.queues.iter().enumerate().take(tasks) {
-            queue.0.store(shared.share(index, tasks) as isize, Release);
+        for (index, queue) in shared.queues.iter().enumerate().take(threads) {
+            queue.0.store(list.share(index) as isize, Release);
         }
-        for worker in self.workers.iter().take(tasks - 1) {
+        for worker in self.workers.iter().take(threads - 1) {
             worker.thread().unpark();
         }
         shared.work(0, scratch);
