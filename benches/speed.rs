@@ -5,7 +5,7 @@
 
 use anyhow::Result;
 use cbm_auc::graph::{Shape, Step, Tensor, jacobian};
-use cbm_auc::plan::{Device, Dtype, Options, Session, compile};
+use cbm_auc::plan::{Device, Dtype, Session, compile};
 use cbm_auc::settings::{Flags, Preset};
 use cbm_auc::train::{Job, Trainer, made_up};
 use cbm_auc::{cpu, cuda};
@@ -30,8 +30,10 @@ fn batched_jacobian(job: &Job, device: &dyn Device, operands: Dtype) -> Result<S
         (job.spec.settings.batch_size, job.spec.concepts(), job.spec.features);
     let slopes = Tensor::state("slopes", Shape::new(rows, concepts));
     let result = jacobian(&slopes, &Tensor::state("weights", Shape::new(concepts, width)));
-    let mut session =
-        Session::new(device, compile(&[Step::returning([("J", result)])], Options::new(operands)))?;
+    let mut session = Session::new(
+        device,
+        compile(&[Step::returning([("J", result)])], device.options(operands)),
+    )?;
     let seconds = median(|| Ok(session.time(0)?.iter().sum()))?;
     let program = &session.compiled().program;
     let bytes: u64 = program.plans[0].kernels.iter().map(|kernel| kernel.bytes(program)).sum();

@@ -22,7 +22,7 @@ DEVICE Mish mish(float x) {
             gate_slope * (2.0f + bounded * (1.0f - sigmoid - 2.0f * gate * sigmoid))};
 }
 
-DEVICE_CALL float evaluate(Function function, float x) {
+DEVICE float evaluate(Function function, float x) {
     switch (function) {
         case Function::Identity: return x;
         case Function::Square: return x * x;
@@ -40,11 +40,15 @@ DEVICE_CALL float evaluate(Function function, float x) {
     return x;
 }
 
+// The interpreters share one copy of all the functions.
+DEVICE_CALL float look_up_and_evaluate(Function function, float x) { return evaluate(function, x); }
+
+// For a function that is known only as the kernel runs.
 DEVICE Quad apply(Function function, Quad quad) {
     if (function == Function::Square) {
         FOR_QUAD(lane) quad.at[lane] *= quad.at[lane];
     } else if (function != Function::Identity) {
-        FOR_QUAD(lane) quad.at[lane] = evaluate(function, quad.at[lane]);
+        FOR_QUAD(lane) quad.at[lane] = look_up_and_evaluate(function, quad.at[lane]);
     }
     return quad;
 }

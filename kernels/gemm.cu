@@ -1,54 +1,109 @@
-// The GEMM kernels: an engine for each operand type, at each tile shape, before one epilogue.
+// The matrix products: one kernel for each operand type and tile, which holds a main loop for each
+// of the four ways that the operands can be stored, and one epilogue after them.
+//
+// A product with too few tiles to fill the card is also split along k. Its blocks then only store
+// their sums, and a second kernel adds those in a fixed order and runs the epilogue, in small
+// patches so that many SMs share the work.
 #include "gemm_epilogue.cuh"
 #include "gemm_f32.cuh"
+#include "gemm_pipeline.cuh"
 
-#if ARCHITECTURE >= 80
+#if ARCHITECTURE >= 75
 #include "gemm_mma.cuh"
-template <class T, bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
-using F16Engine = MmaEngine<false, T, LEFT_ALONG_K, RIGHT_ALONG_K>;
-template <class T, bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
-using Bf16Engine = MmaEngine<true, T, LEFT_ALONG_K, RIGHT_ALONG_K>;
+template <class T, Type OPERANDS>
+using TensorEngine = MmaEngine<T, OPERANDS == Type::Bf16>;
 #else
-#include "gemm_wmma.cuh"
-#define F16Engine WmmaEngine
+#include "gemm_volta.cuh"
+template <class T, Type>
+using TensorEngine = VoltaEngine<T>;
 #endif
 
-template <class Engine>
-DEVICE void run_engine(const GemmParameters& p, const Share& share, float* tile) {
-    const typename Engine::Left left(p.left, share.matrix, share.row, p.m, p.k);
-    const typename Engine::Right right(p.right, share.matrix, share.col, p.n, p.k);
-    Engine engine;
-    engine.run(left, right, share, tile);
+constexpr int QUADS_IN_ROW = SQUARE / QUAD;
+
+DEVICE Patch patch_at(const GemmParameters& p, int matrix, int row, int col, int rows) {
+    return {matrix, row, col, smaller(rows, p.m - row), smaller(SQUARE, p.n - col)};
 }
 
-template <template <class, bool, bool> class Engine, class T>
-DEVICE void gemm(const GemmParameters& p) {
-    const Share share = find_share<T>(p);
-    if (p.symmetric && share.col + T::COLS <= share.row) return;
-    float* tile = reinterpret_cast<float*>(dynamic_shared());
-    if (p.transpose_left) {
-        if (p.transpose_right) run_engine<Engine<T, false, true>>(p, share, tile);
-        else run_engine<Engine<T, false, false>>(p, share, tile);
-    } else {
-        if (p.transpose_right) run_engine<Engine<T, true, true>>(p, share, tile);
-        else run_engine<Engine<T, true, false>>(p, share, tile);
+// Whether it has no sum to store: it is outside the matrix, or below a symmetric one's diagonal.
+DEVICE bool is_idle(const GemmParameters& p, const Patch& patch) {
+    return patch.rows <= 0 || patch.cols <= 0 || (p.symmetric && patch.col + SQUARE <= patch.row);
+}
+
+// The place of one of the patch's quads in a part, in quads.
+DEVICE int place_in_part(const GemmParameters& p, const Patch& patch, int down, int across) {
+    return (patch.matrix * p.m + patch.row + down) * runs_of(QUAD, p.n) + (patch.col + across) / QUAD;
+}
+
+DEVICE void store_part(const GemmParameters& p, const Patch& patch, unsigned thread) {
+    const int across = thread % QUADS_IN_ROW * QUAD;
+#pragma unroll 2
+    for (int first = 0; first < SQUARE; first += GEMM_THREADS / QUADS_IN_ROW) {
+        const int down = first + thread / QUADS_IN_ROW;
+        const Quad sums = read_sums<QUAD>(down, across);
+        if (down >= patch.rows || across >= patch.cols) continue;
+        store_whole(floats(p.parts), blockIdx.y * p.part_floats + place_in_part(p, patch, down, across) * QUAD, sums);
     }
-    __syncthreads();
-    finish_tile<T>(p, share, tile);
 }
 
-// src/cuda/gemm.rs lists the same shapes.
-#define GEMMS(type, Engine, LARGE_BLOCKS)                                                        \
-    KERNEL(gemm_##type##_32x64, GemmParameters, 128, 4) { gemm<Engine, Tile<32, 64, 128>>(p); } \
-    KERNEL(gemm_##type##_64x64, GemmParameters, 128, 4) { gemm<Engine, Tile<64, 64, 128>>(p); } \
-    KERNEL(gemm_##type##_128x128, GemmParameters, 256, LARGE_BLOCKS) { gemm<Engine, Tile<128, 128, 256>>(p); }
+template <Type OPERANDS, class T, class Engine>
+DEVICE void multiply_and_finish(const GemmParameters& p) {
+    const Share share = find_share<T::ROWS, T::COLS>(p);
+    if (p.symmetric && share.col + T::COLS <= share.row) return;
+    Engine engine;
+    if (p.left.along_k) {
+        if (p.right.along_k) multiply_share<T, true, true>(engine, p, share);
+        else multiply_share<T, true, false>(engine, p, share);
+    } else {
+        if (p.right.along_k) multiply_share<T, false, true>(engine, p, share);
+        else multiply_share<T, false, false>(engine, p, share);
+    }
+#pragma unroll 1
+    for (int square = 0; square < T::DOWN * T::ACROSS; ++square) {
+        const int row = share.row + square / T::ACROSS * SQUARE, col = share.col + square % T::ACROSS * SQUARE;
+        const Patch patch = patch_at(p, share.matrix, row, col, SQUARE);
+        const Seat seat = seat_from_now_on();
+        Engine::hand_over(seat, engine.quarters[0]);
+        // Registers cannot be indexed, so the other squares move up instead.
+        UNROLLED(i, T::DOWN * T::ACROSS - 1) engine.quarters[i] = engine.quarters[i + 1];
+        __syncthreads();
+        if (!is_idle(p, patch)) {
+            if (p.part_count > 1) store_part(p, patch, seat.thread);
+            else finish_patch<OPERANDS, 4 * QUAD>(p, patch, seat.thread);
+        }
+        __syncthreads();
+    }
+}
 
-// Two large f32 tiles on one SM would spill registers.
-GEMMS(f32, F32Engine, 1)
-#if ARCHITECTURE >= 80
-GEMMS(f16, F16Engine, 2)
-GEMMS(bf16, Bf16Engine, 2)
-#else
-// Only one large tile fits in Volta's shared memory.
-GEMMS(f16, F16Engine, 1)
-#endif
+template <Type OPERANDS, class T>
+DEVICE void gemm(const GemmParameters& p) {
+    if constexpr (OPERANDS == Type::F32) multiply_and_finish<OPERANDS, T, F32Engine<T>>(p);
+    else if constexpr (is_offered(OPERANDS)) multiply_and_finish<OPERANDS, T, TensorEngine<T, OPERANDS>>(p);
+}
+
+// One thread adds up each quad of the patch.
+template <Type OPERANDS>
+DEVICE void add_parts(const GemmParameters& p) {
+    static_assert(PATCH_ROWS * QUADS_IN_ROW == GEMM_THREADS);
+    if constexpr (is_offered(OPERANDS)) {
+        const Share share = find_share<PATCH_ROWS, SQUARE>(p);
+        const Patch patch = patch_at(p, share.matrix, share.row, share.col, PATCH_ROWS);
+        if (is_idle(p, patch)) return;
+        const int down = threadIdx.x / QUADS_IN_ROW, across = threadIdx.x % QUADS_IN_ROW * QUAD;
+        const int count = down < patch.rows && across < patch.cols ? p.part_count : 0;
+        const Quad sums = sum_parts(p.parts, count, place_in_part(p, patch, down, across), p.part_floats / QUAD);
+        store_shared(sum_at(down, across), float4{sums.at[0], sums.at[1], sums.at[2], sums.at[3]});
+        __syncthreads();
+        finish_patch<OPERANDS, QUAD>(p, patch, threadIdx.x);
+    }
+}
+
+#define GEMM(name, OPERANDS, rows, cols, blocks, stages)                      \
+    KERNEL(gemm_##name##_##rows##x##cols, GemmParameters, GEMM_THREADS, blocks) { \
+        gemm<Type::OPERANDS, Tile<rows, cols, stages>>(p);                    \
+    }
+#define GEMMS(...) GEMM(f32, F32, __VA_ARGS__) GEMM(f16, F16, __VA_ARGS__) GEMM(bf16, Bf16, __VA_ARGS__)
+FOR_EACH_TILE(GEMMS)
+
+KERNEL(add_parts_f32, GemmParameters, GEMM_THREADS, 4) { add_parts<Type::F32>(p); }
+KERNEL(add_parts_f16, GemmParameters, GEMM_THREADS, 4) { add_parts<Type::F16>(p); }
+KERNEL(add_parts_bf16, GemmParameters, GEMM_THREADS, 4) { add_parts<Type::Bf16>(p); }

@@ -1,84 +1,160 @@
-// What every GEMM does with a tile of finished sums, which it has left in shared memory.
+// What a product does with its finished sums: it scales them, adds to them, stores them, and runs its tail.
+//
+// The sums come through shared memory, up to one square at a time, so that a thread can take a run
+// of neighbours in a row and move 16 bytes at once. The code is written once, over a `Form`. The
+// interpreter's form looks everything up in the parameters, and copes with rows of any length. A form
+// from forms.cuh knows the tail and the types at compile time, and what it does not need falls away.
 #pragma once
 
+#include "forms.cuh"
 #include "functions.cuh"
 #include "gemm_tiles.cuh"
 #include "sums.cuh"
 #include "update.cuh"
 
-template <class T>
-DEVICE float4& sums_at(float* tile, int quad) {
-    return *reinterpret_cast<float4*>(tile + quad / (T::COLS / QUAD) * T::SUMS_STRIDE + quad % (T::COLS / QUAD) * QUAD);
-}
+// The sums that are in shared memory: `rows` by `cols` of one matrix, from (row, col) on.
+struct Patch {
+    int matrix, row, col, rows, cols;
+};
 
-// Split-K. True in the block whose tile now holds the whole sums.
-template <class T>
-DEVICE bool gather_parts(const Split& split, float* tile) {
-    constexpr int QUADS = T::ROWS * T::COLS / QUAD;
-    const int first = blockIdx.x * split.count * QUADS;
-    float4* own = reinterpret_cast<float4*>(split.parts) + first + blockIdx.y * QUADS;
-    for (int quad = threadIdx.x; quad < QUADS; quad += T::THREADS) own[quad] = sums_at<T>(tile, quad);
-    if (!arrives_last(split, blockIdx.x)) return false;
-#pragma unroll 2
-    for (int quad = threadIdx.x; quad < QUADS; quad += T::THREADS) {
-        const Quad total = sum_parts(split, first + quad, QUADS);
-        sums_at<T>(tile, quad) = float4{total.at[0], total.at[1], total.at[2], total.at[3]};
+struct InterpretedEpilogue {
+    static constexpr bool IS_COMPILED = false;
+    static constexpr int WIDTH = QUAD;
+    using Addend = Access<Storage::Any, QUAD>;
+    using Output = Addend;
+    using TailInput = Addend;
+    using TailOutput = Addend;
+    using Updated = UpdatedQuad<Storage::Any, Storage::Any>;
+
+    static DEVICE Tail tail(const GemmParameters& p) { return p.tail; }
+    static DEVICE Quad activate(const GemmParameters& p, const Quad& quad) { return apply(p.function, quad); }
+};
+
+template <Type OPERANDS, Storage OUTPUT, Tail TAIL, Function FUNCTION, Storage TAIL_INPUT, Storage TAIL_OUTPUT>
+struct CompiledEpilogue {
+    static constexpr bool IS_COMPILED = true;
+    static constexpr bool HAS_NARROW = OUTPUT == Storage::Narrow || TAIL_INPUT == Storage::Narrow || TAIL_OUTPUT == Storage::Narrow;
+    static constexpr bool CAN_OCCUR = OPERANDS != Type::F32 || !HAS_NARROW;
+    // Sixteen bytes of the narrowest array.
+    static constexpr int WIDTH = HAS_NARROW ? 2 * QUAD : QUAD;
+    using Addend = Access<Storage::Wide, WIDTH>;
+    using Output = Access<OUTPUT, WIDTH, OPERANDS>;
+    using TailInput = Access<TAIL_INPUT, WIDTH, OPERANDS>;
+    using TailOutput = Access<TAIL_OUTPUT, WIDTH, OPERANDS>;
+    using Updated = UpdatedQuad<Storage::Wide, OPERANDS == Type::F32 ? Storage::Absent : Storage::Narrow, OPERANDS>;
+
+    static DEVICE Tail tail(const GemmParameters&) { return TAIL; }
+
+    static DEVICE Run<WIDTH> activate(const GemmParameters&, Run<WIDTH> run) {
+        UNROLLED(lane, WIDTH) run.at[lane] = evaluate(FUNCTION, run.at[lane]);
+        return run;
     }
-    __syncthreads();
-    return true;
+};
+
+DEVICE bool is_update(Tail tail) { return tail == Tail::Blend || tail == Tail::Sgd || tail == Tail::Adam; }
+
+DEVICE Rule rule_of(Tail tail) { return tail == Tail::Adam ? Rule::Adam : tail == Tail::Sgd ? Rule::Sgd : Rule::Blend; }
+
+template <int WIDTH>
+DEVICE Run<WIDTH> read_sums(int row, int col) {
+    Run<WIDTH> run;
+    UNROLLED(quad, WIDTH / QUAD) {
+        const float4 four = load_shared<float4>(sum_at(row, col + quad * QUAD));
+        float* at = run.at + quad * QUAD;
+        at[0] = four.x, at[1] = four.y, at[2] = four.z, at[3] = four.w;
+    }
+    return run;
 }
 
-// Stores the upper triangle and its mirror image, both along rows.
-template <class T>
-DEVICE void store_symmetric(const GemmParameters& p, const Share& share, const float* tile) {
+// A thread takes `BATCH` runs at a time, and starts the loads of all of them before it finishes the first.
+template <class Form, int BATCH>
+DEVICE void run_epilogue(const GemmParameters& p, const Patch& patch, unsigned thread) {
+    constexpr int WIDTH = Form::WIDTH, IN_ROW = SQUARE / WIDTH, ROWS_APART = GEMM_THREADS / IN_ROW;
+    const Tail tail = Form::tail(p);
+    const Rule rule = rule_of(tail);
+    const bool updates = WIDTH == QUAD && is_update(tail), has_addend = p.addend.values.data;
+    const bool has_input = Form::TailInput::is_present(p.tail_input.values);
+    if (updates && is_blocked(p.update)) return;
+    const Rates rates = updates ? read_rates(p.update, rule) : Rates{};
+    // A thread outside the patch reads what one inside it reads, and writes nothing.
+    const int across = thread % IN_ROW * WIDTH, top = patch.matrix * p.m + patch.row;
+    const int col = patch.col + (across < patch.cols ? across : 0), count = p.n - col;
 #pragma unroll 1
-    for (int i = threadIdx.x; i < T::ROWS * T::COLS; i += T::THREADS) {
-        int down = i / T::COLS, across = i % T::COLS;
-        int row = share.row + down, col = share.col + across;
-        if (row <= col && col < p.n) store(p.output, row * p.n + col, p.scale * tile[down * T::SUMS_STRIDE + across]);
-        down = i % T::ROWS, across = i / T::ROWS;
-        row = share.row + down, col = share.col + across;
-        if (row < col && col < p.n) store(p.output, col * p.n + row, p.scale * tile[down * T::SUMS_STRIDE + across]);
-    }
-}
-
-// Does all that follows the product for one quad, and returns its part of a row's dot product.
-DEVICE float finish_quad(const GemmParameters& p, int row, int col, Quad y) {
-    const int index = row * p.n + col, count = p.n - col;
-    const Quad addend = p.addend.values.data ? load_spread(p.addend, row, col, count) : quad_of(0.0f);
-    FOR_QUAD(lane) y.at[lane] = fmaf(p.scale, y.at[lane], addend.at[lane]);
-    if (p.output.data) store_quad(p.output, index, count, y);
-    float dot = 0.0f;
-    if (p.tail == Tail::Update) {
-        update_quad(p.update, index, count, y);
-    } else if (p.tail != Tail::None) {
-        Quad other = p.tail_input.values.data ? load_spread(p.tail_input, row, col, count) : y;
-        other = apply(p.function, other);
-        if (p.tail == Tail::RowDots) {
-            FOR_QUAD(lane) if (lane < count) dot = fmaf(y.at[lane], other.at[lane], dot);
-        } else {
-            FOR_QUAD(lane) other.at[lane] *= p.tail == Tail::Multiply ? y.at[lane] : 1.0f;
-            store_quad(p.tail_output, index, count, other);
+    for (int first = 0; first < patch.rows; first += BATCH * ROWS_APART) {
+        Run<WIDTH> addends[BATCH], inputs[BATCH];
+        typename Form::Updated states[BATCH];
+        const auto down = [&](int i) { return first + i * ROWS_APART + int(thread / IN_ROW); };
+        const auto row = [&](int i) { return top + smaller(down(i), patch.rows - 1); };
+        UNROLLED(i, BATCH) {
+            addends[i] = has_addend ? Form::Addend::read(p.addend, row(i), col, count) : repeated<WIDTH>(0.0f);
+            if (has_input) inputs[i] = Form::TailInput::read(p.tail_input, row(i), col, count);
+            if (updates) states[i].read(p.update, rule, row(i) * p.n + col, count);
         }
-    }
-    return dot;
-}
-
-template <class T>
-DEVICE void finish_tile(const GemmParameters& p, const Share& share, float* tile) {
-    if (p.split.count > 1 && !gather_parts<T>(p.split, tile)) return;
-    if (p.symmetric) return store_symmetric<T>(p, share, tile);
-#pragma unroll 1
-    for (int quad = threadIdx.x; quad < T::ROWS * T::COLS / QUAD; quad += T::THREADS) {
-        const int row = share.row + quad / (T::COLS / QUAD), col = share.col + quad % (T::COLS / QUAD) * QUAD;
-        const bool inside = row < p.m && col < p.n;
-        const float4 sums = sums_at<T>(tile, quad);
-        float dot = inside ? finish_quad(p, share.matrix * p.m + row, col, {{sums.x, sums.y, sums.z, sums.w}}) : 0.0f;
-        if (p.tail == Tail::RowDots) {
-            dot = sum_lanes(dot, DOT_COLUMNS / QUAD);
-            if (inside && col % DOT_COLUMNS == 0) {
-                store(p.tail_output, (share.matrix * p.m + row) * runs_of(DOT_COLUMNS, p.n) + col / DOT_COLUMNS, dot);
+        UNROLLED(i, BATCH) {
+            const bool inside = down(i) < patch.rows && across < patch.cols;
+            const int index = row(i) * p.n + col;
+            Run<WIDTH> y = read_sums<WIDTH>(row(i) - top, across);
+            UNROLLED(lane, WIDTH) y.at[lane] = fmaf(p.scale, y.at[lane], addends[i].at[lane]);
+            if (inside && Form::Output::is_present(p.output)) Form::Output::write(p.output, index, count, y);
+            if (updates) {
+                if constexpr (WIDTH == QUAD) states[i].change(p.update, rule, rates, y);
+                if (inside) states[i].write(p.update, rule, index, count);
+            } else if (tail != Tail::None) {
+                Run<WIDTH> other = Form::activate(p, has_input ? inputs[i] : y);
+                if (tail == Tail::RowDots) {
+                    float dot = 0.0f;
+                    UNROLLED(lane, WIDTH) if (Form::IS_COMPILED || lane < count) dot = fmaf(y.at[lane], other.at[lane], dot);
+                    dot = sum_lanes(inside ? dot : 0.0f, IN_ROW);
+                    const int part = row(i) * runs_of(DOT_COLUMNS, p.n) + patch.col / DOT_COLUMNS;
+                    if (inside && across == 0) store(Form::TailOutput::known(p.tail_output), part, dot);
+                } else {
+                    if (tail == Tail::Multiply) UNROLLED(lane, WIDTH) other.at[lane] *= y.at[lane];
+                    if (inside) Form::TailOutput::write(p.tail_output, index, count, other);
+                }
             }
         }
     }
+}
+
+// Stores the sums on and above the diagonal, and their mirror image below it, both in runs of eight
+// along rows. A run that crosses the diagonal takes its first values from the mirror image.
+DEVICE void store_symmetric(const GemmParameters& p, const Patch& patch, unsigned thread) {
+    constexpr int WIDTH = 2 * QUAD, IN_ROW = SQUARE / WIDTH;
+    const int shift = patch.col - patch.row, items = runs_of(WIDTH, patch.rows) * SQUARE;
+#pragma unroll 1
+    for (int item = thread; item < 2 * items; item += GEMM_THREADS) {
+        const bool mirrored = item >= items;
+        const int own = mirrored ? item - items : item;
+        const int down = mirrored ? own / SQUARE * WIDTH : own / IN_ROW, across = mirrored ? own % SQUARE : own % IN_ROW * WIDTH;
+        const int beyond_diagonal = (across + shift) / WIDTH - down / WIDTH;
+        if (down >= patch.rows || across >= patch.cols || across + shift < 0 || beyond_diagonal < mirrored) continue;
+        Run<WIDTH> run;
+        UNROLLED(lane, WIDTH) {
+            const int row = down + (mirrored ? lane : 0), col = across + (mirrored ? 0 : lane);
+            const char* sum = col + shift < row ? sum_at(col + shift, row - shift) : sum_at(row, col);
+            run.at[lane] = p.scale * *reinterpret_cast<const float*>(sum);
+        }
+        const int row = patch.row + down, col = patch.col + across;
+        Access<Storage::Any, WIDTH>::write(p.output, mirrored ? col * p.n + row : row * p.n + col, p.n - (mirrored ? row : col), run);
+    }
+}
+
+// `IN_FLIGHT` is how many values a thread may have on their way from each array.
+template <Type OPERANDS, int IN_FLIGHT>
+DEVICE void finish_patch(const GemmParameters& p, const Patch& patch, unsigned thread) {
+    static_assert(DOT_COLUMNS == SQUARE, "a patch makes one partial dot product for each row");
+    if (p.symmetric) return store_symmetric(p, patch, thread);
+    int form = 0;
+#define TRY_EPILOGUE(output, tail, function, tail_input, tail_output)                             \
+    {                                                                                             \
+        using Form = CompiledEpilogue<OPERANDS, Storage::output, Tail::tail, Function::function,  \
+                                      Storage::tail_input, Storage::tail_output>;                 \
+        constexpr int BATCH = IN_FLIGHT > Form::WIDTH ? IN_FLIGHT / Form::WIDTH : 1;              \
+        ++form;                                                                                   \
+        if constexpr (Form::CAN_OCCUR) {                                                          \
+            if (p.form == form) return run_epilogue<Form, BATCH>(p, patch, thread);               \
+        }                                                                                         \
+    }
+    FOR_EACH_EPILOGUE(TRY_EPILOGUE)
+    run_epilogue<InterpretedEpilogue, 1>(p, patch, thread);
 }

@@ -1,69 +1,74 @@
-// The f32 GEMM, on the ordinary cores. It is also what the tensor cores are checked against.
+// The f32 engine, on the ordinary cores. It is also what the tensor cores are checked against.
+//
+// In its warp's quarter of a square, a lane owns two blocks of 4×4 sums, 16 rows apart. A slice is
+// four steps of k, so an operand's share of it is 4×4 too: four loads of 16 bytes, either way round.
 #pragma once
 
 #include "gemm_tiles.cuh"
 
-// Shared memory has a row for each k, whichever way an operand is stored, so the inner loop reads quads.
-template <class T, bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+template <class T>
 struct F32Engine {
-    using Left = Operand<uint32_t, T::ROWS, T::THREADS, LEFT_ALONG_K>;
-    using Right = Operand<uint32_t, T::COLS, T::THREADS, RIGHT_ALONG_K>;
-    // Threads lie 16 across, and each owns blocks of 4×4 that are a whole grid of threads apart.
-    static constexpr int COL_STEP = 16 * QUAD, ROW_STEP = T::THREADS / 16 * QUAD;
-    static constexpr int OWN_ROWS = T::ROWS / ROW_STEP * QUAD, OWN_COLS = T::COLS / COL_STEP * QUAD;
+    static constexpr int ELEMENT_BYTES = 4, SLICES = 4;
+    static constexpr bool READS_AHEAD = false;
 
-    float sums[OWN_ROWS][OWN_COLS] = {};
+    struct Quarter {
+        float sums[2][QUAD][QUAD];
+    };
 
-    template <class Side>
-    static DEVICE void put(char* stage, int chunk, uint4 words) {
-        if constexpr (Side::K_IS_CONTIGUOUS) {
-            constexpr int STRIDE = Side::SPAN + ROW_PADDING / 4;
-            const auto at = Side::place(chunk);
-            float* first = reinterpret_cast<float*>(stage) + at.col * STRIDE + at.row;
-            first[0] = float_from_bits(words.x);
-            first[STRIDE] = float_from_bits(words.y);
-            first[2 * STRIDE] = float_from_bits(words.z);
-            first[3 * STRIDE] = float_from_bits(words.w);
-        } else {
-            *Side::slot(stage, chunk) = words;
-        }
+    Quarter quarters[T::DOWN * T::ACROSS] = {};
+
+    // Along k, eight neighbouring lanes read up to four rows that are 4 apart.
+    template <bool ALONG_K>
+    static DEVICE int twist(int row) {
+        return ALONG_K ? row >> 2 & 3 : 0;
     }
 
-    template <int COUNT>
-    static DEVICE void read(float (&values)[COUNT], const float* first, int step) {
-#pragma unroll
-        for (int i = 0; i < COUNT; i += QUAD) {
-            const float4 four = *reinterpret_cast<const float4*>(first + i / QUAD * step);
-            values[i] = four.x, values[i + 1] = four.y, values[i + 2] = four.z, values[i + 3] = four.w;
-        }
-    }
+    static DEVICE int own_row(Seat seat) { return seat.quarter_row() + seat.lane() / 4 % 4 * QUAD; }
+    static DEVICE int own_col(Seat seat) { return seat.quarter_col() + (seat.lane() % 4 + seat.lane() / 16 * 4) * QUAD; }
 
-    DEVICE void multiply(const char* stage) {
-        const float* left = reinterpret_cast<const float*>(stage) + threadIdx.x / 16 * QUAD;
-        const float* right = reinterpret_cast<const float*>(stage + T::LEFT_BYTES) + threadIdx.x % 16 * QUAD;
-#pragma unroll 4
-        for (int k = 0; k < Left::DEPTH; ++k) {
-            float lefts[OWN_ROWS], rights[OWN_COLS];
-            read(lefts, left + k * (T::ROWS + ROW_PADDING / 4), ROW_STEP);
-            read(rights, right + k * (T::COLS + ROW_PADDING / 4), COL_STEP);
-#pragma unroll
-            for (int i = 0; i < OWN_ROWS; ++i) {
-#pragma unroll
-                for (int j = 0; j < OWN_COLS; ++j) sums[i][j] = fmaf(lefts[i], rights[j], sums[i][j]);
+    template <int EXTENT, bool ALONG_K>
+    struct Side {
+        using Layout = Staged<F32Engine, EXTENT, ALONG_K>;
+        int offset;
+
+        DEVICE Side(int first) : offset(ALONG_K ? Layout::offset(first, 0) : Layout::offset(0, first / QUAD)) {}
+
+        // `block[i][k]` is step k of the slice, for the row or column `further + i` on from this lane's first.
+        DEVICE void read(float (&block)[QUAD][QUAD], int stage, int slice, int further) const {
+            FOR_QUAD(i) {
+                const int at = ALONG_K ? Layout::moved(offset, further + i, slice)
+                                       : offset + (QUAD * slice + i) * Layout::ROW_BYTES + further * ELEMENT_BYTES;
+                const float4 four = load_shared<float4>(dynamic_shared() + stage + at);
+                const float values[QUAD] = {four.x, four.y, four.z, four.w};
+                FOR_QUAD(j) (ALONG_K ? block[i][j] : block[j][i]) = values[j];
             }
         }
-    }
+    };
 
-    DEVICE void run(const Left& left, const Right& right, const Share& share, float* tile) {
-        pipeline_through_registers<T>(*this, left, right, share);
-#pragma unroll
-        for (int i = 0; i < OWN_ROWS; ++i) {
-            float* row = tile + (i / QUAD * ROW_STEP + threadIdx.x / 16 * QUAD + i % QUAD) * T::SUMS_STRIDE;
-#pragma unroll
-            for (int j = 0; j < OWN_COLS; j += QUAD) {
-                *reinterpret_cast<float4*>(row + j / QUAD * COL_STEP + threadIdx.x % 16 * QUAD) =
-                    float4{sums[i][j], sums[i][j + 1], sums[i][j + 2], sums[i][j + 3]};
+    template <bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+    struct Reader {
+        Seat seat{threadIdx.x};
+        Side<T::ROWS, LEFT_ALONG_K> left{own_row(seat)};
+        Side<T::COLS, RIGHT_ALONG_K> right{own_col(seat)};
+
+        DEVICE void multiply(F32Engine& engine, int stage, int slice) const {
+            float lefts[QUAD][QUAD], rights[T::ACROSS][QUAD][QUAD];
+            UNROLLED(across, T::ACROSS) right.read(rights[across], stage + T::LEFT_BYTES, slice, across * SQUARE);
+            UNROLLED(down, T::DOWN * 2) {
+                left.read(lefts, stage, slice, down / 2 * SQUARE + down % 2 * 16);
+                FOR_QUAD(k) UNROLLED(across, T::ACROSS) FOR_QUAD(i) FOR_QUAD(j) {
+                    float& sum = engine.quarters[down / 2 * T::ACROSS + across].sums[down % 2][i][j];
+                    sum = fmaf(lefts[i][k], rights[across][j][k], sum);
+                }
             }
+        }
+    };
+
+    // Puts this warp's quarter of one square into shared memory.
+    static DEVICE void hand_over(Seat seat, const Quarter& quarter) {
+        UNROLLED(half, 2) FOR_QUAD(i) {
+            const float* four = quarter.sums[half][i];
+            store_shared(sum_at(own_row(seat) + 16 * half + i, own_col(seat)), float4{four[0], four[1], four[2], four[3]});
         }
     }
 };

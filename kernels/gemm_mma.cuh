@@ -1,82 +1,81 @@
-// The 16-bit GEMM from Ampere on: cp.async fills a ring of stages, and ldmatrix feeds mma.sync.
+// The 16-bit engine from Turing on: ldmatrix feeds mma.sync. A warp's quarter of a square is two
+// fragments of 16 rows by four of 8 columns, and a slice is 16 steps of k.
 #pragma once
 
 #include "gemm_tiles.cuh"
 
-template <bool IS_BF16, class T, bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+template <class T, bool IS_BF16>
 struct MmaEngine {
-    using Left = Operand<uint16_t, T::ROWS, T::THREADS, LEFT_ALONG_K>;
-    using Right = Operand<uint16_t, T::COLS, T::THREADS, RIGHT_ALONG_K>;
-    static constexpr int DOWN = T::WARP_ROWS / 16, ACROSS = T::WARP_COLS / 8;
+    static constexpr int ELEMENT_BYTES = 2, SLICES = 2;
+    static constexpr bool READS_AHEAD = true;
 
-    float sums[DOWN][ACROSS][4] = {};
+    struct Quarter {
+        float sums[2][4][4];
+    };
 
-    template <class Side>
-    static DEVICE void copy(char* stage, const Side& side, int k, int end_k) {
-        if (side.has_whole_chunks()) {
-#pragma unroll
-            for (int i = 0; i < Side::CHUNKS; ++i) {
-                const auto at = Side::place(i);
-                const bool wanted = side.available(at, k, end_k) > 0;
-                copy_async(Side::slot(stage, i), wanted ? side.address(at, k) : side.corner, wanted);
-            }
-        } else {
-#pragma unroll 1
-            for (int i = 0; i < Side::CHUNKS; ++i) *Side::slot(stage, i) = side.fetch(i, k, end_k);
-        }
+    Quarter quarters[T::DOWN * T::ACROSS] = {};
+
+    // ldmatrix reads the same chunk of eight neighbouring rows. Along k, two rows share the 32 banks.
+    template <bool ALONG_K>
+    static DEVICE int twist(int row) {
+        return ALONG_K ? row >> 1 & 3 : row & 7;
     }
 
-    DEVICE void multiply(const char* stage) {
-        const uint16_t* left = reinterpret_cast<const uint16_t*>(stage);
-        const uint16_t* right = reinterpret_cast<const uint16_t*>(stage + T::LEFT_BYTES);
-        // A lane names one row of one of four 8×8 matrices. The left fragment counts them down m
-        // first, and a pair of right fragments counts them along k first.
-        const int row = threadIdx.x % 8, first_half = threadIdx.x / 8 % 2 * 8, second_half = threadIdx.x / 16 % 2 * 8;
-        left += Left::offset(T::warp_row() + first_half, second_half) + row * Left::STRIDE;
-        right += Right::offset(T::warp_col() + second_half, first_half) + row * Right::STRIDE;
-#pragma unroll
-        for (int k = 0; k < Left::DEPTH; k += 16) {
-            uint32_t rights[ACROSS / 2][4];
-#pragma unroll
-            for (int j = 0; j < ACROSS / 2; ++j) load_matrices<!RIGHT_ALONG_K>(rights[j], right + Right::offset(j * 16, k));
-#pragma unroll
-            for (int i = 0; i < DOWN; ++i) {
-                uint32_t own[4];
-                load_matrices<!LEFT_ALONG_K>(own, left + Left::offset(i * 16, k));
-#pragma unroll
-                for (int j = 0; j < ACROSS; ++j) {
-                    mma<IS_BF16>(sums[i][j], own, rights[j / 2][j % 2 * 2], rights[j / 2][j % 2 * 2 + 1]);
-                }
-            }
-        }
-    }
+    // Loads one operand in blocks of 16 rows or columns by 16 steps, each as four 8×8 matrices.
+    template <int EXTENT, bool ALONG_K>
+    struct Side {
+        using Layout = Staged<MmaEngine, EXTENT, ALONG_K>;
+        int offset;
 
-    DEVICE void run(const Left& left, const Right& right, const Share& share, float* tile) {
-        const int steps = runs_of(Left::DEPTH, share.end_k - share.first_k);
-#pragma unroll 1
-        for (int step = 1 - ASYNC_STAGES; step < steps; ++step) {
-            if (step >= 0) {
-                wait_for_copies<ASYNC_STAGES - 2>();
-                // This step's stage is now whole, and no warp still reads the one that is refilled next.
-                __syncthreads();
-            }
-            const int ahead = step + ASYNC_STAGES - 1;
-            if (ahead < steps) {
-                char* stage = dynamic_shared() + ahead % ASYNC_STAGES * T::BYTES;
-                copy(stage, left, share.first_k + ahead * Left::DEPTH, share.end_k);
-                copy(stage + T::LEFT_BYTES, right, share.first_k + ahead * Left::DEPTH, share.end_k);
-            }
-            commit_copies();
-            if (step >= 0) multiply(dynamic_shared() + step % ASYNC_STAGES * T::BYTES);
+        // This lane names a row of the matrix that starts at `first` of the extent, and at step `k`.
+        DEVICE Side(Seat seat, int first, int k) {
+            const int row = seat.lane() % 8;
+            offset = ALONG_K ? Layout::offset(first + row, k / 8) : Layout::offset(k + row, first / 8);
         }
-        wait_for_copies<0>();
-        __syncthreads();
-        tile += (T::warp_row() + threadIdx.x % WARP / 4) * T::SUMS_STRIDE + T::warp_col() + threadIdx.x % 4 * 2;
-#pragma unroll
-        for (int i = 0; i < DOWN * ACROSS * 2; ++i) {
-            const int down = i / 2 / ACROSS, across = i / 2 % ACROSS, half = i % 2;
-            *reinterpret_cast<float2*>(tile + (down * 16 + half * 8) * T::SUMS_STRIDE + across * 8) =
-                float2{sums[down][across][half * 2], sums[down][across][half * 2 + 1]};
+
+        DEVICE void read(uint32_t (&blocks)[EXTENT / QUARTER][4], int stage, int slice) const {
+            UNROLLED(i, EXTENT / QUARTER) {
+                const int first = i / 2 * SQUARE + i % 2 * 16;
+                const int at = ALONG_K ? Layout::moved(offset, first, 2 * slice) : Layout::moved(offset, 16 * slice, first / 8);
+                load_matrices<!ALONG_K>(blocks[i], dynamic_shared() + stage + at);
+            }
+        }
+    };
+
+    struct Slice {
+        uint32_t left[T::DOWN * 2][4], right[T::ACROSS * 2][4];
+    };
+
+    template <bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+    struct Reader {
+        Seat seat{threadIdx.x};
+        // A left fragment counts its four matrices down the rows first. A pair of right ones counts along k first.
+        Side<T::ROWS, LEFT_ALONG_K> left{seat, seat.quarter_row() + seat.lane() / 8 % 2 * 8, seat.lane() / 16 * 8};
+        Side<T::COLS, RIGHT_ALONG_K> right{seat, seat.quarter_col() + seat.lane() / 16 * 8, seat.lane() / 8 % 2 * 8};
+
+        DEVICE Slice read(int stage, int index) const {
+            Slice slice;
+            left.read(slice.left, stage, index);
+            right.read(slice.right, stage + T::LEFT_BYTES, index);
+            return slice;
+        }
+
+        static DEVICE void multiply(MmaEngine& engine, const Slice& slice) {
+            UNROLLED(j, T::ACROSS * 4) UNROLLED(turn, T::DOWN * 2) {
+                // Down one column and up the next, so that each instruction keeps an operand of the one before.
+                const int i = j % 2 ? T::DOWN * 2 - 1 - turn : turn;
+                const uint32_t* right = slice.right[j / 2] + j % 2 * 2;
+                mma<IS_BF16>(engine.quarters[i / 2 * T::ACROSS + j / 4].sums[i % 2][j % 4], slice.left[i], right[0], right[1]);
+            }
+        }
+    };
+
+    // Puts this warp's quarter of one square into shared memory.
+    static DEVICE void hand_over(Seat seat, const Quarter& quarter) {
+        const int row = seat.quarter_row() + seat.lane() / 4, col = seat.quarter_col() + seat.lane() % 4 * 2;
+        UNROLLED(i, 2) UNROLLED(j, 4) UNROLLED(half, 2) {
+            const float* two = quarter.sums[i][j] + 2 * half;
+            store_shared(sum_at(row + 16 * i + 8 * half, col + 8 * j), float2{two[0], two[1]});
         }
     }
 };

@@ -35,9 +35,13 @@ DEVICE float float_from_f16(uint16_t bits) {
 // Rounds to nearest even, and overflows to infinity.
 DEVICE uint32_t f16_pair(float first, float second) {
     uint32_t pair;
+#if ARCHITECTURE >= 80
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+#else
     asm("{ .reg .f16 low, high; cvt.rn.f16.f32 low, %1; cvt.rn.f16.f32 high, %2; mov.b32 %0, {low, high}; }"
         : "=r"(pair)
         : "f"(first), "f"(second));
+#endif
     return pair;
 }
 
@@ -50,6 +54,15 @@ DEVICE uint32_t bf16_pair(float first, float second) {
 }
 #endif
 
+// The card's own approximations, good to two units in the last place. The exact forms each call a
+// subroutine for rare inputs, which would put branches between an optimiser's loads and its stores.
+DEVICE float quick_sqrt(float value) {
+    asm("sqrt.approx.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+DEVICE float quick_divide(float dividend, float divisor) { return __fdividef(dividend, divisor); }
+
 // ---- Threads and memory. ----
 
 // Collective: the value of the lane whose number is this lane's XOR `mask`.
@@ -61,6 +74,27 @@ DEVICE char* dynamic_shared() {
     return memory;
 }
 
+// Collective: plain accesses to shared memory. They have names so that tests can count their bank conflicts.
+template <class Words>
+DEVICE Words load_shared(const char* address) {
+    return *reinterpret_cast<const Words*>(address);
+}
+
+template <class Words>
+DEVICE void store_shared(char* address, Words words) {
+    *reinterpret_cast<Words*>(address) = words;
+}
+
+// Reads memory that no block of this launch writes. The compiler keeps the load where it is
+// written, well ahead of its use.
+DEVICE uint4 load_early(const uint4* address) {
+    uint4 words;
+    asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "l"(__cvta_generic_to_global(address)));
+    return words;
+}
+
 // Other blocks see this thread's earlier global accesses before they see its later ones.
 DEVICE void fence() { __threadfence(); }
 
@@ -70,10 +104,10 @@ DEVICE uint32_t take_ticket(uint32_t* counter, uint32_t last) { return atomicInc
 // Reads past L1, which does not see what other blocks of this launch write.
 DEVICE float4 load_fresh(const float4* address) { return __ldcg(address); }
 
-#if ARCHITECTURE >= 80
-// ---- mma.sync and its feeders. ----
-
 DEVICE uint32_t shared_address(const void* pointer) { return uint32_t(__cvta_generic_to_shared(pointer)); }
+
+#if ARCHITECTURE >= 80
+// ---- Copies from global to shared memory that run in the background. ----
 
 // Starts to copy 16 bytes, aligned at both ends. Unless `wanted`, it reads nothing and writes zeros.
 DEVICE void copy_async(void* shared, const void* global, bool wanted) {
@@ -90,6 +124,10 @@ template <int PENDING>
 DEVICE void wait_for_copies() {
     asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }
+#endif
+
+#if ARCHITECTURE >= 75
+// ---- The tensor cores from Turing on. ----
 
 // Collective: loads four 8×8 matrices from shared memory. Lane 8i + r names row r of matrix i, which
 // is 16 aligned bytes. Lane 4r + c receives columns 2c and 2c + 1 of row r of each, or of its transpose.
@@ -111,6 +149,7 @@ DEVICE void load_matrices(uint32_t (&pairs)[4], const void* row) {
 // Collective: sums (16×8) += left (16×16) · right (16×8), in the fragments of mma.m16n8k16.
 template <bool IS_BF16>
 DEVICE void mma(float (&sums)[4], const uint32_t (&left)[4], uint32_t right_low, uint32_t right_high) {
+#if ARCHITECTURE >= 80
 #define MMA(type)                                                                                 \
     asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32 "                   \
                  "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                \
@@ -122,42 +161,42 @@ DEVICE void mma(float (&sums)[4], const uint32_t (&left)[4], uint32_t right_low,
         MMA("f16");
     }
 #undef MMA
+#else
+    // Turing's instruction is half as deep, and its fragments are the halves of these.
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                     : "r"(left[2 * half]), "r"(left[2 * half + 1]), "r"(half ? right_high : right_low));
+    }
+#endif
 }
 
 #else
-// ---- WMMA on 16×16 matrices in shared memory. Every call is collective. ----
-//
-// A matrix starts at a multiple of 32 bytes. Its stride, in elements, is a multiple of 16 bytes.
-#include <mma.h>
+// ---- Volta's tensor cores. ----
 
-#include <type_traits>
-
-template <bool ROW_MAJOR>
-using WmmaLayout = std::conditional_t<ROW_MAJOR, nvcuda::wmma::row_major, nvcuda::wmma::col_major>;
-// m×k, of f16.
-template <bool ROW_MAJOR>
-using WmmaLeft = nvcuda::wmma::fragment<nvcuda::wmma::matrix_a, 16, 16, 16, __half, WmmaLayout<ROW_MAJOR>>;
-// k×n, of f16.
-template <bool ROW_MAJOR>
-using WmmaRight = nvcuda::wmma::fragment<nvcuda::wmma::matrix_b, 16, 16, 16, __half, WmmaLayout<ROW_MAJOR>>;
-using WmmaSums = nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float>;
-
-DEVICE void wmma_clear(WmmaSums& sums) { nvcuda::wmma::fill_fragment(sums, 0.0f); }
-
-template <class Operand>
-DEVICE void wmma_load(Operand& operand, const uint16_t* matrix, int stride) {
-    nvcuda::wmma::load_matrix_sync(operand, reinterpret_cast<const __half*>(matrix), stride);
-}
-
-// sums += left · right.
-template <class Left, class Right>
-DEVICE void wmma_multiply(WmmaSums& sums, const Left& left, const Right& right) {
-    nvcuda::wmma::mma_sync(sums, left, right, sums);
-}
-
-// Row-major.
-DEVICE void wmma_store(float* matrix, int stride, const WmmaSums& sums) {
-    nvcuda::wmma::store_matrix_sync(matrix, sums, stride, nvcuda::wmma::mem_row_major);
+// Collective: four separate products, sums (8×8) += left (8×4) · right (4×8), in the fragments of
+// mma.m8n8k4. Lanes 4q to 4q + 3 and the four that are 16 above them make product q, and are its
+// members 0 to 7. Along k, member t holds row t of `left`, or column t of `right`. Otherwise it holds
+// step t % 4 of k for the four rows or columns from t / 4 · 4 on.
+template <bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+DEVICE void mma_quads(float (&sums)[8], uint2 left, uint2 right) {
+#define MMA(layouts)                                                                                        \
+    asm volatile("mma.sync.aligned.m8n8k4." layouts ".f32.f16.f16.f32 {%0, %1, %2, %3, %4, %5, %6, %7}, "   \
+                 "{%8, %9}, {%10, %11}, {%0, %1, %2, %3, %4, %5, %6, %7};"                                  \
+                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]), "+f"(sums[4]), "+f"(sums[5]), \
+                   "+f"(sums[6]), "+f"(sums[7])                                                             \
+                 : "r"(left.x), "r"(left.y), "r"(right.x), "r"(right.y))
+    if constexpr (LEFT_ALONG_K && RIGHT_ALONG_K) {
+        MMA("row.col");
+    } else if constexpr (LEFT_ALONG_K) {
+        MMA("row.row");
+    } else if constexpr (RIGHT_ALONG_K) {
+        MMA("col.col");
+    } else {
+        MMA("col.row");
+    }
+#undef MMA
 }
 #endif
 

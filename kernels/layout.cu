@@ -1,19 +1,41 @@
 // Kernels that move elements about.
 #include "arrays.cuh"
 
+// One thread for each quad of the output, which adds up the pieces that cover it.
 KERNEL(assemble, AssembleParameters, BLOCK, 4) {
+    const int quads = runs_of(QUAD, p.cols);
     const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
-    const int row = index / p.cols, col = index % p.cols;
+    const int row = index / quads, col = index % quads * QUAD;
     if (row >= p.rows) return;
-    float total = 0.0f;
+    Quad total = repeated<QUAD>(0.0f);
+#pragma unroll 1
     for (int i = 0; i < p.count; ++i) {
         const Piece& piece = p.pieces[i];
         const int down = row - piece.to_row, across = col - piece.to_col;
-        if (down >= 0 && down < piece.height && across >= 0 && across < piece.width) {
-            total += load(piece.values, (piece.from_row + down) * piece.cols + piece.from_col + across);
+        if (down < 0 || down >= piece.height || across <= -QUAD || across >= piece.width) continue;
+        const int first = (piece.from_row + down) * piece.cols + piece.from_col + across;
+        if (across >= 0) {
+            const Quad quad = load_quad(piece.values, first, piece.width - across);
+            FOR_QUAD(lane) total.at[lane] += quad.at[lane];
+        } else {
+            FOR_QUAD(lane) {
+                if (across + lane >= 0 && across + lane < piece.width) total.at[lane] += load(piece.values, first + lane);
+            }
         }
     }
-    store(p.output, index, total);
+    store_quad(p.output, row * p.cols + col, p.cols - col, total);
+}
+
+// Fills a run's feed. blockIdx.y picks the stretch, and a thread moves one quad of it.
+KERNEL(deliver, DeliveryParameters, BLOCK, 4) {
+    const Delivery& own = p.deliveries[blockIdx.y];
+    const int quads = runs_of(QUAD, own.width);
+    const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
+    const int row = index / quads, col = index % quads * QUAD;
+    if (row >= own.elements / own.width) return;
+    // A table may hold more values than 32 bits can count. Its rows are padded to whole quads.
+    float* source = own.source + (own.rows ? int64_t(own.rows[row]) * quads * QUAD : 0);
+    store_quad(floats(own.target), row * own.width + col, own.width - col, load_whole<QUAD>(floats(source), col));
 }
 
 // A block turns one tile in shared memory, so that it reads and writes along rows.

@@ -16,12 +16,18 @@ constexpr int QUAD = 4;
 constexpr int DOT_COLUMNS = 64;
 constexpr int NORM_COLUMNS = 8;
 constexpr int TRANSPOSE_TILE = 32;
-// The depth of one stage of a GEMM's pipeline, in bytes of an operand's row.
+// A product's block has four warps, and its tile is made of squares with this side.
+constexpr int GEMM_THREADS = 128;
+constexpr int SQUARE = 64;
+// Operands travel in chunks of this many bytes, so each of their rows is a whole number of chunks.
+constexpr int CHUNK_BYTES = 16;
+// The depth of one stage of a product's pipeline, in bytes of an operand's row.
 constexpr int STAGE_BYTES = 64;
-constexpr int ASYNC_STAGES = 4;
+// The stages on cards without cp.async, where operands pass through registers.
 constexpr int REGISTER_STAGES = 2;
-// Bytes added to each row in shared memory, so that a column of rows covers every bank.
-constexpr int ROW_PADDING = 16;
+// The rows of a split product that one block adds up.
+constexpr int PATCH_ROWS = 8;
+constexpr int MAX_DELIVERIES = 12;
 
 enum class Type : int32_t {
     F32,
@@ -55,7 +61,28 @@ enum class Tail : int32_t {
     Apply,
     Multiply,
     RowDots,
-    Update,
+    Blend,
+    Sgd,
+    Adam,
+};
+
+// What a specialised kernel knows of an array when it is compiled.
+enum class Storage : int32_t {
+    Absent,
+    // f32.
+    Wide,
+    // The 16-bit operand type.
+    Narrow,
+    // One f32 for a whole row.
+    Lone,
+    // Nothing: the interpreter looks as it runs.
+    Any,
+};
+
+// Division by a number that the host knows, as a multiplication and a shift.
+struct Divisor {
+    uint32_t multiplier;
+    int32_t shift;
 };
 
 // An absent array has no data.
@@ -67,7 +94,7 @@ struct Array {
 // An array seen over a larger domain: each of its rows fills `run` rows, and a lone column fills all.
 struct Spread {
     Array values;
-    int32_t run;
+    Divisor run;
     int32_t cols;
 };
 
@@ -94,7 +121,13 @@ struct MapParameters {
     int32_t count;
     int32_t rows;
     int32_t cols;
-    Spread output;
+    Array output;
+    // The rows of the domain that one row of the output sums.
+    int32_t run;
+    // The runs of values, as many as one thread takes at once, in a row.
+    Divisor runs_in_row;
+    // The type of the arrays that a specialised form calls narrow.
+    Type narrow;
     // The threads of a block that share one sum.
     int32_t team;
     Split split;
@@ -112,9 +145,17 @@ struct Update {
     float* guard;
 };
 
+struct Operand {
+    void* data;
+    // Whether k runs along its stored rows.
+    int32_t along_k;
+    // The length of a stored row, in chunks. Where k runs along the rows, zeros fill the last chunk.
+    int32_t chunks;
+};
+
 struct GemmParameters {
-    Array left;
-    Array right;
+    Operand left;
+    Operand right;
     int32_t m;
     int32_t n;
     int32_t k;
@@ -127,11 +168,15 @@ struct GemmParameters {
     Spread tail_input;
     Array tail_output;
     Update update;
-    int32_t transpose_left;
-    int32_t transpose_right;
-    // The part of k that one block sums.
+    // The place of the epilogue in forms.cuh, counted from 1; or 0 for the interpreter.
+    int32_t form;
+    // The steps of k that one block sums, and how many blocks that makes for each tile.
     int32_t depth;
-    Split split;
+    int32_t part_count;
+    // Where those blocks leave their sums if there are several: a stack of `part_count` results,
+    // `part_floats` apart, whose rows are padded to whole quads.
+    int32_t part_floats;
+    float* parts;
 };
 
 struct Piece {
@@ -219,19 +264,27 @@ struct FlagParameters {
     float* flag;
 };
 
+// A stretch of the feed, and where it comes from: the host's latest message, or rows of a table on the card.
+struct Delivery {
+    float* target;
+    float* source;
+    // The table's row for each row of the target. Absent for a plain copy.
+    int32_t* rows;
+    int32_t width;
+    int32_t elements;
+};
+
+struct DeliveryParameters {
+    Delivery deliveries[MAX_DELIVERIES];
+};
+
 #define FOR_EACH_KERNEL(X) \
     X(map, MapParameters) \
     X(sum_across, MapParameters) \
     X(sum_down, MapParameters) \
-    X(gemm_f32_32x64, GemmParameters) \
-    X(gemm_f32_64x64, GemmParameters) \
-    X(gemm_f32_128x128, GemmParameters) \
-    X(gemm_f16_32x64, GemmParameters) \
-    X(gemm_f16_64x64, GemmParameters) \
-    X(gemm_f16_128x128, GemmParameters) \
-    X(gemm_bf16_32x64, GemmParameters) \
-    X(gemm_bf16_64x64, GemmParameters) \
-    X(gemm_bf16_128x128, GemmParameters) \
+    X(add_parts_f32, GemmParameters) \
+    X(add_parts_f16, GemmParameters) \
+    X(add_parts_bf16, GemmParameters) \
     X(assemble, AssembleParameters) \
     X(transpose, RowParameters) \
     X(log_sum_exp, RowParameters) \
@@ -240,4 +293,5 @@ struct FlagParameters {
     X(norm_mish, NormMishParameters) \
     X(norm_mish_gradient, NormMishGradientParameters) \
     X(update, UpdateParameters) \
-    X(flag_non_finite, FlagParameters)
+    X(flag_non_finite, FlagParameters) \
+    X(deliver, DeliveryParameters)

@@ -15,8 +15,13 @@ DEVICE Assignment find_assignment(const Tensor* tensors) {
 KERNEL(update, UpdateParameters, BLOCK, 4) {
     const Assignment own = find_assignment(p.inputs);
     if (own.count <= 0) return;
-    const Update rule = p.updates[own.tensor];
-    update_quad(rule, own.index, own.count, load_quad(p.inputs[own.tensor].values, own.index, own.count));
+    const Update update = p.updates[own.tensor];
+    if (is_blocked(update)) return;
+    const Quad value = load_quad(p.inputs[own.tensor].values, own.index, own.count);
+    UpdatedQuad<Storage::Any, Storage::Any> quad;
+    quad.read(update, update.rule, own.index, own.count);
+    quad.change(update, update.rule, read_rates(update, update.rule), value);
+    quad.write(update, update.rule, own.index, own.count);
 }
 
 KERNEL(flag_non_finite, FlagParameters, BLOCK, 4) {

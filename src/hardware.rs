@@ -1,13 +1,11 @@
 //! Chooses the device and the precision.
 
 use crate::error::usage;
-use crate::graph::{Product, Shape, Step, Tensor};
-use crate::plan::{Device, Dtype, Options, Session, compile};
+use crate::plan::{Device, Dtype};
 use crate::settings::{Settings, Stability};
-use crate::{cpu, cuda, random};
-use anyhow::{Context, Result};
+use crate::{cpu, cuda, doctor};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
-use rand::Rng;
 use std::str::FromStr;
 
 const MAX_THREADS: u64 = 1024;
@@ -65,15 +63,14 @@ pub struct Hardware {
 }
 
 impl DeviceFlags {
-    /// `warn` hears of a card that `auto` found and could not use.
+    /// `warn` hears why `auto` took the CPU on a machine that has NVIDIA's driver.
     pub fn open(self, warn: &mut dyn FnMut(String)) -> Result<Box<dyn Device>> {
         match self.device {
             DeviceChoice::Cuda(ordinal) => cuda::open(ordinal),
-            DeviceChoice::Auto if cuda::count().is_ok_and(|cards| cards > 0) => cuda::open(0)
-                .or_else(|error| {
-                    warn(format!("using the CPU, because the GPU failed: {error:#}"));
-                    cpu::open(self.threads)
-                }),
+            DeviceChoice::Auto if cuda::is_expected() => cuda::open(0).or_else(|error| {
+                warn(format!("using the CPU, because {error:#}. `--device cpu` silences this"));
+                cpu::open(self.threads)
+            }),
             DeviceChoice::Auto | DeviceChoice::Cpu => cpu::open(self.threads),
         }
     }
@@ -113,9 +110,7 @@ impl Precision {
             Self::Auto if settings.stability == Stability::Literal => Dtype::F32,
             _ => self.offered_by(device)?,
         };
-        if wanted != Dtype::F32
-            && trial_products(device, wanted)? != trial_products(device, Dtype::F32)?
-        {
+        if wanted != Dtype::F32 && !doctor::agrees_with_f32(device, wanted)? {
             let (name, id) = (wanted.name(), device.id());
             warn(format!(
                 "the {name} kernels of {id} disagree with its f32 ones, so this run uses f32; `engine doctor` says more"
@@ -124,32 +119,4 @@ impl Precision {
         }
         Ok(wanted)
     }
-}
-
-/// Products of small whole numbers, which every precision must get exactly right.
-fn trial_products(device: &dyn Device, operands: Dtype) -> Result<Vec<Vec<f32>>> {
-    const SIDES: [usize; 2] = [72, 37];
-    let mut step = Step::default();
-    for side in SIDES {
-        let [left, right] = ["left", "right"]
-            .map(|name| Tensor::input(&format!("{name} {side}"), Shape::new(side, side)));
-        for (transpose_left, transpose_right) in
-            [(false, false), (false, true), (true, false), (true, true)]
-        {
-            let product = Product { transpose_left, transpose_right, ..Product::PLAIN };
-            step.outputs.push((format!("{side} {product:?}"), left.product(&right, product)));
-        }
-    }
-    let mut session =
-        Session::new(device, compile(std::slice::from_ref(&step), Options::new(operands)))?;
-    for name in session.compiled().inputs[0].clone().keys() {
-        let mut random = random::stream(0, name, 0);
-        session
-            .input(0, name)
-            .into_iter()
-            .flatten()
-            .for_each(|x| *x = random.random_range(-8i8..=8).into());
-    }
-    session.run(0).context("the start-up check of the kernels failed")?;
-    step.outputs.iter().map(|(name, _)| session.output(0, name)).collect()
 }

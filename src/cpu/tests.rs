@@ -289,7 +289,14 @@ fn conversions_agree_with_the_half_crate_on_every_16_bit_pattern() {
 fn a_program_too_large_for_memory_is_an_error() {
     let buffer = Buffer { elements: 1 << 30, dtype: Dtype::F32, place: Place::Own };
     let buffers = vec![buffer; 1 << 16];
-    let program = Program { operands: Dtype::F32, buffers, arena_bytes: 0, plans: vec![] };
+    let program = Program {
+        operands: Dtype::F32,
+        padded: false,
+        isolated: false,
+        buffers,
+        arena_bytes: 0,
+        plans: vec![],
+    };
     let device = Cpu { threads: 1, set: InstructionSet::Portable };
     let message = device.load(&program).err().unwrap().to_string();
     assert!(message.contains("of memory, and only"), "{message}");

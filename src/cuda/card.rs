@@ -10,28 +10,51 @@ use std::sync::Arc;
 /// CUDA 12.0, which came with driver 525.
 const OLDEST_DRIVER: i32 = 12_000;
 
+/// What decides how work is divided among a card's blocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Chip {
+    /// 80 is sm_80.
+    pub architecture: u32,
+    pub multiprocessors: usize,
+}
+
+impl Chip {
+    /// From Ampere on, cards have bf16 and cp.async.
+    pub fn is_ampere_or_later(self) -> bool {
+        self.architecture >= 80
+    }
+}
+
 #[derive(Clone)]
 pub struct Card {
     pub context: Arc<CudaContext>,
     pub module: Arc<CudaModule>,
     pub name: String,
-    /// 80 is sm_80.
-    pub architecture: u32,
-    pub multiprocessors: usize,
-    /// The most that one block may have.
-    pub shared_bytes: usize,
+    pub chip: Chip,
+}
+
+/// Whether the machine has NVIDIA's driver, and so probably a card that its user expects to be used.
+/// An empty CUDA_VISIBLE_DEVICES, or -1, is how users ask a program to leave the cards alone.
+pub fn is_expected() -> bool {
+    let hidden =
+        std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|v| ["", "-1"].contains(&v.trim()));
+    !hidden && has_driver()
+}
+
+fn has_driver() -> bool {
+    // SAFETY: this only tries to load the driver's library.
+    unsafe { sys::is_culib_present() }
 }
 
 /// The number of cards, or why none can be used.
 pub fn count() -> Result<usize> {
     ensure!(
         !ARCHITECTURES.is_empty(),
-        "this build has no CUDA kernels, because nvcc was not found: install CUDA 12's nvcc, \
-         put it on PATH or name it in NVCC, and build again"
+        "this build has no CUDA kernels: install CUDA 12's nvcc, put it on PATH or name it in \
+         NVCC, and build again"
     );
-    // SAFETY: this only tries to load the driver's library.
     ensure!(
-        unsafe { sys::is_culib_present() },
+        has_driver(),
         "no NVIDIA driver (libcuda.so) was found: install driver 525 or later, \
          or start the container with `--gpus all`"
     );
@@ -60,7 +83,6 @@ impl Card {
         let context =
             CudaContext::new(ordinal).with_context(|| format!("opening cuda:{ordinal}"))?;
         // SAFETY: nothing is allocated yet, and the executor orders its two streams itself.
-        // cudarc's own events could not be waited for inside a capture.
         unsafe { context.disable_event_tracking() };
         let name = context.name()?;
         let (major, minor) = context.compute_capability()?;
@@ -69,26 +91,35 @@ impl Card {
         ensure!(
             architecture >= oldest,
             "{name} is sm_{architecture}, and this build starts at sm_{oldest}: {}",
-            if architecture < 70 { "use --device cpu" } else { "build with CUDA 12's nvcc" }
+            match architecture {
+                ..70 => "use --device cpu",
+                _ => "build with CUDA 12's nvcc, and with ENGINE_CUDA_ARCHITECTURES unset",
+            }
         );
         let module = context.load_module(Ptx::from_binary(FATBIN.to_vec())).map_err(|error| {
-            anyhow!("the driver cannot load the kernels for {name} ({error}): update the driver")
+            let remedy = match error.0 {
+                CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => format!(
+                    "this build has no machine code for sm_{architecture}, and the driver is older \
+                     than the nvcc that made it. Update the driver, or build for sm_{architecture}"
+                ),
+                CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => {
+                    format!("build for sm_{architecture}, with ENGINE_CUDA_ARCHITECTURES unset")
+                }
+                CUresult::CUDA_ERROR_OUT_OF_MEMORY => "its memory is full: see `nvidia-smi`".into(),
+                _ => "update the driver".into(),
+            };
+            anyhow!("the driver cannot load the kernels for {name} ({error}): {remedy}")
         })?;
-        let attribute = |which| Ok::<_, anyhow::Error>(usize::try_from(context.attribute(which)?)?);
-        Ok(Self {
-            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            shared_bytes: attribute(
-                Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
-            )?,
-            context,
-            module,
-            name,
-            architecture,
-        })
-    }
-
-    /// Whether the kernels that it runs use mma.sync and cp.async, and not WMMA.
-    pub fn has_mma(&self) -> bool {
-        self.architecture >= 80
+        // A narrowed build's PTX may load and yet be for a generation that lacks what the host will ask.
+        let kind = |sm: u32| sm.min(80);
+        ensure!(
+            ARCHITECTURES
+                .iter()
+                .any(|&sm| kind(sm) == kind(architecture) || (sm, architecture) == (70, 72)),
+            "{name} is sm_{architecture}: build for it, with ENGINE_CUDA_ARCHITECTURES unset"
+        );
+        let multiprocessors =
+            context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?.try_into()?;
+        Ok(Self { context, module, name, chip: Chip { architecture, multiprocessors } })
     }
 }

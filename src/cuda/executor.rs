@@ -1,75 +1,183 @@
-//! A loaded program: each plan is one captured graph.
+//! A loaded program: each plan is one graph.
 
-use super::card::Card;
-use super::feeder::Feeder;
-use super::gemm::{Problem, Tile};
-use super::launch::Launch;
-use super::memory::{Memory, longest_feed};
-use super::prepare::Preparer;
-use crate::plan::{BufferId, Executor, Program};
-use anyhow::{Context, Result};
-use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use cudarc::driver::{CudaGraph, CudaStream};
-use std::sync::Arc;
+use super::addresses::{Addresses, Scratch};
+use super::card::{Card, Chip};
+use super::feeder::{self, Feeder};
+use super::graph::Graph;
+use super::launch::time_each;
+use super::memory::{self, Memory};
+use super::prepare::{Forced, Instruction, Preparer};
+use super::reader::Reader;
+use super::tuning;
+use crate::graph::Shape;
+use crate::plan::{Buffer, BufferId, Dtype, Executor, Gather, Place, Program, Reading, View};
+use anyhow::{Context, Result, ensure};
+use half::{bf16, f16};
+use std::collections::HashMap;
+
+/// The host gets no further ahead than runs that move this many bytes: tens of milliseconds' work.
+/// So it still looks at the loss often, and stops soon when it is told to.
+const BYTES_AHEAD: u64 = 20_000_000_000;
+
+struct LoadedPlan {
+    instructions: Vec<Instruction>,
+    /// Absent for a plan with nothing to do.
+    graph: Option<Graph>,
+    most_ahead: usize,
+}
 
 pub struct CudaExecutor {
-    /// The graph is absent for a plan with nothing to do.
-    plans: Vec<(Vec<Launch>, Option<CudaGraph>)>,
+    plans: Vec<LoadedPlan>,
+    program: Program,
+    addresses: Addresses,
+    /// Every state that is one number, as the last run left it. The host looks at several in a row,
+    /// such as the sums of the losses, and so they come back together.
+    numbers: Option<HashMap<BufferId, f32>>,
     feeder: Feeder,
+    reader: Reader,
     memory: Memory,
+    card: Card,
+}
+
+/// What each plan would launch, with made-up addresses, and the sizes of the scratch memory.
+pub fn rehearse(
+    program: &Program,
+    chip: Chip,
+    forced: Forced,
+) -> (Vec<Vec<Instruction>>, [usize; 3]) {
+    let addresses = Addresses(program.buffers.iter().map(|buffer| (*buffer, 0)).collect());
+    let mut preparer =
+        Preparer { chip, forced, addresses: &addresses, scratch: Scratch::default() };
+    (preparer.prepare_all(program), preparer.scratch.sizes())
+}
+
+/// The bytes of all that an executor allocates: the scratch memory, the feeder's ring, and the program's regions.
+pub fn sizes(program: &Program, chip: Chip, forced: Forced) -> Vec<usize> {
+    let (_, scratch) = rehearse(program, chip, forced);
+    [&scratch[..], &[feeder::ring_bytes(program)], &memory::regions(program)].concat()
 }
 
 impl CudaExecutor {
-    pub fn new(
-        card: &Card,
-        program: &Program,
-        choose_tile: &mut dyn FnMut(&Problem) -> Result<Tile>,
-    ) -> Result<Self> {
-        let mut memory = Memory::new(card.context.new_stream()?, program)?;
-        let feeder = Feeder::new(&mut memory, longest_feed(program))?;
-        let mut plans = Vec::new();
-        for plan in &program.plans {
-            let mut preparer = Preparer { card, memory: &mut memory, choose_tile };
-            let launches = plan.kernels.iter().map(|kernel| preparer.prepare(kernel));
-            let launches = launches.collect::<Result<Vec<_>>>()?;
-            let graph = capture(&launches, &memory.stream).context("capturing a CUDA graph")?;
-            plans.push((launches, graph));
+    pub fn new(card: &Card, program: &Program, forced: Forced) -> Result<Self> {
+        ensure!(program.padded, "a card needs a program that was compiled with its own options");
+        program.verify()?;
+        let mut memory = Memory::new(card.context.new_stream()?);
+        let starts = memory.allocate_all(&sizes(program, card.chip, forced), program.isolated)?;
+        let [parts, tickets, rules, ring, ref regions @ ..] = starts[..] else {
+            unreachable!("`sizes` lists these")
+        };
+        let addresses = memory::addresses(program, regions);
+        let scratch = Scratch::at([parts, tickets, rules]);
+        let mut preparer = Preparer { chip: card.chip, forced, addresses: &addresses, scratch };
+        let mut instructions = preparer.prepare_all(program);
+        tuning::choose_tiles(card, &mut memory, &mut instructions)?;
+        if !preparer.scratch.rules.is_empty() {
+            memory.copy_in(rules, &preparer.scratch.rules)?;
         }
-        Ok(Self { plans, feeder, memory })
+        let mut plans = Vec::new();
+        for (plan, instructions) in program.plans.iter().zip(instructions) {
+            let graph = (!instructions.is_empty())
+                .then(|| Graph::new(card, &instructions, &program.predecessors(plan)))
+                .transpose()
+                .context("building a CUDA graph")?;
+            let bytes: u64 = plan.kernels.iter().map(|kernel| kernel.bytes(program)).sum();
+            let most_ahead = ((BYTES_AHEAD / bytes.max(1)) as usize).clamp(4, feeder::MOST_AHEAD);
+            plans.push(LoadedPlan { instructions, graph, most_ahead });
+        }
+        Ok(Self {
+            plans,
+            program: program.clone(),
+            addresses,
+            numbers: None,
+            feeder: Feeder::new(&memory, program, ring, regions[1])?,
+            reader: Reader::default(),
+            memory,
+            card: card.clone(),
+        })
     }
-}
 
-fn capture(launches: &[Launch], stream: &Arc<CudaStream>) -> Result<Option<CudaGraph>> {
-    if launches.is_empty() {
-        return Ok(None);
+    fn send(&mut self, plan: usize, feed: &[f32]) -> Result<()> {
+        let wanted = self.program.plans[plan].feed_len;
+        ensure!(feed.len() == wanted, "fed {} values, not {wanted}", feed.len());
+        self.numbers = None;
+        let most_ahead = self.plans[plan].most_ahead;
+        self.feeder.send((&self.card, &self.memory.stream), &self.program, feed, most_ahead)
     }
-    // Other threads may be loading programs of their own.
-    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-    let started = launches.iter().try_for_each(|launch| launch.start(stream));
-    // cudarc cannot pass no flags, and this one does nothing to a graph without allocations.
-    let graph = stream
-        .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
-    started?;
-    Ok(graph?)
+
+    fn whole(&self, buffer: BufferId, values: usize) -> Result<(Buffer, u64)> {
+        let elements = self.program.buffers[buffer.0].elements;
+        ensure!(values == elements, "{values} values for a buffer of {elements}");
+        Ok(self.addresses.0[buffer.0])
+    }
+
+    fn is_number(&self, buffer: &Buffer) -> bool {
+        // In an isolated program, temporaries are buffers of their own too.
+        !self.program.isolated
+            && (buffer.elements, buffer.dtype, buffer.place) == (1, Dtype::F32, Place::Own)
+    }
+
+    fn read_numbers(&self) -> Result<HashMap<BufferId, f32>> {
+        let all =
+            self.addresses.0.iter().enumerate().filter(|(_, (buffer, _))| self.is_number(buffer));
+        let (ids, buffers): (Vec<_>, Vec<_>) =
+            all.map(|(id, placed)| (BufferId(id), *placed)).unzip();
+        let values = self.reader.start(&self.memory.stream, &buffers)?()?;
+        Ok(ids.into_iter().zip(values.into_iter().flatten()).collect())
+    }
 }
 
 impl Executor for CudaExecutor {
-    fn write(&mut self, buffer: BufferId, values: &[f32]) -> Result<()> {
-        self.memory.write(buffer, values)
+    fn write(&mut self, id: BufferId, values: &[f32]) -> Result<()> {
+        let (buffer, address) = self.whole(id, values.len())?;
+        if let Some(number) = self.numbers.as_mut().and_then(|numbers| numbers.get_mut(&id)) {
+            *number = values[0];
+        }
+        let narrowed = |round: fn(f32) -> u16| values.iter().map(|&x| round(x)).collect::<Vec<_>>();
+        match buffer.dtype {
+            Dtype::F32 => self.memory.copy_in(address, values),
+            Dtype::Bf16 => self.memory.copy_in(address, &narrowed(|x| bf16::from_f32(x).to_bits())),
+            Dtype::F16 => self.memory.copy_in(address, &narrowed(|x| f16::from_f32(x).to_bits())),
+        }
     }
 
-    fn read(&mut self, buffer: BufferId, values: &mut [f32]) -> Result<()> {
-        self.memory.read(buffer, values)
+    fn read(&mut self, id: BufferId, values: &mut [f32]) -> Result<()> {
+        let placed = self.whole(id, values.len())?;
+        if self.is_number(&placed.0) {
+            let numbers = self.numbers.take().map_or_else(|| self.read_numbers(), Ok)?;
+            values[0] = self.numbers.insert(numbers)[&id];
+        } else {
+            values.copy_from_slice(&self.reader.start(&self.memory.stream, &[placed])?()?[0]);
+        }
+        Ok(())
+    }
+
+    fn read_later(&mut self, views: &[View]) -> Result<Reading> {
+        let buffers = views.iter().map(|view| self.whole(view.buffer, view.shape.elements()));
+        self.reader.start(&self.memory.stream, &buffers.collect::<Result<Vec<_>>>()?)
+    }
+
+    fn keep_table(
+        &mut self,
+        shape: Shape,
+        fill: &mut dyn FnMut(usize, &mut [f32]),
+    ) -> Result<Option<usize>> {
+        self.feeder.keep_table(&mut self.memory, shape, fill)
+    }
+
+    fn gather(&mut self, gathers: &[Gather]) {
+        self.feeder.gathers = gathers.to_vec();
     }
 
     fn run(&mut self, plan: usize, feed: &[f32]) -> Result<()> {
-        self.feeder.send(&self.memory, feed)?;
-        Ok(self.plans[plan].1.iter().try_for_each(CudaGraph::launch)?)
+        self.send(plan, feed)?;
+        self.plans[plan].graph.iter().try_for_each(|graph| graph.launch(&self.memory.stream))
     }
 
     fn time(&mut self, plan: usize, feed: &[f32]) -> Result<Vec<f64>> {
-        self.feeder.send(&self.memory, feed)?;
-        Launch::time_each(&self.plans[plan].0, &self.memory.stream)
+        self.send(plan, feed)?;
+        let groups: Vec<_> =
+            self.plans[plan].instructions.iter().map(|i| &i.launches[..]).collect();
+        time_each(&groups, &self.card, &self.memory.stream)
     }
 }
 

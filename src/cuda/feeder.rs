@@ -1,74 +1,209 @@
-//! Streams batches to the card through pinned memory, while earlier steps still compute.
+//! Fills each run's feed on the card, while earlier runs still compute.
+//!
+//! The host writes a message into a ring of pinned memory: the inputs that it made itself, and row
+//! numbers for those that come from tables on the card. A second stream copies the message to the
+//! same place in a ring on the card. Then one kernel, just before the run's graph, builds the feed.
 
-use super::memory::Memory;
-use anyhow::Result;
+use super::card::Card;
+use super::launch::{Grid, Launch};
+use super::memory::{Memory, Pinned, feed_bytes};
+use super::signatures::{self as abi, BLOCK, MAX_DELIVERIES, QUAD};
+use crate::graph::Shape;
+use crate::plan::{ALIGNMENT, Gather, Place, Program};
+use anyhow::{Result, ensure};
+use bytemuck::{Zeroable, cast_slice};
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
-use cudarc::driver::{CudaEvent, CudaStream, PinnedHostSlice, result};
+use cudarc::driver::{CudaEvent, CudaStream, result};
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
-/// How many steps the host may be ahead of the card.
-const SLOTS: usize = 4;
+/// The most runs that the host may be ahead of the card.
+pub const MOST_AHEAD: usize = 256;
 
-struct Slot {
-    pinned: PinnedHostSlice<f32>,
-    /// On the card. The graph reads one fixed address, which the step before may still be using.
-    landing: u64,
-    landed: CudaEvent,
-    taken: CudaEvent,
+/// Each gathered input takes one delivery, and may cut the rest of the feed in two.
+const MAX_TABLES: usize = (MAX_DELIVERIES - 1) / 2;
+
+const FLOAT: usize = size_of::<f32>();
+
+/// The bytes of each of the two rings: room for many small messages, and for three of the largest.
+pub fn ring_bytes(program: &Program) -> usize {
+    const ENOUGH: usize = 16 << 20;
+    let largest = feed_bytes(program);
+    (MOST_AHEAD * largest).min(ENOUGH).max(3 * largest)
 }
 
 pub struct Feeder {
     copies: Arc<CudaStream>,
-    slots: Vec<Slot>,
+    pinned: Pinned,
+    /// The addresses of the card's ring, and of the feed that the graphs read.
+    landing: u64,
+    feed: u64,
+    /// Where the next message goes in both rings, if it fits.
     next: usize,
+    /// Oldest first, each with the event that follows its delivery.
+    messages: VecDeque<(Range<usize>, CudaEvent)>,
+    landed: CudaEvent,
+    tables: Vec<(u64, Shape)>,
+    /// For the next message.
+    pub gathers: Vec<Gather>,
 }
 
 impl Feeder {
-    pub fn new(memory: &mut Memory, longest: usize) -> Result<Self> {
-        let context = memory.stream.context().clone();
-        let event = || context.new_event(Some(CU_EVENT_DISABLE_TIMING));
-        let mut slot = || -> Result<Slot> {
-            Ok(Slot {
-                // SAFETY: only what `send` has written is read.
-                pinned: unsafe { context.alloc_pinned(longest.max(1)) }?,
-                landing: memory.allocate(longest * size_of::<f32>())?,
-                landed: event()?,
-                taken: event()?,
-            })
-        };
-        let slots = (0..SLOTS).map(|_| slot()).collect::<Result<_>>()?;
-        // The other stream must not write a landing before it is allocated and cleared.
-        memory.stream.synchronize()?;
-        Ok(Self { copies: context.new_stream()?, slots, next: 0 })
+    pub fn new(memory: &Memory, program: &Program, landing: u64, feed: u64) -> Result<Self> {
+        let context = memory.stream.context();
+        let (copies, landed) =
+            (context.new_stream()?, context.new_event(Some(CU_EVENT_DISABLE_TIMING))?);
+        // The other stream must not write the ring before it is allocated and cleared.
+        landed.record(&memory.stream)?;
+        copies.wait(&landed)?;
+        let pinned = Pinned::new(context, ring_bytes(program))?;
+        let (messages, tables, gathers) = Default::default();
+        Ok(Self { copies, pinned, landing, feed, next: 0, messages, landed, tables, gathers })
     }
 
-    /// Puts `feed` in place for whatever is next started on the memory's stream.
-    pub fn send(&mut self, memory: &Memory, feed: &[f32]) -> Result<()> {
+    /// Declines a table that would take over half of the card's free memory, which other runs may need.
+    pub fn keep_table(
+        &mut self,
+        memory: &mut Memory,
+        shape: Shape,
+        fill: &mut dyn FnMut(usize, &mut [f32]),
+    ) -> Result<Option<usize>> {
+        const PIECE_BYTES: usize = 4 << 20;
+        let stride = shape.cols.next_multiple_of(QUAD);
+        let (bytes, free) =
+            (shape.rows * stride * FLOAT, memory.stream.context().mem_get_info()?.0);
+        if bytes > free / 2 || shape.rows > i32::MAX as usize || self.tables.len() == MAX_TABLES {
+            return Ok(None);
+        }
+        // Another process may have taken the room since. The rows can still come from the host.
+        let Ok(start) = memory.allocate(bytes) else { return Ok(None) };
+        let at_once = (PIECE_BYTES / (stride * FLOAT)).clamp(1, shape.rows);
+        let mut piece = vec![0.0; at_once * stride];
+        for first in (0..shape.rows).step_by(at_once) {
+            let piece = &mut piece[..at_once.min(shape.rows - first) * stride];
+            piece
+                .chunks_mut(stride)
+                .zip(first..)
+                .for_each(|(out, row)| fill(row, &mut out[..shape.cols]));
+            memory.copy_in(start + (first * stride * FLOAT) as u64, piece)?;
+        }
+        self.tables.push((start, shape));
+        Ok(Some(self.tables.len() - 1))
+    }
+
+    /// Puts the feed in place for whatever is next started on `stream`. It waits only while the
+    /// ring is full, or the host is `most_ahead` runs ahead.
+    pub fn send(
+        &mut self,
+        (card, stream): (&Card, &CudaStream),
+        program: &Program,
+        feed: &[f32],
+        most_ahead: usize,
+    ) -> Result<()> {
         if feed.is_empty() {
             return Ok(());
         }
-        let slot = &mut self.slots[self.next];
-        self.next = (self.next + 1) % SLOTS;
-        if !slot.taken.is_complete() {
-            slot.taken.synchronize()?;
+        let gathers = std::mem::take(&mut self.gathers);
+        let pieces = self.pieces(program, feed, &gathers)?;
+        let length = pieces.iter().map(|(_, bytes)| bytes.len().next_multiple_of(ALIGNMENT)).sum();
+        let (range, delivered) = self.make_room(length, most_ahead)?;
+        let mut parameters = abi::DeliveryParameters::zeroed();
+        let (mut offset, mut most_quads) = (range.start, 0);
+        for (slot, (delivery, bytes)) in parameters.deliveries.iter_mut().zip(&pieces) {
+            // SAFETY: `make_room` has waited for the last message that used these bytes.
+            unsafe { self.pinned.bytes(offset..offset + bytes.len()) }.copy_from_slice(bytes);
+            let landing = self.landing + offset as u64;
+            *slot = match delivery.source {
+                0 => abi::Delivery { source: landing, ..*delivery },
+                _ => abi::Delivery { rows: landing, ..*delivery },
+            };
+            offset += bytes.len().next_multiple_of(ALIGNMENT);
+            let (rows, width) = ((slot.elements / slot.width) as usize, slot.width as usize);
+            most_quads = most_quads.max(rows * width.div_ceil(QUAD));
         }
-        memory.stream.context().bind_to_thread()?;
-        // SAFETY: nothing uses the slot between `taken` and now, and the slice bounds the length.
-        let pinned = &mut slot.pinned.as_mut_slice()?[..feed.len()];
-        pinned.copy_from_slice(feed);
-        unsafe { result::memcpy_htod_async(slot.landing, pinned, self.copies.cu_stream()) }?;
-        slot.landed.record(&self.copies)?;
-        memory.stream.wait(&slot.landed)?;
-        let stream = memory.stream.cu_stream();
-        // SAFETY: both ends hold the longest feed.
-        unsafe { result::memcpy_dtod_async(memory.feed, slot.landing, size_of_val(feed), stream) }?;
-        Ok(slot.taken.record(&memory.stream)?)
+        card.context.bind_to_thread()?;
+        // SAFETY: both rings hold the range, and nothing else uses it until `delivered`.
+        unsafe {
+            let (landing, message) =
+                (self.landing + range.start as u64, self.pinned.bytes(range.clone()));
+            result::memcpy_htod_async(landing, message, self.copies.cu_stream())
+        }?;
+        self.landed.record(&self.copies)?;
+        stream.wait(&self.landed)?;
+        let grid = Grid::of_blocks(most_quads.div_ceil(BLOCK), pieces.len());
+        Launch::new(abi::DELIVER, grid, parameters).start(card, stream)?;
+        delivered.record(stream)?;
+        self.messages.push_back((range, delivered));
+        Ok(())
+    }
+
+    /// Each stretch of the feed, with the bytes that the host sends for it. A delivery still lacks
+    /// the address of those bytes: its source if that is 0, and otherwise its rows.
+    fn pieces<'a>(
+        &self,
+        program: &Program,
+        feed: &'a [f32],
+        gathers: &'a [Gather],
+    ) -> Result<Vec<(abi::Delivery, &'a [u8])>> {
+        let delivery = |first: usize, source, shape: Shape| abi::Delivery {
+            target: self.feed + (first * FLOAT) as u64,
+            source,
+            rows: 0,
+            width: shape.cols as i32,
+            elements: shape.elements() as i32,
+        };
+        let (mut pieces, mut gathered) = (Vec::new(), Vec::new());
+        for Gather { input, table, rows } in gathers {
+            let (start, kept) = self.tables[*table];
+            let Place::Feed(offset) = program.buffers[input.buffer.0].place else {
+                unreachable!("inputs are in the feed")
+            };
+            let inside = rows.iter().all(|&row| (row as usize) < kept.rows);
+            ensure!(
+                inside && input.shape == Shape::new(rows.len(), kept.cols),
+                "no such rows are kept"
+            );
+            let first = offset / FLOAT;
+            pieces.push((delivery(first, start, input.shape), cast_slice(rows)));
+            gathered
+                .push(first..first + input.shape.elements().next_multiple_of(ALIGNMENT / FLOAT));
+        }
+        gathered.sort_by_key(|range| range.start);
+        let mut first = 0;
+        for range in gathered.into_iter().chain(std::iter::once(feed.len()..feed.len())) {
+            if first < range.start {
+                let values = &feed[first..range.start];
+                pieces.push((delivery(first, 0, Shape::new(1, values.len())), cast_slice(values)));
+            }
+            first = range.end;
+        }
+        Ok(pieces)
+    }
+
+    /// A free range of the rings, and an event to mark its delivery.
+    fn make_room(&mut self, length: usize, most_ahead: usize) -> Result<(Range<usize>, CudaEvent)> {
+        let start = if self.next + length <= self.pinned.len { self.next } else { 0 };
+        self.next = start + length;
+        let in_the_way =
+            self.messages.iter().rposition(|(old, _)| old.start < self.next && start < old.end);
+        let too_many = (self.messages.len() + 1).saturating_sub(most_ahead);
+        let ended = in_the_way.map_or(0, |last| last + 1).max(too_many);
+        // Messages are delivered in order, so the newest of those speaks for all.
+        let event = match self.messages.drain(..ended).next_back() {
+            Some((_, event)) if event.is_complete() => event,
+            Some((_, event)) => event.synchronize().map(|()| event)?,
+            None => self.copies.context().new_event(Some(CU_EVENT_DISABLE_TIMING))?,
+        };
+        Ok((start..self.next, event))
     }
 }
 
 impl Drop for Feeder {
     fn drop(&mut self) {
         // A copy may still be reading the pinned memory. A failure has been reported already.
-        self.copies.synchronize().ok();
+        if !self.landed.is_complete() {
+            self.copies.synchronize().ok();
+        }
     }
 }

@@ -1,124 +1,138 @@
-//! How a matrix product is divided among blocks.
+//! A matrix product's launches, and the choice of its epilogue.
 
-use super::card::Card;
 use super::launch::{Grid, Launch};
-use super::memory::Memory;
-use super::signatures::{self as abi, Entry, GemmParameters};
-use crate::plan::Dtype;
-use anyhow::Result;
+use super::prepare::{Instruction, Preparer, function_of};
+use super::signatures::{self as abi, EPILOGUES, Epilogue, QUAD, Storage, TILES, Tile};
+use super::tiles::Division;
+use crate::graph::{Function, Rule, Shape};
+use crate::plan::{Dtype, Gemm, PADDED_ROW_BYTES, Tail, View};
+use bytemuck::Zeroable;
 
-#[derive(Clone, Copy)]
-pub struct Tile {
-    pub rows: usize,
-    pub cols: usize,
-    threads: usize,
-    /// For f32, f16 and bf16.
-    entries: [Entry<GemmParameters>; 3],
+const _: () = assert!(abi::CHUNK_BYTES == PADDED_ROW_BYTES);
+
+/// A tail as the kernels take it: its kind, its function, its input and its output.
+fn tail_of(gemm: &Gemm) -> (abi::Tail, Function, Option<View>, Option<View>) {
+    let plain = Function::Identity;
+    match gemm.tail {
+        None => (abi::Tail::None, plain, None, None),
+        Some(Tail::Apply { function, output }) => (abi::Tail::Apply, function, None, Some(output)),
+        Some(Tail::Multiply { factor, output }) => {
+            (abi::Tail::Multiply, factor.function, Some(factor.input), Some(output))
+        }
+        Some(Tail::RowDots { other, partials }) => {
+            (abi::Tail::RowDots, plain, other, Some(partials))
+        }
+        Some(Tail::Update(ref update)) => match update.rule {
+            Rule::Blend { .. } => (abi::Tail::Blend, plain, None, None),
+            Rule::Sgd => (abi::Tail::Sgd, plain, None, None),
+            Rule::Adam => (abi::Tail::Adam, plain, None, None),
+        },
+    }
 }
 
-/// kernels/gemm.cu instantiates the same shapes.
-const TILES: [Tile; 3] = [
-    Tile {
-        rows: 32,
-        cols: 64,
-        threads: 128,
-        entries: [abi::GEMM_F32_32X64, abi::GEMM_F16_32X64, abi::GEMM_BF16_32X64],
-    },
-    Tile {
-        rows: 64,
-        cols: 64,
-        threads: 128,
-        entries: [abi::GEMM_F32_64X64, abi::GEMM_F16_64X64, abi::GEMM_BF16_64X64],
-    },
-    Tile {
-        rows: 128,
-        cols: 128,
-        threads: 256,
-        entries: [abi::GEMM_F32_128X128, abi::GEMM_F16_128X128, abi::GEMM_BF16_128X128],
-    },
-];
-
-/// Below this depth a part's own sums cost more to write and read than to compute.
-const SHALLOWEST_PART: usize = 256;
-
-/// The static shared memory of a GEMM kernel, with its alignment.
-const RESERVED_SHARED_BYTES: usize = 128;
-
-/// What decides a product's speed.
-#[derive(Clone, Copy, Debug)]
-pub struct Problem {
-    pub dtype: Dtype,
-    pub batch: usize,
-    pub m: usize,
-    pub n: usize,
-    pub k: usize,
-    pub transpose_left: bool,
-    pub transpose_right: bool,
-    pub symmetric: bool,
-}
-
-impl Problem {
-    /// The tiles that fit on the card, smallest first, without those that would be mostly empty.
-    pub fn tiles(&self, card: &Card) -> Vec<Tile> {
-        let fits = |tile: &Tile| {
-            self.shared_bytes(card, tile) + RESERVED_SHARED_BYTES <= card.shared_bytes
+impl Preparer<'_> {
+    pub fn gemm(&mut self, gemm: &Gemm) -> Instruction {
+        let Gemm { product, m, n, k, .. } = *gemm;
+        let dtype = self.addresses.dtype(gemm.left);
+        let Division { tiles, depth } = Division::of(gemm, self.chip);
+        let tiles = self.forced.tile.map_or(tiles, |place| vec![&TILES[place]]);
+        let (form, parts) = (self.compiled_epilogue(gemm), k.div_ceil(depth));
+        let mut p = abi::GemmParameters {
+            form: form.as_ref().map_or(0, |place| *place as i32 + 1),
+            depth: depth as i32,
+            part_count: parts as i32,
+            ..self.arrays(gemm)
         };
-        let filled = |tile: &Tile| 2 * self.m > tile.rows && 2 * self.n > tile.cols - TILES[0].cols;
-        let larger = TILES[1..].iter().copied().filter(|tile| fits(tile) && filled(tile));
-        [TILES[0]].into_iter().chain(larger).collect()
-    }
-
-    /// The part of k that one block sums. It fixes the order of additions, so it follows from the
-    /// shape and the card alone, and never from the tile or from a timing.
-    fn depth(&self, card: &Card) -> usize {
-        let tiles = self.count(&TILES[1]).div_ceil(if self.symmetric { 2 } else { 1 });
-        let parts = (4 * card.multiprocessors / tiles).min(self.k / SHALLOWEST_PART).max(1);
-        self.k.div_ceil(parts).next_multiple_of(abi::STAGE_BYTES)
-    }
-
-    fn count(&self, tile: &Tile) -> usize {
-        self.batch * self.m.div_ceil(tile.rows) * self.n.div_ceil(tile.cols)
-    }
-
-    fn shared_bytes(&self, card: &Card, tile: &Tile) -> usize {
-        let is_async = card.has_mma() && self.dtype != Dtype::F32;
-        let stages = if is_async { abi::ASYNC_STAGES } else { abi::REGISTER_STAGES };
-        let pipeline = stages * (tile.rows + tile.cols) * (abi::STAGE_BYTES + abi::ROW_PADDING);
-        pipeline.max(tile.rows * (tile.cols * size_of::<f32>() + abi::ROW_PADDING))
-    }
-
-    /// `operands` holds the arrays and the epilogue. The sizes are filled in here.
-    pub fn launch(
-        &self,
-        card: &Card,
-        memory: &mut Memory,
-        tile: &Tile,
-        operands: GemmParameters,
-    ) -> Result<Launch> {
-        let depth = self.depth(card);
-        let parts = self.k.div_ceil(depth);
-        let parameters = GemmParameters {
-            m: self.m as i32,
-            n: self.n as i32,
-            k: self.k as i32,
-            symmetric: self.symmetric.into(),
-            transpose_left: self.transpose_left.into(),
-            transpose_right: self.transpose_right.into(),
-            depth: depth.min(self.k) as i32,
-            split: memory.split(parts, self.count(tile), tile.rows * tile.cols)?,
-            ..operands
-        };
-        let grid = Grid {
-            blocks: (self.count(tile), parts),
-            threads: tile.threads,
-            shared_bytes: self.shared_bytes(card, tile),
-        };
-        let [f32, f16, bf16] = tile.entries;
-        let entry = match self.dtype {
+        if parts > 1 {
+            let floats = product.batch * m * n.next_multiple_of(QUAD);
+            (p.part_floats, p.parts) = (floats as i32, self.scratch.floats(parts * floats));
+        }
+        let by_type = |[f32, f16, bf16]: [abi::Entry<abi::GemmParameters>; 3]| match dtype {
             Dtype::F32 => f32,
             Dtype::F16 => f16,
             Dtype::Bf16 => bf16,
         };
-        Launch::new(&card.module, entry, grid, parameters)
+        let grid = |blocks, shared_bytes| Grid { blocks, threads: abi::GEMM_THREADS, shared_bytes };
+        let in_tile = |tile: &&Tile| {
+            let grid = grid((tile.count(gemm), parts), tile.shared_bytes(self.chip));
+            Launch::new(by_type(tile.entries), grid, p)
+        };
+        let mut launches =
+            vec![in_tile(tiles.last().expect("the smallest tile suits any product"))];
+        if parts > 1 {
+            let patches = product.batch * m.div_ceil(abi::PATCH_ROWS) * n.div_ceil(abi::SQUARE);
+            let bytes = abi::PATCH_ROWS * abi::SQUARE * size_of::<f32>();
+            let entry = by_type([abi::ADD_PARTS_F32, abi::ADD_PARTS_F16, abi::ADD_PARTS_BF16]);
+            launches.push(Launch::new(entry, grid((patches, 1), bytes), p));
+        }
+        let rivals = (tiles.len() > 1).then(|| {
+            let description = format!("{m}×{n}×{k} {dtype:?} {product:?} {:?} {}", p.tail, p.form);
+            (description, tiles.iter().map(in_tile).collect())
+        });
+        // A symmetric product has a store of its own, and nothing to interpret.
+        Instruction { launches, rivals, interpreted: form.err().filter(|_| !product.symmetric) }
+    }
+
+    /// The epilogue's place in kernels/forms.cuh, or else what [`Instruction::interpreted`] should say.
+    fn compiled_epilogue(&self, gemm: &Gemm) -> Result<usize, String> {
+        let (tail, function, input, tail_output) = tail_of(gemm);
+        let storage = |view| self.addresses.storage(view);
+        // An output is never spread, so a single column is no special case.
+        let stored = |view: Option<View>| match view.map(|view| self.addresses.dtype(view)) {
+            None => Storage::Absent,
+            Some(Dtype::F32) => Storage::Wide,
+            Some(_) => Storage::Narrow,
+        };
+        let (output, input, tail_output) =
+            (stored(gemm.output), storage(input), stored(tail_output));
+        let width =
+            if [output, input, tail_output].contains(&Storage::Narrow) { 2 * QUAD } else { QUAD };
+        if !gemm.n.is_multiple_of(width) {
+            return Err("its rows are not whole runs of 16 bytes".into());
+        }
+        if input == Storage::Any
+            || ![Storage::Absent, Storage::Wide].contains(&storage(gemm.addend))
+        {
+            return Err("no form has such an addend or factor".into());
+        }
+        let wanted = Epilogue(output, tail, function_of(function), input, tail_output);
+        let place = EPILOGUES.iter().position(|form| *form == wanted);
+        place
+            .filter(|_| !self.forced.interpret)
+            .ok_or(format!("{wanted:?}").replace("Epilogue", "EPILOGUE"))
+    }
+
+    /// The parameters that do not depend on how the product is divided.
+    fn arrays(&self, gemm: &Gemm) -> abi::GemmParameters {
+        let (Gemm { product, m, n, k, scale, .. }, addresses) = (gemm, self.addresses);
+        let shape = Shape::new(product.batch * m, *n);
+        let spread =
+            |view: Option<View>| view.map_or(Zeroable::zeroed(), |v| addresses.spread(v, shape));
+        let operand = |view: View, along_k: bool| abi::Operand {
+            data: addresses.array(view).data,
+            along_k: along_k.into(),
+            chunks: (view.shape.cols * addresses.dtype(view).bytes() / abi::CHUNK_BYTES) as i32,
+        };
+        let (tail, function, input, output) = tail_of(gemm);
+        abi::GemmParameters {
+            left: operand(gemm.left, !product.transpose_left),
+            right: operand(gemm.right, product.transpose_right),
+            m: *m as i32,
+            n: *n as i32,
+            k: *k as i32,
+            symmetric: product.symmetric.into(),
+            scale: *scale,
+            addend: spread(gemm.addend),
+            output: spread(gemm.output).values,
+            tail,
+            function: function_of(function),
+            tail_input: spread(input),
+            tail_output: spread(output).values,
+            update: match &gemm.tail {
+                Some(Tail::Update(update)) => addresses.update(update),
+                _ => Zeroable::zeroed(),
+            },
+            ..Zeroable::zeroed()
+        }
     }
 }

@@ -1,107 +1,81 @@
-//! Chooses each product's tile on first use of a card, and remembers the choice.
+//! Chooses the tile of each product that several suit, on first use of a card, and remembers the choice.
+//!
+//! It times the very launches that a run will make, epilogues included, on the program's own memory
+//! before that holds anything. So it allocates and copies nothing, and waits for the card once.
 
 use super::card::Card;
-use super::gemm::{Problem, Tile};
-use super::launch::Launch;
+use super::launch::{Launch, time_each};
 use super::memory::Memory;
-use super::signatures::{FATBIN, GemmParameters};
-use crate::graph::Shape;
-use crate::plan::{Buffer, BufferId, Dtype, Place, Program, View};
-use crate::{atomic, random};
-use anyhow::{Result, ensure};
-use bytemuck::Zeroable;
-use rand::Rng;
+use super::prepare::Instruction;
+use super::signatures::FATBIN;
+use crate::atomic;
+use anyhow::Result;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use xxhash_rust::xxh3::xxh3_64;
 
-/// A candidate is timed again until it has had this long, or this many tries.
-const SECONDS_PER_CANDIDATE: f64 = 0.005;
-const TRIES: usize = 8;
+/// Each rival's best time counts. The first also pays for loading the kernel.
+const TRIES: usize = 3;
 
-pub struct Tuner {
-    file: Option<PathBuf>,
-    /// The rows of the fastest tile, by problem.
-    choices: BTreeMap<String, usize>,
-}
+/// The name of the fastest kernel, by the product's description.
+type Choices = BTreeMap<String, String>;
 
-impl Tuner {
-    /// A cache that is missing or damaged only costs the time to measure again.
-    pub fn open(card: &Card) -> Self {
-        let name = card.name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let name = format!("{name}-{}-{:016x}.json", card.multiprocessors, xxh3_64(FATBIN));
-        let file = dirs::cache_dir().map(|folder| folder.join("cbm-auc").join(name));
-        let read = |file| serde_json::from_slice(&fs::read(file).ok()?).ok();
-        Self { choices: file.as_ref().and_then(read).unwrap_or_default(), file }
+/// Leaves the memory all zeros, as it found it.
+pub fn choose_tiles(
+    card: &Card,
+    memory: &mut Memory,
+    plans: &mut [Vec<Instruction>],
+) -> Result<()> {
+    let contests = plans.iter().flatten().filter_map(|instruction| instruction.rivals.clone());
+    let mut contests: BTreeMap<String, Vec<Launch>> = contests.collect();
+    if contests.is_empty() {
+        return Ok(());
     }
-
-    pub fn choose(&mut self, card: &Card, problem: &Problem) -> Result<Tile> {
-        let tiles = problem.tiles(card);
-        if let [only] = tiles[..] {
-            return Ok(only);
-        }
-        let key = format!("{problem:?}");
-        if let Some(tile) = tiles.iter().find(|tile| self.choices.get(&key) == Some(&tile.rows)) {
-            return Ok(*tile);
-        }
-        let fastest = verify_and_time(card, problem, &tiles)?;
-        self.choices.insert(key, fastest.rows);
+    // A cache that is missing or damaged only costs the time to measure again.
+    let file = cache_file(card);
+    let read = |file| serde_json::from_slice(&fs::read(file).ok()?).ok();
+    let mut choices: Choices = file.as_ref().and_then(read).unwrap_or_default();
+    contests.retain(|product, _| !choices.contains_key(product));
+    if !contests.is_empty() {
+        choices.extend(fastest(card, memory, contests)?);
+        memory.clear()?;
         // A read-only home must not stop a run.
-        self.save().ok();
-        Ok(fastest)
+        file.map(|file| save(file, &choices).ok());
     }
-
-    fn save(&self) -> Result<()> {
-        let Some(file) = &self.file else { return Ok(()) };
-        file.parent().map(fs::create_dir_all).transpose()?;
-        atomic::write(file, serde_json::to_vec_pretty(&self.choices)?)
-    }
-}
-
-fn verify_and_time(card: &Card, problem: &Problem, tiles: &[Tile]) -> Result<Tile> {
-    let Problem { dtype, batch, m, n, k, .. } = *problem;
-    let buffers = [(m * k, dtype), (k * n, dtype), (m * n, Dtype::F32)]
-        .map(|(each, dtype)| Buffer { elements: batch * each, dtype, place: Place::Own });
-    let program =
-        Program { operands: dtype, buffers: buffers.to_vec(), arena_bytes: 0, plans: Vec::new() };
-    let mut memory = Memory::new(card.context.new_stream()?, &program)?;
-    let mut random = random::stream(0, "tuning", 0);
-    for (operand, buffer) in buffers[..2].iter().enumerate() {
-        let values = (0..buffer.elements).map(|_| random.random_range(-1.0..1.0));
-        memory.write(BufferId(operand), &values.collect::<Vec<f32>>())?;
-    }
-    let [left, right, output] = [0, 1, 2]
-        .map(|i| memory.array(View { buffer: BufferId(i), shape: Shape { rows: 1, cols: 1 } }));
-    let operands = GemmParameters { left, right, output, scale: 1.0, ..Zeroable::zeroed() };
-
-    let mut values = vec![0.0; buffers[2].elements];
-    let mut expected = None;
-    let mut fastest = (f64::INFINITY, tiles[0]);
-    for tile in tiles {
-        let launch = problem.launch(card, &mut memory, tile, operands)?;
-        values.fill(f32::NAN);
-        memory.write(BufferId(2), &values)?;
-        let seconds = shortest_time(&launch, &memory)?;
-        memory.read(BufferId(2), &mut values)?;
-        let bits = xxh3_64(bytemuck::cast_slice(&values));
-        ensure!(
-            *expected.get_or_insert(bits) == bits,
-            "two tile shapes disagree on a {m}×{n}×{k} product in {} on {}: run `engine doctor`",
-            dtype.name(),
-            card.name
-        );
-        if seconds < fastest.0 {
-            fastest = (seconds, *tile);
+    for instruction in plans.iter_mut().flatten() {
+        let Some((product, rivals)) = instruction.rivals.take() else { continue };
+        if let Some(chosen) = rivals.into_iter().find(|rival| rival.name == choices[&product]) {
+            instruction.launches = vec![chosen];
         }
     }
-    Ok(fastest.1)
+    Ok(())
 }
 
-fn shortest_time(launch: &Launch, memory: &Memory) -> Result<f64> {
-    let mut times: Vec<f64> = Vec::new();
-    while times.len() < TRIES && times.iter().sum::<f64>() < SECONDS_PER_CANDIDATE {
-        times.extend(Launch::time_each(std::slice::from_ref(launch), &memory.stream)?);
-    }
-    Ok(times.into_iter().fold(f64::INFINITY, f64::min))
+fn fastest(
+    card: &Card,
+    memory: &Memory,
+    contests: BTreeMap<String, Vec<Launch>>,
+) -> Result<Choices> {
+    let rivals = contests.values().flatten();
+    let tries: Vec<_> = rivals.flat_map(|launch| [std::slice::from_ref(launch); TRIES]).collect();
+    let seconds = time_each(&tries, card, &memory.stream)?;
+    let mut best =
+        seconds.chunks(TRIES).map(|tries| tries.iter().copied().fold(f64::INFINITY, f64::min));
+    let winners = contests.iter().filter_map(|(product, rivals)| {
+        let (winner, _) = rivals.iter().zip(&mut best).min_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some((product.clone(), winner.name.into()))
+    });
+    Ok(winners.collect())
+}
+
+fn cache_file(card: &Card) -> Option<PathBuf> {
+    let name = card.name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let name = format!("{name}-{}-{:016x}.json", card.chip.multiprocessors, xxh3_64(FATBIN));
+    Some(dirs::cache_dir()?.join("cbm-auc").join(name))
+}
+
+fn save(file: PathBuf, choices: &Choices) -> Result<()> {
+    file.parent().map(fs::create_dir_all).transpose()?;
+    atomic::write(&file, serde_json::to_vec_pretty(choices)?)
 }

@@ -1,9 +1,11 @@
 //! Checks every kernel of a device against the f64 reference.
 
 mod cases;
+mod start_up;
 mod whole_steps;
 
 pub use cases::Case;
+pub use start_up::agrees_with_f32;
 
 use crate::graph::{Op, ancestors};
 use crate::plan::{Device, Dtype, Options, Session, compile};
@@ -12,6 +14,7 @@ use crate::reference::{self, Values};
 use anyhow::Result;
 use rand::Rng;
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// Every op and every fusion, at ragged sizes, and then whole training steps.
 pub fn cases() -> Vec<Case> {
@@ -46,34 +49,57 @@ impl Case {
         values
     }
 
-    /// Each buffer gets an allocation of its own, so that a memory checker sees an overrun.
+    /// The worst result among the device's variants. Each buffer gets an allocation of its own, so
+    /// that a memory checker sees an overrun.
     pub fn check(&self, device: &dyn Device, operands: Dtype) -> Result<Check> {
-        self.check_with(device, Options { share_memory: false, ..Options::new(operands) })
+        let options = Options { share_memory: false, ..device.options(operands) };
+        // Variants differ only in their products.
+        let nodes = ancestors(self.step.roots(), &[]);
+        let has_product =
+            nodes.iter().any(|node| matches!(node.op, Op::Matmul(_) | Op::Composite(_)));
+        let variants = if has_product { device.variants() } else { Vec::new() };
+        let checks = variants.iter().map(|variant| self.check_with(&**variant, options));
+        let checks = checks.collect::<Result<Vec<_>>>()?;
+        match checks.into_iter().max_by(|a, b| a.error.total_cmp(&b.error)) {
+            Some(worst) => Ok(worst),
+            None => self.check_with(device, options),
+        }
     }
 
-    pub fn check_with(&self, device: &dyn Device, options: Options) -> Result<Check> {
-        let mut values = self.values();
+    /// Every output and every state after the runs, by name.
+    pub fn results(
+        &self,
+        device: &dyn Device,
+        options: Options,
+    ) -> Result<BTreeMap<String, Vec<f32>>> {
         let mut session = Session::new(device, compile(std::slice::from_ref(&self.step), options))?;
         session.poison_temporaries()?;
-        for (name, values) in &values {
+        for (name, values) in &self.values() {
             let values: Vec<f32> = values.iter().map(|&x| x as f32).collect();
             session.set_state(name, &values)?;
             session.input(0, name).into_iter().for_each(|input| input.copy_from_slice(&values));
         }
-        let mut outputs = Values::new();
-        for _ in 0..self.runs {
-            session.run(0)?;
-            outputs = reference::run(&self.step, &mut values);
-        }
-        let mut errors = Vec::new();
+        (0..self.runs).try_for_each(|_| session.run(0))?;
+        let mut results = BTreeMap::new();
         for (name, _) in &self.step.outputs {
-            errors.push((relative_error(&session.output(0, name)?, &outputs[name]), name.clone()));
+            results.insert(name.clone(), session.output(0, name)?);
         }
         for name in session.compiled().states.keys().cloned().collect::<Vec<_>>() {
-            errors.push((relative_error(&session.state(&name)?, &values[&name]), name));
+            results.insert(state_name(&name), session.state(&name)?);
         }
+        Ok(results)
+    }
+
+    pub fn check_with(&self, device: &dyn Device, options: Options) -> Result<Check> {
+        let (mut states, mut wanted) = (self.values(), Values::new());
+        for _ in 0..self.runs {
+            wanted = reference::run(&self.step, &mut states);
+        }
+        wanted.extend(states.into_iter().map(|(name, values)| (state_name(&name), values)));
+        let results = self.results(device, options)?.into_iter();
+        let errors = results.map(|(name, values)| (relative_error(&values, &wanted[&name]), name));
         let (error, tensor) =
-            errors.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("a case has results");
+            errors.max_by(|a, b| a.0.total_cmp(&b.0)).expect("a case has results");
         let tolerance = match options.operands {
             Dtype::F16 if self.rounds => 0.02,
             Dtype::Bf16 if self.rounds => 0.1,
@@ -82,6 +108,11 @@ impl Case {
         let (name, precision) = (self.name.clone(), options.operands.name());
         Ok(Check { name, precision, error, tolerance, tensor, passed: error <= tolerance })
     }
+}
+
+/// An output may have the name of a state, as a gradient has that of its parameter.
+fn state_name(name: &str) -> String {
+    format!("the state {name}")
 }
 
 /// The largest `|got − wanted| / (|wanted| + rms(wanted))`; infinite if anything is NaN.

@@ -1,7 +1,7 @@
 //! A model's decisions on rows of a file, after any corrections to its concepts.
 
 use super::forward::{adapted_input, each_row};
-use super::{Corrections, Prediction, load};
+use super::{Corrections, Prediction, batch_rows, load};
 use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor, pull_back};
 use crate::model::{Model, Network, Pass, inputs};
@@ -43,7 +43,8 @@ impl<'a> Decider<'a> {
         corrections: Option<&'a Corrections>,
         detail: Detail,
     ) -> Result<Self> {
-        let step = step(&Network::new(&model.spec), corrections.is_some(), detail);
+        let rows = batch_rows(&model.spec, device, file.rows());
+        let step = step(&Network::new(&model.spec), rows, corrections.is_some(), detail);
         Ok(Self { file, corrections, session: load(model, device, &[step])? })
     }
 
@@ -89,8 +90,8 @@ impl<'a> Decider<'a> {
     }
 }
 
-fn step(network: &Network, corrects: bool, detail: Detail) -> Step {
-    let h = adapted_input(network);
+fn step(network: &Network, rows: usize, corrects: bool, detail: Detail) -> Step {
+    let h = adapted_input(network, rows);
     let own = network.concepts(&h, Pass::Inference).map(|concepts| concepts.values);
     let corrected = (own.as_ref().filter(|_| corrects))
         .map(|c| c * Tensor::input(KEPT, c.shape()) + Tensor::input(GIVEN, c.shape()));

@@ -1,16 +1,29 @@
 //! The forward pass over any number of rows, a batch at a time.
 
 use crate::graph::{Shape, Step, Tensor};
-use crate::model::{Model, Network, Pass, inputs};
-use crate::plan::{Device, Dtype, Options, Session, compile};
+use crate::model::{Model, Network, Pass, Spec, inputs};
+use crate::plan::{Device, Dtype, Session, compile};
 use anyhow::{Context, Result};
 
 /// Compiles `steps`, which become plans 0, 1 and so on, and gives them the model's weights.
 pub fn load(model: &Model, device: &dyn Device, steps: &[Step]) -> Result<Session> {
-    let compiled = compile(steps, Options::new(Dtype::F32));
+    let compiled = compile(steps, device.options(Dtype::F32));
     let mut session = Session::new(device, compiled).context("cannot run the model")?;
     model.weights.iter().try_for_each(|(name, values)| session.set_state(name, values))?;
     Ok(session)
+}
+
+/// The rows in one batch, for a pass over about `rows`. A card takes few, large batches of equal
+/// size, since each costs it a copy and a wait.
+pub fn batch_rows(spec: &Spec, device: &dyn Device, rows: usize) -> usize {
+    const MOST_ROWS: usize = 2048;
+    const MOST_FEATURE_VALUES: usize = 1 << 22;
+    if !device.is_remote() {
+        return spec.inference_rows();
+    }
+    let most =
+        (4 * spec.rows_in_memory()).min(MOST_FEATURE_VALUES / spec.features).clamp(1, MOST_ROWS);
+    rows.div_ceil(rows.div_ceil(most).max(1)).max(1)
 }
 
 /// One row's results.
@@ -29,8 +42,8 @@ pub struct Forward {
 
 impl Forward {
     /// Stability costs many times the rest.
-    pub fn step(network: &Network, with_stability: bool) -> Step {
-        let h = adapted_input(network);
+    pub fn step(network: &Network, rows: usize, with_stability: bool) -> Step {
+        let h = adapted_input(network, rows);
         let concepts = network.concepts(&h, Pass::Inference).map(|concepts| concepts.values);
         let outputs = [
             ("logits", Some(network.decide(&h, concepts.as_ref()))),
@@ -68,20 +81,29 @@ pub(super) fn each_row<const N: usize>(
     let shape = session.compiled().inputs[plan][inputs::FEATURES].shape;
     let outputs =
         names.map(|name| session.compiled().outputs[plan].get(name).map(|view| view.shape));
-    let mut results = [const { Vec::new() }; N];
-    for batch in rows.chunks(shape.rows) {
+    let present: Vec<_> =
+        names.into_iter().zip(outputs).filter_map(|(name, o)| o.map(|_| name)).collect();
+    let mut start = |batch: &[usize]| {
         // Rows do not meet at inference, so the spare ones of a short batch can hold anything.
-        let features = session.input(plan, inputs::FEATURES).expect("it has a shape");
-        batch.iter().zip(features.chunks_mut(shape.cols)).for_each(|(&row, out)| fill(row, out));
-        session.run(plan)?;
-        for (values, name) in results.iter_mut().zip(names) {
-            if session.compiled().outputs[plan].contains_key(name) {
-                *values = session.output(plan, name)?;
-            }
+        if !session.gather(plan, inputs::FEATURES, batch) {
+            let features = session.input(plan, inputs::FEATURES).expect("it has a shape");
+            batch
+                .iter()
+                .zip(features.chunks_mut(shape.cols))
+                .for_each(|(&row, out)| fill(row, out));
         }
+        session.run(plan)?;
+        session.outputs_later(plan, &present)
+    };
+    // Looking ahead starts the next batch, which a card computes while the host visits this one.
+    let mut started = rows.chunks(shape.rows).map(|batch| (batch, start(batch))).peekable();
+    while let Some((batch, reading)) = started.next() {
+        started.peek();
+        let mut values = reading?()?.into_iter();
+        let results = outputs.map(|shape| shape.zip(shape.and_then(|_| values.next())));
         for (index, &row) in batch.iter().enumerate() {
-            let parts = std::array::from_fn(|output| match outputs[output] {
-                Some(Shape { rows, cols }) => &results[output][index % rows * cols..][..cols],
+            let parts = results.each_ref().map(|result| match result {
+                Some((Shape { rows, cols }, values)) => &values[index % rows * cols..][..*cols],
                 None => &[][..],
             });
             visit(row, parts)?;
@@ -91,8 +113,8 @@ pub(super) fn each_row<const N: usize>(
 }
 
 /// `h` for one batch of raw features.
-pub(super) fn adapted_input(network: &Network) -> Tensor {
-    let shape = Shape::new(network.spec.inference_rows(), network.spec.features);
+pub(super) fn adapted_input(network: &Network, rows: usize) -> Tensor {
+    let shape = Shape::new(rows, network.spec.features);
     network.adapt(&Tensor::input(inputs::FEATURES, shape))
 }
 

@@ -15,7 +15,7 @@ pub use alignment::{align, backbone_of, check_features, check_labels, warn_of_fa
 pub use answer::Answer;
 pub use corrections::Corrections;
 pub use evaluate::{evaluate, evaluate_corrected};
-pub use forward::{Forward, NotFinite, Prediction, load};
+pub use forward::{Forward, NotFinite, Prediction, batch_rows, load};
 pub use labels::RowLabels;
 pub use predictions::{Format, predict, predict_corrected, write_predictions};
 pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};

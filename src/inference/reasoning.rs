@@ -1,7 +1,7 @@
 //! Each row's logits, taken apart by concept. The logits are linear in the concepts' values, so the
 //! host can then work out what any other values would give.
 
-use super::forward::{adapted_input, check_finite, each_row};
+use super::forward::{adapted_input, batch_rows, check_finite, each_row};
 use super::{check_features, load};
 use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor};
@@ -116,16 +116,20 @@ impl<'a> Reasoner<'a> {
              `eval` and `predict` serve it, and `train --model cbm-auc` makes one that explains"
         );
         check_features(model, file)?;
-        let h = adapted_input(&network);
-        let c = network.concepts(&h, Pass::Inference).expect("a bottleneck has concepts");
+        let start = |rows| {
+            let h = adapted_input(&network, rows);
+            let c = network.concepts(&h, Pass::Inference).expect("a bottleneck has concepts");
+            ([("concepts", c.values), ("z", c.pre_activations)], network.context(&h))
+        };
         let parts = |context: Option<&Tensor>| {
             named_parts(network.decompose(context).expect("it has a bottleneck"))
         };
-        let context = network.context(&h);
+        // A row's decomposition is so large that copying it back outweighs any wait, even in a small batch.
+        let (few_concepts, few_contexts) = start(model.spec.inference_rows());
+        let (concepts, context) = start(batch_rows(&model.spec, device, file.rows()));
         let given = context.as_ref().map(|own| Tensor::input(CONTEXT, Shape::new(1, own.cols())));
-        let concepts = [("concepts", c.values), ("z", c.pre_activations)];
         let steps = [
-            Step::returning(concepts.clone().into_iter().chain(parts(context.as_ref()))),
+            Step::returning(few_concepts.into_iter().chain(parts(few_contexts.as_ref()))),
             Step::returning(concepts.into_iter().chain(context.map(|own| (CONTEXT, own)))),
             Step::returning(parts(given.as_ref())),
         ];

@@ -67,11 +67,16 @@ impl Spec {
         if self.settings.adapter > 0 { self.settings.adapter } else { self.features }
     }
 
-    /// The rows in one batch at inference.
+    /// The rows in one batch at inference on the CPU.
     pub fn inference_rows(&self) -> usize {
+        self.rows_in_memory().clamp(1, 64)
+    }
+
+    /// The rows for which no tensor at inference holds many more than `INFERENCE_ELEMENTS` values.
+    pub fn rows_in_memory(&self) -> usize {
         let hidden =
             self.settings.theta_hidden.0.iter().filter(|_| self.kind().takes("theta-hidden"));
         let stacked = hidden.copied().fold(self.concepts().max(1), usize::max);
-        (INFERENCE_ELEMENTS / (self.outputs() * stacked)).clamp(1, 64)
+        INFERENCE_ELEMENTS / (self.outputs() * stacked)
     }
 }

@@ -25,9 +25,20 @@ pub(super) fn lifetimes(
     lifetimes
 }
 
+/// Up to this many bytes, a temporary's kernels are too small to fill a card by themselves.
+const SMALL_BYTES: usize = 4 << 20;
+
 /// Places the largest first, each in the lowest gap that fits. Returns the bytes needed.
-pub(super) fn assign_offsets(draft: &Draft, buffers: &mut [Buffer]) -> usize {
+///
+/// Two kernels that use the same bytes must take turns, even if neither needs the other's result.
+/// So where kernels can run `at_once`, each small temporary keeps its bytes for the whole plan.
+pub(super) fn assign_offsets(draft: &Draft, buffers: &mut [Buffer], at_once: bool) -> usize {
     let mut pending: Vec<_> = lifetimes(draft, buffers).into_iter().collect();
+    for (buffer, life) in &mut pending {
+        if at_once && buffers[buffer.0].bytes() <= SMALL_BYTES {
+            *life = 0..=usize::MAX;
+        }
+    }
     pending.sort_by_key(|(buffer, _)| Reverse(buffers[buffer.0].bytes()));
     let mut placed: Vec<(Range<usize>, RangeInclusive<usize>)> = Vec::new();
     for (buffer, life) in pending {

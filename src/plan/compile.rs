@@ -2,7 +2,7 @@
 
 use super::draft::{Buffers, Draft};
 use super::{Buffer, BufferId, Dtype, Place, Plan, Program, View};
-use super::{arena, epilogues, lower, merge_maps, precision, products};
+use super::{arena, epilogues, lower, merge_maps, padding, precision, products};
 use crate::graph::Step;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -13,11 +13,15 @@ pub struct Options {
     pub fuse: bool,
     /// Off, every buffer is its own allocation, so that a checker sees an overrun.
     pub share_memory: bool,
+    /// Plans for a card: operands have padded rows, and small temporaries share no memory, so that
+    /// independent kernels can run at once.
+    pub for_card: bool,
 }
 
 impl Options {
+    /// For the CPU. [`Device::options`](super::Device::options) gives those of any device.
     pub fn new(operands: Dtype) -> Self {
-        Self { operands, fuse: true, share_memory: true }
+        Self { operands, fuse: true, share_memory: true, for_card: false }
     }
 }
 
@@ -40,14 +44,24 @@ pub fn compile(steps: &[Step], options: Options) -> Compiled {
         Dtype::F32 => HashMap::new(),
         narrow => precision::narrow(&mut drafts, &mut buffers, narrow),
     };
-    let arena_bytes = place_temporaries(&drafts, &mut buffers.all, options.share_memory);
+    if options.for_card {
+        drafts.iter_mut().for_each(|draft| padding::pad_operands(draft, &mut buffers));
+    }
+    let arena_bytes = place_temporaries(&drafts, &mut buffers.all, options);
     let (mut plans, mut inputs, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
     for draft in drafts {
         plans.push(Plan { kernels: draft.kernels, feed_len: draft.feed_len });
         inputs.push(draft.inputs);
         outputs.push(draft.outputs);
     }
-    let program = Program { operands: options.operands, buffers: buffers.all, arena_bytes, plans };
+    let program = Program {
+        operands: options.operands,
+        padded: options.for_card,
+        isolated: !options.share_memory,
+        buffers: buffers.all,
+        arena_bytes,
+        plans,
+    };
     if cfg!(debug_assertions) {
         program.verify().expect("the passes made a sound program");
     }
@@ -69,7 +83,7 @@ fn draft(step: &Step, buffers: &mut Buffers, fuse: bool) -> Draft {
 }
 
 /// Returns the size of the arena.
-fn place_temporaries(drafts: &[Draft], buffers: &mut [Buffer], share_memory: bool) -> usize {
+fn place_temporaries(drafts: &[Draft], buffers: &mut [Buffer], options: Options) -> usize {
     let used: HashSet<_> =
         drafts.iter().flat_map(|d| arena::lifetimes(d, buffers).into_keys()).collect();
     for (index, buffer) in buffers.iter_mut().enumerate() {
@@ -77,12 +91,13 @@ fn place_temporaries(drafts: &[Draft], buffers: &mut [Buffer], share_memory: boo
             match used.contains(&BufferId(index)) {
                 // It was fused away, and stays only so that the other buffers keep their ids.
                 false => buffer.elements = 1,
-                true if !share_memory => buffer.place = Place::Own,
+                true if !options.share_memory => buffer.place = Place::Own,
                 true => {}
             }
         }
     }
-    let needed = drafts.iter().map(|draft| arena::assign_offsets(draft, buffers)).max();
+    let needed =
+        drafts.iter().map(|draft| arena::assign_offsets(draft, buffers, options.for_card)).max();
     needed.unwrap_or(0).max(super::ALIGNMENT)
 }
 

@@ -1,6 +1,7 @@
 //! What a back end provides.
 
-use super::{BufferId, Dtype, Program};
+use super::{BufferId, Dtype, Options, Program, View};
+use crate::graph::Shape;
 use anyhow::Result;
 
 pub trait Device {
@@ -16,9 +17,43 @@ pub trait Device {
     /// The bytes that a program may still take.
     fn free_memory(&self) -> Result<u64>;
 
+    /// The bytes that it takes to run `program`, scratch memory included.
+    fn memory_for(&self, program: &Program) -> u64 {
+        program.bytes()
+    }
+
+    /// How programs for it must be compiled.
+    fn options(&self, operands: Dtype) -> Options {
+        Options::new(operands)
+    }
+
+    /// Whether it is reached by copies and waits, which only large batches make up for.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Where it picks among several kernels for the same work: itself, held to each in turn. Checks
+    /// run on all of these, so that no kernel escapes them.
+    fn variants(&self) -> Vec<Box<dyn Device>> {
+        Vec::new()
+    }
+
     /// Allocates and prepares everything, so that a run need not.
     fn load(&self, program: &Program) -> Result<Box<dyn Executor>>;
 }
+
+/// An input of the next run that is made of rows of a table, and not taken from the feed.
+#[derive(Clone, Debug)]
+pub struct Gather {
+    pub input: View,
+    /// As [`Executor::keep_table`] numbered it.
+    pub table: usize,
+    /// The table's row for each row of the input.
+    pub rows: Vec<u32>,
+}
+
+/// Values on their way to the host. Calling it waits for them.
+pub type Reading = Box<dyn FnOnce() -> Result<Vec<Vec<f32>>>>;
 
 /// A loaded program. The same calls give the same bits, whatever the number of threads.
 pub trait Executor {
@@ -31,6 +66,28 @@ pub trait Executor {
     /// Starts a plan after all earlier work. It may return before the plan ends, but has copied
     /// `feed`, which is `feed_len` long, by then.
     fn run(&mut self, plan: usize, feed: &[f32]) -> Result<()>;
+
+    /// Takes whole buffers as earlier runs leave them. Later runs may start before it is waited for.
+    fn read_later(&mut self, views: &[View]) -> Result<Reading> {
+        let mut all: Vec<_> = views.iter().map(|view| vec![0.0; view.shape.elements()]).collect();
+        for (view, values) in views.iter().zip(&mut all) {
+            self.read(view.buffer, values)?;
+        }
+        Ok(Box::new(|| Ok(all)))
+    }
+
+    /// Copies a table to the device, and numbers it; `fill` writes the row of a given number. `None`
+    /// if it has no room, or no memory of its own.
+    fn keep_table(
+        &mut self,
+        _shape: Shape,
+        _fill: &mut dyn FnMut(usize, &mut [f32]),
+    ) -> Result<Option<usize>> {
+        Ok(None)
+    }
+
+    /// Applies to the next run alone. Only an executor that has kept a table is given any.
+    fn gather(&mut self, _gathers: &[Gather]) {}
 
     /// Lets the host have the memory of the temporaries, outputs among them, until the next run.
     fn release_temporaries(&mut self) {}

@@ -100,7 +100,8 @@ pub struct Factor {
 /// `y = scale·left·right + addend`, a stack of `product.batch` matrices of m×n, and then `tail`.
 ///
 /// Both operands have the precision's operand type. A symmetric product has a batch of one, no
-/// addend and no tail, and both of its triangles are stored.
+/// addend and no tail, and both of its triangles are stored. In a [`padded`](super::Program::padded)
+/// program an operand's view may have more columns than m, n or k says, and those hold zeros.
 #[derive(Clone, Debug)]
 pub struct Gemm {
     pub product: Product,

@@ -10,6 +10,8 @@ mod epilogues;
 mod kernel;
 mod lower;
 mod merge_maps;
+mod order;
+mod padding;
 mod precision;
 mod products;
 mod program;
@@ -17,7 +19,7 @@ mod session;
 mod verify;
 
 pub use compile::{Compiled, Options, compile};
-pub use device::{Device, Executor};
+pub use device::{Device, Executor, Gather, Reading};
 pub use kernel::*;
 pub use program::*;
 pub use session::Session;

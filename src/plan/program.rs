@@ -34,6 +34,9 @@ pub struct BufferId(pub usize);
 /// Every offset into the arena or the feed is a multiple of this many bytes.
 pub const ALIGNMENT: usize = 256;
 
+/// What a card moves in one aligned copy.
+pub const PADDED_ROW_BYTES: usize = 16;
+
 /// No buffer holds more elements than this, so kernels may index with 32 bits.
 pub const MAX_ELEMENTS: usize = i32::MAX as usize;
 
@@ -74,6 +77,10 @@ pub struct Plan {
 pub struct Program {
     /// The type of both operands of every product, and of every buffer that is not f32.
     pub operands: Dtype,
+    /// Whether operands' rows are padded with zeros to a multiple of `PADDED_ROW_BYTES`.
+    pub padded: bool,
+    /// Whether a back end should allocate each buffer apart, so that a checker sees an overrun.
+    pub isolated: bool,
     pub buffers: Vec<Buffer>,
     pub arena_bytes: usize,
     pub plans: Vec<Plan>,

@@ -1,19 +1,32 @@
 //! A compiled program on a device, with its values addressed by name.
 
-use super::{Compiled, Device, Dtype, Executor, MAX_ELEMENTS, Place, View};
+use super::{Compiled, Device, Dtype, Executor, Gather, MAX_ELEMENTS, Place, Reading, View};
+use crate::graph::Shape;
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
+use std::collections::HashMap;
 
 pub struct Session {
     compiled: Compiled,
     executor: Box<dyn Executor>,
     feeds: Vec<Vec<f32>>,
+    /// By the name of their input.
+    tables: HashMap<String, Table>,
+    /// For each plan, the inputs that now come from tables.
+    gathers: Vec<Vec<Gather>>,
+}
+
+/// Rows of an input that are kept on the device.
+struct Table {
+    number: usize,
+    /// For each of the caller's rows, its place in the table.
+    places: Vec<Option<u32>>,
 }
 
 impl Compiled {
     /// Refuses a program that the device cannot hold.
     pub fn check_fit(&self, device: &dyn Device) -> Result<()> {
-        let (needed, free) = (self.program.bytes(), device.free_memory()?);
+        let (needed, free) = (device.memory_for(&self.program), device.free_memory()?);
         if needed > free {
             let (needed, free) = (DecimalBytes(needed), DecimalBytes(free));
             bail!("it needs {needed} of memory, and {} has {free} free", device.id());
@@ -31,7 +44,8 @@ impl Session {
         compiled.check_fit(device)?;
         let executor = device.load(&compiled.program)?;
         let feeds = compiled.program.plans.iter().map(|plan| vec![0.0; plan.feed_len]).collect();
-        Ok(Self { compiled, executor, feeds })
+        let gathers = vec![Vec::new(); compiled.program.plans.len()];
+        Ok(Self { compiled, executor, feeds, tables: HashMap::new(), gathers })
     }
 
     pub fn compiled(&self) -> &Compiled {
@@ -41,24 +55,84 @@ impl Session {
     /// Where to put an input for the next runs of `plan`; `None` if that plan does not read it.
     pub fn input(&mut self, plan: usize, name: &str) -> Option<&mut [f32]> {
         let view = self.compiled.inputs[plan].get(name)?;
+        self.gathers[plan].retain(|gather| gather.input.buffer != view.buffer);
         let Place::Feed(offset) = self.compiled.program.buffers[view.buffer.0].place else {
             unreachable!("inputs are in the feed")
         };
         Some(&mut self.feeds[plan][offset / Dtype::F32.bytes()..][..view.shape.elements()])
     }
 
+    /// Keeps what `fill` gives for each of `rows` on the device, if it has memory of its own and
+    /// they fit, so that [`Session::gather`] can make the input `name` from them.
+    pub fn keep_rows(
+        &mut self,
+        name: &str,
+        rows: &[usize],
+        mut fill: impl FnMut(usize, &mut [f32]),
+    ) -> Result<()> {
+        let input = self.compiled.inputs.iter().find_map(|inputs| inputs.get(name));
+        let (Some(input), Some(last)) = (input, rows.iter().max()) else { return Ok(()) };
+        let shape = Shape::new(rows.len(), input.shape.cols);
+        let kept = self.executor.keep_table(shape, &mut |place, out| fill(rows[place], out))?;
+        let Some(number) = kept else { return Ok(()) };
+        let mut places = vec![None; last + 1];
+        rows.iter().zip(0..).for_each(|(&row, place)| places[row] = Some(place));
+        self.tables.insert(name.into(), Table { number, places });
+        Ok(())
+    }
+
+    /// Has the device make an input of `plan` from kept rows, until the host next asks for that
+    /// input. Any spare rows repeat a kept one. False if they are not all kept: the host must then
+    /// write them itself.
+    pub fn gather(&mut self, plan: usize, name: &str, rows: &[usize]) -> bool {
+        let gather = || {
+            let (table, input) = (self.tables.get(name)?, *self.compiled.inputs[plan].get(name)?);
+            let places = rows.iter().map(|&row| *table.places.get(row)?);
+            let mut rows = places.collect::<Option<Vec<_>>>()?;
+            rows.resize(input.shape.rows, 0);
+            Some(Gather { input, table: table.number, rows })
+        };
+        let Some(gather) = gather() else { return false };
+        self.gathers[plan].retain(|other| other.input.buffer != gather.input.buffer);
+        self.gathers[plan].push(gather);
+        true
+    }
+
     pub fn run(&mut self, plan: usize) -> Result<()> {
+        self.executor.gather(&self.gathers[plan]);
         self.executor.run(plan, &self.feeds[plan])
     }
 
     /// Runs `plan`, and returns the seconds of each kernel.
     pub fn time(&mut self, plan: usize) -> Result<Vec<f64>> {
+        self.executor.gather(&self.gathers[plan]);
         self.executor.time(plan, &self.feeds[plan])
     }
 
     /// An output of `plan`, which must be the last that ran.
     pub fn output(&mut self, plan: usize, name: &str) -> Result<Vec<f32>> {
         self.read(self.compiled.outputs[plan][name])
+    }
+
+    /// Several outputs of `plan`, which must be the last that ran. The next run need not wait for them.
+    pub fn outputs_later(&mut self, plan: usize, names: &[&str]) -> Result<Reading> {
+        let views: Vec<_> = names.iter().map(|&name| self.compiled.outputs[plan][name]).collect();
+        self.executor.read_later(&views)
+    }
+
+    /// Reads states by name. If `names` are small enough to hold twice, they come in one wait.
+    pub fn state_reader<'a>(
+        &'a mut self,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> Result<impl FnMut(&str) -> Result<Vec<f32>>> {
+        const MOST_VALUES: usize = 8 << 20;
+        let named = names.into_iter().map(|name| (name, self.compiled.states[name]));
+        let (names, views): (Vec<_>, Vec<View>) = named.unzip();
+        let mut ready = HashMap::new();
+        if views.iter().map(|view| view.shape.elements()).sum::<usize>() <= MOST_VALUES {
+            ready.extend(names.into_iter().zip(self.executor.read_later(&views)?()?));
+        }
+        Ok(move |name: &str| ready.remove(name).map_or_else(|| self.state(name), Ok))
     }
 
     pub fn state(&mut self, name: &str) -> Result<Vec<f32>> {

@@ -9,7 +9,9 @@
 //! - what it writes shares no byte with what it reads or with anything else that it writes. Only an
 //!   update reads and writes the same bytes: those of its own state and moments.
 
-use super::{ALIGNMENT, Buffer, BufferId, DOT_COLUMNS, Dtype, Place, Plan, Program};
+use super::{
+    ALIGNMENT, Buffer, BufferId, DOT_COLUMNS, Dtype, PADDED_ROW_BYTES, Place, Plan, Program,
+};
 use super::{Gemm, Kernel, Norm, Tail, Update, View};
 use crate::graph::{Rule, Shape};
 use anyhow::{Context, Result, ensure};
@@ -65,7 +67,7 @@ impl Program {
                 "it overruns buffer {id}: {elements} of {held}"
             );
         }
-        ensure!(sizes_agree(kernel), "its views' sizes disagree, so it would overrun one");
+        ensure!(sizes_agree(kernel, self), "its views' sizes disagree, so it would overrun one");
         ensure!(self.types_agree(kernel), "one of its buffers has the wrong type");
 
         for &(id, elements) in &reads {
@@ -107,7 +109,7 @@ impl Program {
         Ok(())
     }
 
-    fn overlap(&self, a: BufferId, b: BufferId) -> bool {
+    pub(super) fn overlap(&self, a: BufferId, b: BufferId) -> bool {
         let (first, second) = (self.buffers[a.0], self.buffers[b.0]);
         match (first.place, second.place) {
             (Place::Arena(x) | Place::Feed(x), Place::Arena(y) | Place::Feed(y)) => {
@@ -158,7 +160,7 @@ fn accesses(kernel: &Kernel) -> (Vec<Access>, Vec<Access>, Vec<Access>) {
 }
 
 /// A kernel works out its indices into one view from the shape of another, so they must agree.
-fn sizes_agree(kernel: &Kernel) -> bool {
+fn sizes_agree(kernel: &Kernel, program: &Program) -> bool {
     let all = |views: &[&View], shape| views.iter().all(|view| view.shape == shape);
     let norm_agrees = |norm: &Norm, like_input: &[&View], like_gain: &[&View]| {
         let row = Shape::new(1, norm.input.shape.cols);
@@ -171,7 +173,7 @@ fn sizes_agree(kernel: &Kernel) -> bool {
             let mut views = kernel.reads().into_iter().chain([map.output]);
             !map.terms.is_empty() && views.all(|view| view.shape.spreads_to(map.domain))
         }
-        Kernel::Gemm(gemm) => gemm_sizes_agree(gemm),
+        Kernel::Gemm(gemm) => gemm_sizes_agree(gemm, program),
         Kernel::Assemble { pieces, output } => pieces.iter().all(|(input, piece)| {
             let inside = |(row, col): (usize, usize), whole: Shape| {
                 row + piece.size.rows <= whole.rows && col + piece.size.cols <= whole.cols
@@ -203,12 +205,14 @@ fn sizes_agree(kernel: &Kernel) -> bool {
     }
 }
 
-fn gemm_sizes_agree(gemm: &Gemm) -> bool {
+fn gemm_sizes_agree(gemm: &Gemm, program: &Program) -> bool {
     let &Gemm { product, m, n, k, .. } = gemm;
     let stack = |rows: usize, cols: usize, transposed| match transposed {
         false => Shape::new(product.batch * rows, cols),
         true => Shape::new(product.batch * cols, rows),
     };
+    let unit = if program.padded { PADDED_ROW_BYTES / program.operands.bytes() } else { 1 };
+    let stored = |shape: Shape| Shape::new(shape.rows, shape.cols.next_multiple_of(unit));
     let y = stack(m, n, false);
     let tail_agrees = match &gemm.tail {
         None => true,
@@ -225,8 +229,8 @@ fn gemm_sizes_agree(gemm: &Gemm) -> bool {
     let plain_square = y.rows == m && m == n && gemm.addend.is_none() && gemm.tail.is_none();
     tail_agrees
         && (plain_square || !product.symmetric)
-        && gemm.left.shape == stack(m, k, product.transpose_left)
-        && gemm.right.shape == stack(k, n, product.transpose_right)
+        && gemm.left.shape == stored(stack(m, k, product.transpose_left))
+        && gemm.right.shape == stored(stack(k, n, product.transpose_right))
         && gemm.addend.is_none_or(|addend| addend.shape.spreads_to(y))
         && gemm.output.is_none_or(|output| output.shape == y)
 }

@@ -91,7 +91,8 @@ impl Checkpoint {
             .iter()
             .map(|(name, view)| (name.as_str(), vec![view.shape.rows, view.shape.cols]))
             .collect();
-        TensorFile::write(path, metadata, &tensors, |name| trainer.session.state(name))
+        let read = trainer.session.state_reader(states.keys().map(String::as_str))?;
+        TensorFile::write(path, metadata, &tensors, read)
     }
 
     /// `None` if the folder has none yet.

@@ -2,9 +2,9 @@
 
 use super::Job;
 use crate::graph::{Change, Shape, Step, Tensor};
-use crate::inference::Forward;
+use crate::inference::{Forward, batch_rows};
 use crate::model::{Batch, Network, Spec, training_step};
-use crate::plan::{Device, Dtype, Options, Session, compile};
+use crate::plan::{Device, Dtype, Session, compile};
 use anyhow::{Context, Result};
 
 pub(super) const VALIDATE: Forward = Forward { plan: 0 };
@@ -26,7 +26,8 @@ pub(super) fn load(
     device: &dyn Device,
     operands: Dtype,
 ) -> Result<Session> {
-    let mut steps = vec![Forward::step(network, false), set_aside_step(network)];
+    let rows = batch_rows(&job.spec, device, job.splits.val.len());
+    let mut steps = vec![Forward::step(network, rows, false), set_aside_step(network)];
     let weighted = job.weighs_targets();
     for phase in network.phases() {
         steps.extend(batch_sizes.iter().map(|&rows| {
@@ -34,7 +35,7 @@ pub(super) fn load(
             training_step(network, &batch, &phase, operands == Dtype::F16)
         }));
     }
-    let compiled = compile(&steps, Options::new(operands));
+    let compiled = compile(&steps, device.options(operands));
     compiled
         .check_fit(device)
         .with_context(|| format!("the model is too large: lower {}", size_flags(&job.spec)))?;

@@ -93,8 +93,10 @@ impl Trainer<'_> {
         }
         self.session.release_temporaries();
         let mut weights = Weights::new();
-        for parameter in &self.network.parameters {
-            weights.insert(parameter.name().into(), self.session.state(&kept(parameter.name()))?);
+        let names: Vec<_> = self.network.parameters.iter().map(|p| kept(p.name())).collect();
+        let mut read = self.session.state_reader(names.iter().map(String::as_str))?;
+        for (parameter, name) in self.network.parameters.iter().zip(&names) {
+            weights.insert(parameter.name().into(), read(name)?);
         }
         self.feeder.scale.iter().for_each(|scale| scale.fold_into(&mut weights, &self.network));
         let job = self.job;

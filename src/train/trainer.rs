@@ -40,6 +40,7 @@ impl<'a> Trainer<'a> {
             validation_rows: job.data.labelled(&job.splits.val),
             progress: Progress::default(),
         };
+        trainer.feeder.keep_on_device(&mut trainer.session, &job.splits)?;
         match &job.origin.weights {
             Some(path) => trainer
                 .start_from(path)

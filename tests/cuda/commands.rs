@@ -70,7 +70,7 @@ fn sixteen_bits_train_as_well_as_f32_on_the_cpu_and_the_model_predicts_there() {
 }
 
 #[test]
-fn a_step_is_one_graph_and_the_host_launches_no_kernel_for_it() {
+fn a_step_is_one_graph_and_the_host_launches_only_the_delivery_of_its_feed() {
     if !has_kernels() {
         return;
     }
@@ -83,7 +83,7 @@ fn a_step_is_one_graph_and_the_host_launches_no_kernel_for_it() {
     let more = |call: &str| {
         many.lines().filter(|l| *l == call).count() - few.lines().filter(|l| *l == call).count()
     };
-    assert_eq!((more("cuGraphLaunch"), more("cuLaunchKernel"), more("cuMemAllocAsync")), (6, 0, 0));
+    assert_eq!((more("cuGraphLaunch"), more("cuLaunchKernel"), more("cuMemAllocAsync")), (6, 6, 0));
 }
 
 #[test]
@@ -149,6 +149,45 @@ fn each_refusal_says_what_to_do() {
         assert_mentions(&stderr(&output), &parts);
     }
     assert_eq!(folder.json("SM=61", &format!("{TRAIN} --max-steps 1"))["device"], "cpu");
+}
+
+#[test]
+fn auto_says_why_it_passes_over_a_driver_unless_the_cards_were_hidden() {
+    if !has_kernels() {
+        return;
+    }
+    let (folder, train) = (Folder::new(), format!("{TRAIN} --max-steps 1"));
+    for (settings, reason) in
+        [("CARDS=0", "sees no card"), ("DRIVER=11080", "driver 525"), ("SM=61", "sm_61")]
+    {
+        let output = folder.run(settings, &train);
+        assert!(output.status.success());
+        assert_mentions(&stderr(&output), &["warning: using the CPU", reason]);
+    }
+    let mut hidden = standin::command("CARDS=0", ENGINE);
+    let output = hidden
+        .env("CUDA_VISIBLE_DEVICES", "")
+        .args(words(&train))
+        .current_dir(&folder.0)
+        .output()
+        .unwrap();
+    assert!(output.status.success() && !stderr(&output).contains("using the CPU"));
+}
+
+#[test]
+fn an_old_driver_runs_every_card_that_has_machine_code_and_refuses_newer_ptx() {
+    if !has_kernels() {
+        return;
+    }
+    let (folder, train) = (Folder::new(), format!("{TRAIN} --max-steps 1 --device cuda"));
+    for sm in cbm_auc::cuda::architectures() {
+        folder.json(&format!("SM={sm} DRIVER=12000"), &train);
+    }
+    // No build has machine code for this card.
+    folder.json("SM=130 DRIVER=13090", &train);
+    let output = folder.run("SM=130 DRIVER=12000", &train);
+    assert_eq!(output.status.code(), Some(1));
+    assert_mentions(&stderr(&output), &["no machine code for sm_130", "Update the driver"]);
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use crate::common::{has_kernels, skipped};
 use crate::standin::within;
+use cbm_auc::cuda::Forced;
 use cbm_auc::graph::{Product, Shape, Step, Tensor};
-use cbm_auc::plan::{Device, Dtype, Options, Session, compile};
+use cbm_auc::plan::{Device, Dtype, Session, compile};
 use cbm_auc::{cuda, doctor, random};
 use rand::Rng;
 
-const TILES: usize = 3;
-
+/// Each check runs in every tile.
 fn conform(device: &dyn Device) {
     for case in doctor::cases() {
         for operands in device.operand_types() {
@@ -19,7 +19,7 @@ fn conform(device: &dyn Device) {
 }
 
 fn conform_in_every_tile() {
-    (0..TILES).for_each(|rank| conform(&*cuda::open_with_tile(0, rank).unwrap()));
+    conform(&*cuda::open(0).unwrap());
 }
 
 /// The last of the products is deep enough to be split.
@@ -34,7 +34,8 @@ fn product_bits(device: &dyn Device, operands: Dtype) -> Vec<u32> {
             &Tensor::input("right", Shape::new(k, n)),
             Product { transpose_left, ..Product::PLAIN },
         );
-        let compiled = compile(&[Step::returning([("product", product)])], Options::new(operands));
+        let compiled =
+            compile(&[Step::returning([("product", product)])], device.options(operands));
         let mut session = Session::new(device, compiled).unwrap();
         for name in ["left", "right"] {
             let mut random = random::stream(0, name, 0);
@@ -47,7 +48,8 @@ fn product_bits(device: &dyn Device, operands: Dtype) -> Vec<u32> {
 }
 
 fn tiles_give_the_same_bits() {
-    let devices: Vec<_> = (0..TILES).map(|rank| cuda::open_with_tile(0, rank).unwrap()).collect();
+    let devices = cuda::open(0).unwrap().variants();
+    assert!(devices.len() > 1);
     for operands in devices[0].operand_types() {
         let first = product_bits(&*devices[0], operands);
         assert!(
@@ -72,10 +74,35 @@ fn sm_80_with_every_access_checked() {
 }
 
 #[test]
-fn cards_with_less_shared_memory() {
+fn sm_75_with_its_own_pipeline_and_less_shared_memory() {
     if has_kernels() {
-        within("SM=75", || conform(&*cuda::open_with_tile(0, TILES - 1).unwrap()));
-        within("SM=86", || conform(&*cuda::open_with_tile(0, TILES - 1).unwrap()));
+        within("SM=75", conform_in_every_tile);
+    }
+}
+
+/// Only sums across threads come in another order, so everything else must match bit for bit.
+fn compiled_forms_match_the_interpreter() {
+    let [compiled, interpreted] = [false, true]
+        .map(|interpret| cuda::open_forced(0, Forced { interpret, tile: None }).unwrap());
+    for case in doctor::cases().iter().filter(|case| case.name.contains("product") || case.runs > 1)
+    {
+        for operands in compiled.operand_types() {
+            let [ours, oracle] = [&compiled, &interpreted]
+                .map(|device| case.results(&**device, device.options(operands)).unwrap());
+            for (name, values) in ours {
+                let wanted: Vec<f64> = oracle[&name].iter().map(|&x| x.into()).collect();
+                let tolerance = if case.name.contains("row") { 1e-5 } else { 0.0 };
+                let error = doctor::relative_error(&values, &wanted);
+                assert!(error <= tolerance, "{name} of {} in {operands:?}: {error}", case.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_compiled_form_gives_what_the_interpreter_gives() {
+    if has_kernels() {
+        within("SM=80", compiled_forms_match_the_interpreter);
     }
 }
 

@@ -1,69 +1,157 @@
-//! What nvcc made of the kernels.
+//! What nvcc made of the kernels: budgets on their loops, and how many blocks fit on an SM.
 
-use crate::common::{has_kernels, skipped};
-use cbm_auc::cuda;
-use std::path::PathBuf;
-use std::process::Command;
+use crate::common::has_kernels;
+use crate::toolkit::{Program, dump};
+use cbm_auc::cuda::{self, Chip, TILES};
 
-/// For each architecture, each kernel's name and its part of cuobjdump's output.
-fn dump(option: &str) -> Vec<(u32, String, String)> {
-    if !has_kernels() {
-        return vec![];
+/// One line of SASS.
+#[derive(Clone)]
+struct Instruction {
+    address: u64,
+    /// With its modifiers, such as `LDG.E.128`.
+    name: String,
+    /// Where it jumps to, if it is a branch.
+    target: Option<u64>,
+}
+
+fn parse(code: &str) -> Vec<Instruction> {
+    let instruction = |line: &str| {
+        let (address, rest) = line.trim().strip_prefix("/*")?.split_once("*/")?;
+        let text = rest.split_once(';')?.0;
+        let name = text.split_whitespace().find(|word| !word.starts_with('@'))?;
+        let target = text.rsplit_once("0x").filter(|_| name.starts_with("BRA"));
+        Some(Instruction {
+            address: u64::from_str_radix(address, 16).ok()?,
+            // The compiler pads cp.async with loads into RZ that never run.
+            name: if text.contains("LDS RZ,") { "NOP" } else { name }.into(),
+            target: target.and_then(|(_, digits)| u64::from_str_radix(digits.trim(), 16).ok()),
+        })
+    };
+    code.lines().filter_map(instruction).collect()
+}
+
+fn count(code: &[Instruction], start: &str) -> usize {
+    code.iter().filter(|instruction| instruction.name.starts_with(start)).count()
+}
+
+/// The spans of backward branches that hold such an instruction, and no smaller span that does.
+fn innermost_loops<'a>(code: &'a [Instruction], holding: &str) -> Vec<&'a [Instruction]> {
+    let span = |(end, last): (usize, &Instruction)| {
+        let start = code[..end].iter().position(|first| Some(first.address) == last.target)?;
+        (count(&code[start..end], holding) > 0).then_some((start, end))
+    };
+    let spans: Vec<_> = code.iter().enumerate().filter_map(span).collect();
+    let is_innermost = |outer: &&(usize, usize)| {
+        spans.iter().all(|s| s == *outer || s.0 < outer.0 || s.1 > outer.1)
+    };
+    spans.iter().filter(is_innermost).map(|&(start, end)| &code[start..=end]).collect()
+}
+
+/// The limits are a little above what CUTLASS spends on the same tile.
+fn check_main_loop(sm: u32, body: &[Instruction]) -> Result<(), String> {
+    let (most_others, most_loads) = if sm == 70 { (0.4, 0.07) } else { (1.6, 0.28) };
+    let products = count(body, "HMMA") as f64;
+    let others = body.len() as f64 / products - 1.0;
+    let loads = count(body, "LDS") as f64 / products;
+    let (branches, spills) = (count(body, "BRA"), count(body, "LDL") + count(body, "STL"));
+    match others <= most_others && loads <= most_loads && branches == 1 && spills == 0 {
+        true => Ok(()),
+        false => Err(format!(
+            "{others:.2} others, {loads:.2} loads, {branches} branches, {spills} spills"
+        )),
     }
-    let beside_nvcc =
-        std::env::var_os("NVCC").map(|nvcc| PathBuf::from(nvcc).with_file_name("cuobjdump"));
-    let tool = beside_nvcc.filter(|tool| tool.exists()).unwrap_or("cuobjdump".into());
-    let mut kernels = Vec::new();
-    for &sm in cuda::architectures() {
-        let Ok(output) = Command::new(&tool)
-            .args([option, "-arch", &format!("sm_{sm}"), env!("ENGINE_FATBIN")])
-            .output()
-        else {
-            skipped("cuobjdump is not installed");
-            return vec![];
+}
+
+fn code_of(sm: u32, kernel: &str) -> Option<Vec<Instruction>> {
+    Some(parse(&dump(sm, &["-sass", "-fun", kernel])?[0].1))
+}
+
+/// The largest tile's 16-bit kernels, for each architecture that was built.
+fn largest_kernels() -> Vec<(u32, &'static str)> {
+    let [_, f16, bf16] = TILES.last().unwrap().entries.map(|entry| entry.name);
+    let kernels = cuda::architectures().iter().flat_map(|&sm| [(sm, f16), (sm, bf16)]);
+    kernels.filter(|&(sm, name)| sm >= 80 || name == f16).collect()
+}
+
+#[test]
+fn the_largest_tile_keeps_to_its_budgets_in_every_layout() {
+    has_kernels();
+    for (sm, kernel) in largest_kernels() {
+        let Some(code) = code_of(sm, kernel) else { return };
+        let loops = innermost_loops(&code, "HMMA");
+        assert_eq!(loops.len(), 4, "{kernel} on sm_{sm}");
+        let (product, fetch) = match sm {
+            70 => ("HMMA.884.F32", "LDG.E.128"),
+            75 => ("HMMA.1688.F32", "LDG.E.128"),
+            _ => ("HMMA.16816.F32", "LDGSTS.E.BYPASS"),
         };
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let text = String::from_utf8(output.stdout).unwrap();
-        let before = kernels.len();
-        for part in text.split("Function").skip(1) {
-            let (name, rest) = part.split_once('\n').unwrap();
-            kernels.push((sm, name.trim_matches([' ', ':']).into(), rest.into()));
+        for body in loops {
+            assert_eq!(check_main_loop(sm, body), Ok(()), "{kernel} on sm_{sm}");
+            assert!(count(body, product) > 0 && count(body, fetch) == 8, "{kernel} on sm_{sm}");
+            for (name, planted) in [("BRA", 1), ("STL", 1), ("LDS.128", 8), ("IADD3", 200)] {
+                let fault = Instruction { name: name.into(), ..body[0].clone() };
+                let faulty = [body, &vec![fault; planted * if sm == 75 { 3 } else { 1 }]].concat();
+                assert!(check_main_loop(sm, &faulty).is_err(), "{planted} {name} on sm_{sm}");
+            }
         }
-        assert!(
-            kernels.len() - before >= 18,
-            "sm_{sm} has only {} kernels",
-            kernels.len() - before
-        );
-    }
-    kernels
-}
 
-#[test]
-fn no_kernel_spills() {
-    for (sm, name, usage) in dump("-res-usage") {
-        assert!(
-            usage.contains(" STACK:0 ") && usage.contains(" LOCAL:0 "),
-            "{name} on sm_{sm}: {usage}"
-        );
-    }
-}
-
-#[test]
-fn sixteen_bit_products_use_tensor_cores_on_every_architecture() {
-    for (sm, name, code) in
-        dump("-sass").into_iter().filter(|(_, name, _)| name.starts_with("gemm_"))
-    {
-        let expected: &[&str] = match (name.split('_').nth(1).unwrap(), sm) {
-            ("f32", _) => &["FFMA", "LDS.128|LDS.U.128"],
-            ("f16", 70) => &["HMMA.884.F32", "LDG.E.128"],
-            ("f16", _) => &["HMMA.16816.F32", "LDSM", "LDGSTS.E.BYPASS.128"],
-            _ => &["HMMA.16816.F32.BF16", "LDSM", "LDGSTS.E.BYPASS.128"],
+        // Adam's loop takes 16 values in each turn. The interpreter's has the same two functions.
+        let is_lean = |body: &&[Instruction]| {
+            let whole = count(body, "LDG") == count(body, "LDG.E.128");
+            whole
+                && count(body, "MUFU") == 2 * 16
+                && body.len() <= 40 * 16
+                && count(body, "BRA") <= 16
         };
-        for any in expected {
-            assert!(
-                any.split('|').any(|instruction| code.contains(instruction)),
-                "{name} on sm_{sm} has no {any}"
-            );
+        let updates = innermost_loops(&code, "MUFU.SQRT");
+        let lean: Vec<_> = updates.iter().map(is_lean).collect();
+        assert!(lean == [true, false] || lean == [false, true], "{kernel} on sm_{sm}: {lean:?}");
+    }
+}
+
+#[test]
+fn compiled_maps_load_16_bytes_at_a_time_without_a_loop() {
+    has_kernels();
+    for &sm in cuda::architectures() {
+        let (Some(compiled), Some(interpreted)) = (code_of(sm, "map_scale"), code_of(sm, "map"))
+        else {
+            return;
+        };
+        let is_lean = |code: &[Instruction]| {
+            count(code, "LDG") == count(code, "LDG.E.128")
+                && innermost_loops(code, "LDG").is_empty()
+        };
+        assert!(is_lean(&compiled) && !is_lean(&interpreted), "sm_{sm}");
+    }
+}
+
+/// A number in cuobjdump's line of resources, such as `REG:40`.
+fn resource(usage: &str, name: &str) -> usize {
+    let word = usage.split_whitespace().find_map(|word| word.strip_prefix(name)?.strip_prefix(':'));
+    word.unwrap().parse().unwrap()
+}
+
+#[test]
+fn no_kernel_spills_and_every_tile_has_its_blocks_on_an_sm() {
+    let Some(occupancy) = Program::compile("occupancy", None) else { return };
+    for &sm in cuda::architectures() {
+        let Some(kernels) = dump(sm, &["-res-usage"]) else { return };
+        for (name, usage) in &kernels {
+            assert_eq!(resource(usage, "STACK") + resource(usage, "LOCAL"), 0, "{name} on sm_{sm}");
+        }
+        for (tile, name) in TILES.iter().flat_map(|t| t.entries.map(|entry| (t, entry.name))) {
+            let (_, usage) = kernels.iter().find(|(kernel, _)| kernel == name).unwrap();
+            // From Hopper on, cuobjdump counts the driver's kilobyte, which the calculator adds itself.
+            let own = resource(usage, "SHARED").saturating_sub(if sm >= 90 { 1024 } else { 0 });
+            let dynamic = tile.shared_bytes(Chip { architecture: sm, multiprocessors: 1 });
+            let blocks = |planted: usize| -> usize {
+                let kernel = [sm as usize, 128, resource(usage, "REG"), own + planted, dynamic];
+                occupancy.run(&kernel).trim().parse().unwrap()
+            };
+            // These cards' 100 KB hold three of the small tile's rings.
+            let wanted = if [86, 89, 120].contains(&sm) { tile.blocks.min(3) } else { tile.blocks };
+            assert!(blocks(0) >= wanted, "{name} on sm_{sm}: {} blocks", blocks(0));
+            assert!(blocks(72 << 10) < wanted, "{name} on sm_{sm} with a large static array");
         }
     }
 }

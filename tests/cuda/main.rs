@@ -7,5 +7,9 @@ mod standin;
 
 mod commands;
 mod conformance;
+mod division;
+mod layouts;
 mod machine_code;
 mod planted_faults;
+mod toolkit;
+mod transfers;

@@ -50,6 +50,7 @@ fn each_is_caught_and_named() {
         "shared memory",
         "out-of-bounds write of 4 bytes",
         "no barrier since",
+        "a bank conflict",
     ];
     for (fault, report) in reports.into_iter().enumerate() {
         let output = standin::command("CHECK=1", std::env::current_exe().unwrap())

@@ -9,8 +9,9 @@ fn every_case_agrees_with_the_reference() {
     for case in doctor::cases() {
         for operands in device.operand_types() {
             for (fuse, share_memory) in [(true, true), (true, false), (false, true)] {
-                let check =
-                    case.check_with(&*device, Options { operands, fuse, share_memory }).unwrap();
+                let check = case
+                    .check_with(&*device, Options { fuse, share_memory, ..Options::new(operands) })
+                    .unwrap();
                 assert!(check.passed, "{check:?}, fused: {fuse}, shared: {share_memory}");
             }
         }

@@ -60,7 +60,6 @@ API cuDeviceGetAttribute(int* value, int attribute, int card) {
         MULTIPROCESSOR_COUNT = 16,
         COMPUTE_CAPABILITY_MAJOR = 75,
         COMPUTE_CAPABILITY_MINOR = 76,
-        MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
         MEMORY_POOLS_SUPPORTED = 115,
     };
     return call(__func__, [&] {
@@ -69,7 +68,6 @@ API cuDeviceGetAttribute(int* value, int attribute, int card) {
             case MULTIPROCESSOR_COUNT: *value = settings.multiprocessors; break;
             case COMPUTE_CAPABILITY_MAJOR: *value = settings.sm / 10; break;
             case COMPUTE_CAPABILITY_MINOR: *value = settings.sm % 10; break;
-            case MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = settings.max_shared; break;
             // cudarc allocates in two ways, and so both are tested.
             case MEMORY_POOLS_SUPPORTED: *value = settings.sm >= 80; break;
             default: throw Error{NOT_SUPPORTED, "the stand-in lacks attribute " + std::to_string(attribute)};
@@ -107,17 +105,11 @@ API cuCtxSetCurrent(Context* chosen) {
 
 // Waits for the whole card.
 inline void synchronise() {
-    forbid_during_capture();
     log("wait");
     context().finish();
     throw_fault(*current);
 }
 
-API cuCtxSynchronize() {
-    return call(__func__, [&] {
-        for (Stream& stream : context().streams) forbid_in_capture(stream);
-        synchronise();
-    });
-}
+API cuCtxSynchronize() { return call(__func__, synchronise); }
 
 }  // namespace standin

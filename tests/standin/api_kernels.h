@@ -30,23 +30,31 @@ Number read_at(const char* bytes, size_t offset) {
     return number;
 }
 
-// Machine code runs on later cards of its major version, and PTX on every later card.
-inline bool has_code_for_card(const char* fatbin) {
+// Machine code runs on later cards of its major version. PTX runs on every later card, if the driver
+// knows its version of the language.
+inline void require_code_for_card(const char* fatbin) {
     constexpr uint16_t PTX = 1;
     require(read_at<uint32_t>(fatbin, 0) == 0xba55ed50, INVALID_IMAGE, "not a fatbin");
     const char* entry = fatbin + read_at<uint16_t>(fatbin, 6);
     const char* end = entry + read_at<uint64_t>(fatbin, 8);
+    int ptx_version = 0;
     for (; entry < end; entry += read_at<uint32_t>(entry, 4) + read_at<uint64_t>(entry, 8)) {
         int sm = read_at<uint32_t>(entry, 28);
-        if (sm <= settings.sm && (read_at<uint16_t>(entry, 0) == PTX || sm / 10 == settings.sm / 10)) return true;
+        if (sm > settings.sm) continue;
+        if (read_at<uint16_t>(entry, 0) == PTX) {
+            ptx_version = read_at<uint16_t>(entry, 26) * 10 + read_at<uint16_t>(entry, 24);
+        } else if (sm / 10 == settings.sm / 10) {
+            return;
+        }
     }
-    return false;
+    require(ptx_version, NO_BINARY_FOR_GPU, "no kernel image is available for the device");
+    require(ptx_version <= newest_ptx(settings.driver_version), UNSUPPORTED_PTX_VERSION,
+            "the provided PTX was compiled with an unsupported toolchain");
 }
 
 API cuModuleLoadData(Module** loaded, const char* image) {
     return call(__func__, [&] {
-        forbid_during_capture();
-        require(has_code_for_card(image), NO_BINARY_FOR_GPU, "no kernel image is available for the device");
+        require_code_for_card(image);
         void* library = dlopen("libstandin_kernels.so", RTLD_NOW);
         if (!library) throw Error{INVALID_IMAGE, dlerror()};
         *loaded = new Module{&context(), library};
@@ -78,26 +86,30 @@ API cuFuncSetAttribute(Function* function, int attribute, int value) {
     });
 }
 
-API cuLaunchKernel(Function* handle, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned threads_x,
+inline Launch checked_launch(Function* handle, Index grid, Index threads, unsigned shared, char** arguments, void** extra) {
+    const Function& function = owned(handle);
+    const Kernel* kernel = function.kernel;
+    log("kernel", function.name.c_str());
+    require(volume(grid) && grid.x <= INT32_MAX && grid.y <= 65535 && grid.z <= 65535, INVALID_VALUE,
+            "the grid is empty or too large");
+    require(volume(threads) && volume(threads) <= MAX_THREADS && threads.z <= 64, INVALID_VALUE,
+            "the block is empty or too large");
+    require(volume(threads) <= kernel->max_threads, INVALID_VALUE, "the block exceeds the launch bounds");
+    require(shared <= function.max_dynamic_shared, INVALID_VALUE, "more shared memory than was opted into");
+    require(kernel->parameter_bytes <= 4096, INVALID_VALUE, "the parameters exceed 4 KB");
+    require(arguments && !extra, NOT_SUPPORTED, "the stand-in takes one argument, by pointer");
+    return {function.name, kernel, context().card, grid, threads, shared,
+            function.has_opted_in ? settings.max_shared : DEFAULT_SHARED,
+            {arguments[0], arguments[0] + kernel->parameter_bytes}};
+}
+
+API cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned threads_x,
                    unsigned threads_y, unsigned threads_z, unsigned shared, Stream* stream, char** arguments,
                    void** extra) {
     return call(__func__, [&] {
-        const Function& function = owned(handle);
-        const Kernel* kernel = function.kernel;
         Index grid{grid_x, grid_y, grid_z}, threads{threads_x, threads_y, threads_z};
-        log("kernel", function.name.c_str());
-        require(volume(grid) && grid_x <= INT32_MAX && grid_y <= 65535 && grid_z <= 65535, INVALID_VALUE,
-                "the grid is empty or too large");
-        require(volume(threads) && volume(threads) <= MAX_THREADS && threads_z <= 64, INVALID_VALUE,
-                "the block is empty or too large");
-        require(volume(threads) <= kernel->max_threads, INVALID_VALUE, "the block exceeds the launch bounds");
-        require(shared <= function.max_dynamic_shared, INVALID_VALUE, "more shared memory than was opted into");
-        require(kernel->parameter_bytes <= 4096, INVALID_VALUE, "the parameters exceed 4 KB");
-        require(arguments && !extra, NOT_SUPPORTED, "the stand-in takes one argument, by pointer");
-        Launch launch{function.name, kernel, context().card, grid, threads, shared,
-                      function.has_opted_in ? settings.max_shared : DEFAULT_SHARED,
-                      {arguments[0], arguments[0] + kernel->parameter_bytes}};
-        submit(stream_of(stream), [launch] { run(launch); });
+        Launch launch = checked_launch(function, grid, threads, shared, arguments, extra);
+        stream_of(stream).push({[launch] { run(launch); }});
     });
 }
 

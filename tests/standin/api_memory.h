@@ -23,11 +23,11 @@ inline void release(const char* start, int owner) {
 // Either end may be freed between the call and the copy.
 inline void copy_later(Stream& stream, char* target, int target_owner, const char* source, int source_owner,
                        size_t bytes) {
-    submit(stream, [=] {
+    stream.push({[=] {
         bool is_live = memory.holds(target, bytes, target_owner) && memory.holds(source, bytes, source_owner);
         require(is_live || !bytes, ILLEGAL_ADDRESS, "memory was freed before a copy that uses it");
         memcpy(target, source, bytes);
-    });
+    }});
 }
 
 API cuMemGetInfo_v2(size_t* available, size_t* total) {
@@ -39,7 +39,6 @@ API cuMemGetInfo_v2(size_t* available, size_t* total) {
 
 API cuMemAlloc_v2(char** start, size_t bytes) {
     return call(__func__, [&] {
-        forbid_during_capture();
         *start = memory.allocate(bytes, context().card);
     });
 }
@@ -54,7 +53,6 @@ API cuMemFree_v2(char* start) {
 API cuMemAllocAsync(char** start, size_t bytes, Stream* handle) {
     return call(__func__, [&] {
         Stream& stream = stream_of(handle);
-        forbid(stream.capture.get(), NOT_SUPPORTED, "the stand-in's graphs do not allocate");
         // It may reuse what the stream is yet to free.
         if (bytes > memory.available(context().card)) stream.end().reach();
         *start = bytes ? memory.allocate(bytes, context().card) : nullptr;
@@ -64,7 +62,6 @@ API cuMemAllocAsync(char** start, size_t bytes, Stream* handle) {
 API cuMemFreeAsync(char* start, Stream* handle) {
     return call(__func__, [&] {
         Stream& stream = stream_of(handle);
-        forbid(stream.capture.get(), INVALID_VALUE, "a graph cannot free what it did not allocate");
         if (start) stream.push({[start, card = context().card] { release(start, card); }});
     });
 }
@@ -72,7 +69,6 @@ API cuMemFreeAsync(char* start, Stream* handle) {
 API cuMemHostAlloc(char** start, size_t bytes, unsigned) {
     return call(__func__, [&] {
         context();
-        forbid_during_capture();
         *start = memory.allocate(bytes, HOST);
     });
 }
@@ -87,18 +83,10 @@ API cuMemFreeHost(char* start) {
 API cuMemsetD8Async(char* start, unsigned char value, size_t bytes, Stream* stream) {
     return call(__func__, [&] {
         require_device_range(start, bytes);
-        submit(stream_of(stream), [=, card = context().card] {
+        stream_of(stream).push({[=, card = context().card] {
             require(!bytes || memory.holds(start, bytes, card), ILLEGAL_ADDRESS, "memory was freed before it was set");
             memset(start, value, bytes);
-        });
-    });
-}
-
-API cuMemcpyDtoDAsync_v2(char* target, const char* source, size_t bytes, Stream* stream) {
-    return call(__func__, [&] {
-        require_device_range(target, bytes);
-        require_device_range(source, bytes);
-        copy_later(stream_of(stream), target, context().card, source, context().card, bytes);
+        }});
     });
 }
 
@@ -108,8 +96,8 @@ API cuMemcpyHtoDAsync_v2(char* target, const char* source, size_t bytes, Stream*
         Stream& stream = stream_of(handle);
         int card = context().card;
         require_device_range(target, bytes);
+        log("bytes-in", std::to_string(bytes).c_str());
         if (is_pinned(source, bytes)) return copy_later(stream, target, card, source, HOST, bytes);
-        forbid_in_capture(stream);
         stream.push({[=, staged = std::vector(source, source + bytes)] {
             require(!bytes || memory.holds(target, bytes, card), ILLEGAL_ADDRESS, "memory was freed before a copy");
             std::copy(staged.begin(), staged.end(), target);
@@ -123,7 +111,6 @@ API cuMemcpyDtoHAsync_v2(char* target, const char* source, size_t bytes, Stream*
         Stream& stream = stream_of(handle);
         require_device_range(source, bytes);
         if (is_pinned(target, bytes)) return copy_later(stream, target, HOST, source, context().card, bytes);
-        forbid_in_capture(stream);
         wait_for(stream.end());
         require_device_range(source, bytes);
         memcpy(target, source, bytes);

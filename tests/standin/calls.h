@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "capture.h"
+#include "streams.h"
 
 namespace standin {
 
@@ -40,7 +40,7 @@ inline Stream& stream_of(Stream* handle) {
 
 // Whether a correct program can meet the error. Others are printed, as a destructor may drop them.
 inline bool is_expected(const Error& error) {
-    Result expected[] = {OUT_OF_MEMORY, NO_DEVICE, INVALID_DEVICE, NO_BINARY_FOR_GPU, NOT_READY};
+    Result expected[] = {OUT_OF_MEMORY, NO_DEVICE, INVALID_DEVICE, NO_BINARY_FOR_GPU, UNSUPPORTED_PTX_VERSION, NOT_READY};
     bool is_printed_fault = current && error.code == current->fault.code;
     return is_printed_fault || std::count(std::begin(expected), std::end(expected), error.code);
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "banks.h"
 #include "checker.h"
 #include "copies.h"
 
@@ -47,6 +48,7 @@ inline void step_aside() {
     Fiber *me = block.current, *next = me;
     do {
         if (++next < running.end) continue;
+        if (settings.check) check_banks(running.end - block.fibers);
         if (!running.barrier.file) return switch_stacks(&me->stack_pointer, running.host_stack);
         running.barrier = {};
         checker.pass_barrier();
@@ -120,6 +122,7 @@ __attribute__((noinline)) inline void run_blocks(const Launch& launch) {
     Range dynamic_shared = place_dynamic_shared(launch.dynamic_shared);
     Range parameters{launch.parameters.data(), launch.parameters.data() + launch.parameters.size()};
     if (settings.check) {
+        forget_shared_accesses();
         checker.start_launch({launch.card, launch.kernel->image, parameters,
                               {stacks(), stacks() + MAX_THREADS * STACK_BYTES}, launch.kernel->static_shared,
                               dynamic_shared, launch.shared_limit});
@@ -149,6 +152,7 @@ inline void on_segmentation_fault(int) {
 
 // Throws if the kernel faults.
 inline void run(const Launch& launch) {
+    if (settings.skip_kernels) return;
     struct sigaction ours = {}, theirs;
     ours.sa_handler = on_segmentation_fault;
     ours.sa_flags = SA_ONSTACK;

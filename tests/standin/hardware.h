@@ -72,6 +72,10 @@ DEVICE uint32_t bf16_pair(float first, float second) {
 }
 #endif
 
+DEVICE float quick_sqrt(float value) { return sqrtf(value); }
+
+DEVICE float quick_divide(float dividend, float divisor) { return dividend / divisor; }
+
 // ---- Threads and memory. ----
 
 #include "collective.h"
@@ -85,6 +89,32 @@ DEVICE float shuffle_xor(float value, int mask) {
 
 DEVICE char* dynamic_shared() { return standin::block.dynamic_shared; }
 
+// Only the checking mode pays to count bank conflicts.
+DEVICE void count_banks([[maybe_unused]] const void* address, [[maybe_unused]] size_t bytes) {
+#ifdef __SANITIZE_THREAD__
+    standin::note_shared_access(address, bytes);
+#endif
+}
+
+template <class Words>
+DEVICE Words load_shared(const char* address) {
+    count_banks(address, sizeof(Words));
+    return *reinterpret_cast<const Words*>(address);
+}
+
+template <class Words>
+DEVICE void store_shared(char* address, Words words) {
+    count_banks(address, sizeof(Words));
+    *reinterpret_cast<Words*>(address) = words;
+}
+
+// The card makes the load even if nothing uses it, so it must be checked even then.
+DEVICE uint4 load_early(const uint4* address) {
+    const uint4 words = *address;
+    asm volatile("" ::"r"(words.x), "r"(words.w));
+    return words;
+}
+
 DEVICE void fence() {}
 
 DEVICE uint32_t take_ticket(uint32_t* counter, uint32_t last) {
@@ -96,9 +126,10 @@ DEVICE uint32_t take_ticket(uint32_t* counter, uint32_t last) {
 DEVICE float4 load_fresh(const float4* address) { return *address; }
 
 #if ARCHITECTURE >= 80
-// ---- mma.sync and its feeders. ----
+// ---- Copies that run in the background. ----
 
 DEVICE void copy_async(void* shared, const void* global, bool wanted) {
+    count_banks(shared, 16);
     standin::start_copy(shared, global, wanted);
 }
 
@@ -108,9 +139,14 @@ template <int PENDING>
 DEVICE void wait_for_copies() {
     standin::wait_for_copies(PENDING);
 }
+#endif
+
+#if ARCHITECTURE >= 75
+// ---- The tensor cores from Turing on. ----
 
 template <bool TRANSPOSE>
 DEVICE void load_matrices(uint32_t (&pairs)[4], const void* row) {
+    count_banks(row, 16);
     standin::my_lane().address = row;
     const uint32_t* loaded =
         standin::take_part(TRANSPOSE ? standin::load_matrices_transposed : standin::load_matrices);
@@ -128,38 +164,13 @@ DEVICE void mma(float (&sums)[4], const uint32_t (&left)[4], uint32_t right_low,
 }
 
 #else
-// ---- WMMA. Its fragments are opaque, so the first lane can hold them whole and do all the work. ----
+// ---- Volta's tensor cores. ----
 
-template <bool ROW_MAJOR>
-struct WmmaLeft : standin::Tile {};
-template <bool ROW_MAJOR>
-struct WmmaRight : standin::Tile {};
-struct WmmaSums : standin::Tile {};
-
-// Only the checking mode pays to see that every lane makes the call.
-DEVICE bool works_for_warp() {
-#ifdef __SANITIZE_THREAD__
-    standin::take_part(standin::converge);
-#endif
-    return standin::block.current->number % standin::WARP == 0;
-}
-
-DEVICE void wmma_clear(WmmaSums& sums) {
-    if (works_for_warp()) sums = {};
-}
-
-template <template <bool> class Operand, bool ROW_MAJOR>
-DEVICE void wmma_load(Operand<ROW_MAJOR>& operand, const uint16_t* matrix, int stride) {
-    if (works_for_warp()) standin::load_tile(operand, matrix, stride, ROW_MAJOR);
-}
-
-template <bool LEFT, bool RIGHT>
-DEVICE void wmma_multiply(WmmaSums& sums, const WmmaLeft<LEFT>& left, const WmmaRight<RIGHT>& right) {
-    if (works_for_warp()) standin::multiply_tiles(sums, left, right);
-}
-
-DEVICE void wmma_store(float* matrix, int stride, const WmmaSums& sums) {
-    standin::synchronise_warp();
-    if (works_for_warp()) standin::store_tile(matrix, stride, sums);
+template <bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+DEVICE void mma_quads(float (&sums)[8], uint2 left, uint2 right) {
+    uint32_t* words = standin::my_lane().words;
+    words[0] = left.x, words[1] = left.y, words[2] = right.x, words[3] = right.y;
+    const uint32_t* products = standin::take_part(standin::mma_quads[LEFT_ALONG_K][RIGHT_ALONG_K]);
+    for (int i = 0; i < 8; i++) sums[i] += float_from_bits(products[i]);
 }
 #endif

@@ -49,7 +49,7 @@ struct Lane {
 };
 
 // Turns every lane's offering into every lane's result.
-using Collective = void(const Lane (&lanes)[WARP], uint32_t (&results)[WARP][4]);
+using Collective = void(const Lane (&lanes)[WARP], uint32_t (&results)[WARP][8]);
 
 // Blocks run one at a time, and between barriers so do warps, so one of these serves them all.
 struct Block {
@@ -59,7 +59,7 @@ struct Block {
     Collective* collective;
     int arrived;
     Lane lanes[WARP];
-    alignas(32) uint32_t results[WARP][4];
+    alignas(32) uint32_t results[WARP][8];
     Fiber fibers[MAX_THREADS];
 };
 
@@ -83,11 +83,6 @@ __attribute__((always_inline)) inline void switch_stacks(void** from, void* to) 
           "xmm14", "xmm15", "memory", "cc");
 }
 
-// A 16×16 matrix in row-major order.
-struct alignas(32) Tile {
-    float at[16][16];
-};
-
 EXPORTED extern Block block;
 
 // Blocks and warps.
@@ -95,15 +90,17 @@ EXPORTED void synchronise_block(const char* file, int line);
 EXPORTED void synchronise_warp();
 EXPORTED [[noreturn]] void diverged();
 
+// One lane's part of an access that its whole warp makes to shared memory.
+EXPORTED void note_shared_access(const void* address, size_t bytes);
+
 // Asynchronous copies.
 EXPORTED void start_copy(void* shared, const void* global, bool wanted);
 EXPORTED void commit_copies();
 EXPORTED void wait_for_copies(size_t pending_groups);
 
 // Tensor cores.
-EXPORTED Collective converge, shuffle_xor, load_matrices, load_matrices_transposed, mma_f16, mma_bf16;
-EXPORTED void load_tile(Tile& tile, const uint16_t* matrix, int stride, bool row_major);
-EXPORTED void multiply_tiles(Tile& sums, const Tile& left, const Tile& right);
-EXPORTED void store_tile(float* matrix, int stride, const Tile& sums);
+EXPORTED Collective shuffle_xor, load_matrices, load_matrices_transposed, mma_f16, mma_bf16;
+// By whether k runs along the left operand's rows, and along the right one's.
+EXPORTED extern Collective* const mma_quads[2][2];
 
 }  // namespace standin

@@ -17,9 +17,16 @@ inline size_t shared_kilobytes(int sm) {
         case 70: case 72: return 96;
         case 75: return 64;
         case 80: case 87: return 163;
-        case 90: case 100: return 227;
+        case 90: case 100: case 103: return 227;
+        // 86, 89 and 120.
         default: return sm < 70 ? 48 : 99;
     }
+}
+
+// The newest PTX that a driver can compile, as 87 for 8.7. It is that of the toolkit of the same version.
+inline int newest_ptx(int driver_version) {
+    int major = driver_version / 1000, minor = driver_version % 1000 / 10;
+    return major == 12 ? 80 + minor - (minor >= 6) : (major - 4) * 10 + minor;
 }
 
 inline const struct {
@@ -31,6 +38,7 @@ inline const struct {
     int driver_version = setting("EMULATE_DRIVER", 12090);
     bool check = setting("EMULATE_CHECK", 0);
     bool wrong_tensor_cores = setting("EMULATE_WRONG_TENSOR_CORES", 0);
+    bool skip_kernels = setting("EMULATE_SKIP_KERNELS", 0);
     FILE* log = getenv("EMULATE_LOG") ? fopen(getenv("EMULATE_LOG"), "ae") : nullptr;
 } settings;
 

@@ -16,7 +16,6 @@ namespace standin {
 using Work = std::function<void()>;
 
 struct Context;
-struct Capture;
 struct Stream;
 
 // A place in a stream, which is reached when that many of its tasks are done.
@@ -38,7 +37,6 @@ struct Stream {
     std::deque<Task> queue;
     size_t done = 0;
     bool is_destroyed = false;
-    std::shared_ptr<Capture> capture;
 
     Mark end() { return {this, done + queue.size()}; }
     void run_next();
@@ -115,8 +113,6 @@ struct Event {
     bool has_timing;
     Mark mark;
     std::shared_ptr<Time> time;
-    // The capture in which it was last recorded, if any.
-    std::shared_ptr<Capture> capture;
 };
 
 }  // namespace standin

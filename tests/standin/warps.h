@@ -1,5 +1,6 @@
-// What a warp computes together. The layouts are those of the PTX manual's "Matrix Fragments for
-// mma.m16n8k16 with floating point type" and "ldmatrix", where a lane is 4·group + member.
+// What a warp computes together. The layouts are those of the PTX manual's sections on mma.m16n8k16,
+// mma.m8n8k4 and ldmatrix, and tests/cuda/layouts/cute.cpp checks them against CuTe's. In the first
+// and the last, a lane is 4·group + member.
 #pragma once
 
 #include <immintrin.h>
@@ -12,9 +13,7 @@
 namespace standin {
 
 using Lanes = const Lane[WARP];
-using Results = uint32_t[WARP][4];
-
-void converge(Lanes&, Results&) {}
+using Results = uint32_t[WARP][8];
 
 void synchronise_warp() {
     take_part([](Lanes&, Results&) { checker.pass_warp_barrier(); });
@@ -93,46 +92,45 @@ void mma_f16(Lanes& lanes, Results& results) { multiply_fragments<widen_f16>(lan
 
 void mma_bf16(Lanes& lanes, Results& results) { multiply_fragments<widen_bf16>(lanes, results); }
 
-template <class Element>
-void check_tile(const Element* matrix, int stride, Access access) {
-    require_alignment(matrix, 32, "WMMA matrix");
-    for (int row = 0; row < 16; row++) check_shared(matrix + row * stride, 16 * sizeof(Element), access);
+// One operand of one of the four products of mma.m8n8k4, as a vector over its eight rows or columns
+// for each step of k. The operand's four numbers are in two words of each member, from `word` on.
+template <bool ALONG_K>
+inline void gather_steps(__m256 (&steps)[4], const Lane* members, int word) {
+    __m256 rows[4];
+    for (int t = 0; t < 4; t++) {
+        __m128i halves = _mm_unpacklo_epi64(_mm_loadl_epi64((const __m128i*)(members[t].words + word)),
+                                            _mm_loadl_epi64((const __m128i*)(members[t + 16].words + word)));
+        rows[t] = steps[t] = _mm256_cvtph_ps(halves);
+    }
+    if (!ALONG_K) return;
+    // Each half of the vectors is a 4×4 matrix to transpose.
+    __m256 low01 = _mm256_unpacklo_ps(rows[0], rows[1]), low23 = _mm256_unpacklo_ps(rows[2], rows[3]);
+    __m256 high01 = _mm256_unpackhi_ps(rows[0], rows[1]), high23 = _mm256_unpackhi_ps(rows[2], rows[3]);
+    steps[0] = _mm256_shuffle_ps(low01, low23, 0x44), steps[1] = _mm256_shuffle_ps(low01, low23, 0xee);
+    steps[2] = _mm256_shuffle_ps(high01, high23, 0x44), steps[3] = _mm256_shuffle_ps(high01, high23, 0xee);
 }
 
-void load_tile(Tile& tile, const uint16_t* matrix, int stride, bool row_major) {
-    check_tile(matrix, stride, Access::Read);
-    Tile stored;
-    for (int row = 0; row < 16; row++) {
-        for (int column : {0, 8}) {
-            _mm256_store_ps(&(row_major ? tile : stored).at[row][column], widen_f16(matrix + row * stride + column));
+// Member t of a product gets sum v from row t % 2 + (v & 2) + (t & 4), and column v % 2 + (t & 2) + (v & 4).
+template <bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+void multiply_quads(Lanes& lanes, Results& results) {
+    for (int first = 0; first < 16; first += 4) {
+        __m256 left[4], right[4], rows[8] = {};
+        gather_steps<LEFT_ALONG_K>(left, lanes + first, 0);
+        gather_steps<RIGHT_ALONG_K>(right, lanes + first, 2);
+        if (settings.wrong_tensor_cores) right[3] = __m256{};
+#pragma GCC unroll 32
+        for (int i = 0; i < 32; i++) rows[i % 8] = _mm256_fmadd_ps(_mm256_set1_ps(left[i / 8][i % 8]), right[i / 8], rows[i % 8]);
+#pragma GCC unroll 4
+        for (int row : {0, 1, 4, 5}) {
+            __m256d upper = _mm256_castps_pd(rows[row]), lower = _mm256_castps_pd(rows[row + 2]);
+            int lane = first + row % 2 + row / 4 * 16;
+            _mm256_storeu_pd((double*)results[lane], _mm256_unpacklo_pd(upper, lower));
+            _mm256_storeu_pd((double*)results[lane + 2], _mm256_unpackhi_pd(upper, lower));
         }
     }
-    if (row_major) return;
-    for (int row = 0; row < 16; row++) {
-#pragma GCC unroll 16
-        for (int column = 0; column < 16; column++) tile.at[row][column] = stored.at[column][row];
-    }
 }
 
-void multiply_tiles(Tile& sums, const Tile& left, const Tile& right) {
-    // Eight sums at a time, so that no FMA waits for the one before.
-    for (int top = 0; top < 16; top += 4) {
-        __m256 rows[8];
-        memcpy(rows, sums.at[top], sizeof rows);
-        for (int k = 0, end = depth(); k < end; k++) {
-#pragma GCC unroll 8
-            for (int i = 0; i < 8; i++) {
-                __m256 factor = _mm256_set1_ps(left.at[top + i / 2][k]);
-                rows[i] = _mm256_fmadd_ps(factor, _mm256_load_ps(&right.at[k][i % 2 * 8]), rows[i]);
-            }
-        }
-        memcpy(sums.at[top], rows, sizeof rows);
-    }
-}
-
-void store_tile(float* matrix, int stride, const Tile& sums) {
-    check_tile(matrix, stride, Access::Write);
-    for (int row = 0; row < 16; row++) memcpy(matrix + row * stride, sums.at[row], sizeof sums.at[row]);
-}
+Collective* const mma_quads[2][2] = {{multiply_quads<false, false>, multiply_quads<false, true>},
+                                     {multiply_quads<true, false>, multiply_quads<true, true>}};
 
 }  // namespace standin

@@ -13,4 +13,5 @@ KERNEL(reverse, Parameters, 64, 1) {
     if (p.fault != 5) __syncthreads();
     p.values[thread - (p.fault == 6)] = shared[63 - thread];
     if (p.fault == 7) shared[thread] = 0;
+    load_shared<float>(reinterpret_cast<const char*>(shared + thread * (p.fault == 8 ? 2 : 1) % 64));
 }
