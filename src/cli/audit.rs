@@ -4,12 +4,15 @@ use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
 use crate::explain::{Audit, Curve, Finding, Metric, UnsupervisedConcept, Verdict, descending};
 use crate::inference::{Reasoner, Rows, Selection};
-use crate::metrics::percent;
+use crate::metrics::{decimal, percent};
+use crate::model::Spec;
+use crate::table::Table;
 use crate::text::printable;
 use anyhow::Result;
 use console::{Style, style};
 
 const SHOWN_UNITS: usize = 8;
+const SHOWN_UNLEARNED: usize = 100;
 
 /// Check whether the model really decides by its named concepts
 #[derive(clap::Args)]
@@ -35,15 +38,18 @@ pub fn run(args: Args) -> Result<()> {
     if args.json {
         return print_json(&audit);
     }
-    let (verdict, metric) = (&audit.verdict, audit.verdict.scores.metric);
-    let rows = format!("On {}", Rows::describe(verdict.rows, verdict.split));
-    print(style(format!("{rows:<32}{metric:>8}")).bold())?;
-    for (name, score) in verdict.scores.lines(&model.spec) {
-        print(format_args!("{name:<32}{:>8}", metric.show(score)))?;
-    }
+    let verdict = &audit.verdict;
+    print(score_table(&audit, &model.spec))?;
     for curves in audit.interventions.chunk_by(|a, b| a.by == b.by) {
-        print_curves(curves, metric)?;
+        print_curves(curves, verdict.balanced.as_ref().unwrap_or(&verdict.scores).metric)?;
     }
+    if audit.leakage.ctl.is_some() {
+        let [ctl, icl] = [audit.leakage.ctl, audit.leakage.icl].map(decimal);
+        print(format_args!(
+            "\nLeakage, from 0 for none to 1: {ctl} about the task (ctl), and {icl} between concepts (icl)."
+        ))?;
+    }
+    print_unlearned(&verdict.learning.unlearned_concepts)?;
     if !audit.unsupervised.is_empty() {
         print_unsupervised(&audit.unsupervised, audit.dead_units.len())?;
     }
@@ -52,13 +58,42 @@ pub fn run(args: Args) -> Result<()> {
         print(format_args!("\n{}", verdict.rule()))?;
     }
     print(format_args!("\n{}", verdict_line(verdict)))?;
-    verdict.finding.advice().iter().try_for_each(|advice| print(format_args!("  - {advice}")))
+    verdict.advice.iter().try_for_each(|advice| print(format_args!("  - {advice}")))
+}
+
+fn score_table(audit: &Audit, spec: &Spec) -> Table {
+    let verdict = &audit.verdict;
+    let mut rows = vec![vec![format!("On {}", Rows::describe(verdict.rows, verdict.split))]];
+    let usual = (&verdict.scores, audit.true_concepts_only);
+    let balanced =
+        verdict.balanced.as_ref().map(|scores| (scores, audit.true_concepts_only_balanced));
+    for (scores, alone) in [usual].into_iter().chain(balanced) {
+        rows[0].push(scores.metric.to_string());
+        let alone = alone.map(|score| ("True concepts alone, linear head", score));
+        for (place, (name, score)) in (1..).zip(scores.lines(spec).into_iter().chain(alone)) {
+            rows.extend((place == rows.len()).then(|| vec![name.into()]));
+            rows[place].push(scores.metric.show(score));
+        }
+    }
+    Table { rows, text_columns: 1 }
+}
+
+fn print_unlearned(names: &[String]) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    print(style(format!("\nNamed concepts that were not learned: {}", names.len())).bold())?;
+    print(printable(&names[..names.len().min(SHOWN_UNLEARNED)].join(", ")))?;
+    match names.len().saturating_sub(SHOWN_UNLEARNED) {
+        0 => Ok(()),
+        more => print(format_args!("--json names the other {more}.")),
+    }
 }
 
 pub(super) fn verdict_line(verdict: &Verdict) -> String {
     let colour = match verdict.finding {
         Finding::Used => Style::new().green(),
-        Finding::Bypassed | Finding::Unlearned => Style::new().red(),
+        Finding::Bypassed | Finding::Leaky | Finding::Unlearned => Style::new().red(),
         Finding::Weak | Finding::Unclear => Style::new().yellow(),
         Finding::Unnamed => Style::new(),
     };
@@ -72,9 +107,12 @@ fn print_curves(curves: &[Curve], metric: Metric) -> Result<()> {
         [0, 1, 2, 4, 8].map(|eighths| ((corrected.len() - 1) * eighths).div_ceil(8)).to_vec();
     points.dedup();
     let counts: String = points.iter().map(|&point| format!("{:>8}", corrected[point])).collect();
-    print(style(format!("\n{:<32}{counts}", by.title())).bold())?;
+    let balanced = metric == Metric::BalancedAccuracy;
+    let title = format!("{}{}", by.title(), if balanced { " (balanced)" } else { "" });
+    print(style(format!("\n{title:<32}{counts}")).bold())?;
     curves.iter().try_for_each(|curve| {
-        let cell = |&point: &usize| format!("{:>8}", metric.show(curve.scores[point]));
+        let scores = if balanced { &curve.balanced_accuracy } else { &curve.scores };
+        let cell = |&point: &usize| format!("{:>8}", metric.show(scores[point]));
         print(format_args!(
             "{:<32}{}",
             curve.order.label(),

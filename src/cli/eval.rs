@@ -2,22 +2,28 @@
 
 use super::inputs::Inputs;
 use super::output::{print, print_json, print_scores, warn};
-use crate::inference::{Rows, Selection, evaluate};
+use crate::explain::read_corrections;
+use crate::inference::{Rows, Selection, evaluate_corrected};
 use crate::metrics::{ClassScore, ConceptScore, decimal};
 use crate::table::Table;
 use anyhow::Result;
+use std::path::PathBuf;
 
 /// Score a trained model
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   engine eval runs/birds-1 --features birds.bin
-  engine eval runs/birds-1/model.safetensors --features birds.bin --split val --json")]
+  engine eval runs/birds-1/model.safetensors --features birds.bin --split val --json
+  engine eval runs/birds-1 --features birds.bin --corrections checked.csv")]
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
     /// The rows to score
     #[arg(long, default_value = "test", ignore_case = true)]
     split: Selection,
+    /// Score after these corrections: a table with an id or row column, and one for each corrected concept or group
+    #[arg(long, value_name = "FILE")]
+    corrections: Option<PathBuf>,
     /// How many classes and concepts to list, the weakest first; --json gives all
     #[arg(long, value_name = "N", default_value = "15")]
     top: usize,
@@ -29,7 +35,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let (model, file, device) = args.inputs.open()?;
     let rows = Rows::choose(&model, &file, args.split, &mut warn)?.required(&file)?;
-    let scores = evaluate(&model, &*device, &file, &[rows]);
+    let read = |path| read_corrections(path, &model, &file, &mut warn);
+    let corrections = args.corrections.as_deref().map(read).transpose()?;
+    let scores = evaluate_corrected(&model, &*device, &file, &[rows], corrections.as_ref());
     file.check_unchanged()?;
     let scores = scores?.remove(0).expect("there are rows");
     if args.json {

@@ -4,7 +4,7 @@ use super::inputs::Inputs;
 use super::output::{note, print, print_json, warn};
 use crate::atomic;
 use crate::explain::{
-    self, Correction, Explanation, MAPS_NEEDED, Mapper, Output, Photos, Question, Terms,
+    self, Explanation, MAPS_NEEDED, Mapper, Output, Photos, Question, Setting, Terms,
 };
 use crate::inference::{Reasoner, warn_of_far_rows};
 use crate::metrics::percent;
@@ -23,7 +23,7 @@ const PICTURE_SIDE: u32 = 448;
 #[command(group = clap::ArgGroup::new("which").required(true), after_help = "Examples:
   engine explain runs/birds-1 --features birds.bin --row 7
   engine explain runs/birds-1 --features birds.bin --id wren/12.jpg --versus sparrow
-  engine explain runs/birds-1 --features birds.bin --row 7 --set wing::blue=1
+  engine explain runs/birds-1 --features birds.bin --row 7 --set wing::blue=1 --set bill=hooked
   engine explain runs/birds-1 --features birds.bin --row 7 --images photos --saliency maps")]
 pub struct Args {
     #[command(flatten)]
@@ -40,9 +40,9 @@ pub struct Args {
     /// Explain the lead over this class
     #[arg(long, value_name = "CLASS")]
     versus: Option<String>,
-    /// Correct a concept: 0 is off and 1 is on. May be repeated
+    /// Correct a concept: 0 is off and 1 is on; or a group: food=positive. May be repeated
     #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true)]
-    set: Vec<Correction>,
+    set: Vec<Setting>,
     /// How many concepts to show; --json gives all
     #[arg(long, value_name = "N", default_value = "12")]
     top: usize,
@@ -64,7 +64,13 @@ pub fn run(args: Args) -> Result<()> {
         (Some(_), None) => anyhow::bail!("{} has no `ids`: use --row", file.path().display()),
         (None, _) => args.row.expect("one of the two is required"),
     };
-    let question = Question { row, class: args.class, versus: args.versus, corrections: args.set };
+    let question = Question {
+        row,
+        class: args.class,
+        versus: args.versus,
+        settings: args.set,
+        corrections: vec![],
+    };
     let mut reasoner = Reasoner::new(&model, &*device, &file)?;
     let explanation = Explanation::of(&mut reasoner, &question)?;
     warn_of_far_rows(&model, &file, &[row], &mut warn);

@@ -3,7 +3,8 @@
 use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
 use crate::atomic;
-use crate::inference::{Format, warn_of_far_rows, write_predictions};
+use crate::explain::read_corrections;
+use crate::inference::{Format, Predictions, warn_of_far_rows};
 use anyhow::Result;
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   engine predict runs/birds-1 --features new.bin -o predictions.csv
+  engine predict runs/birds-1 --features new.bin --corrections checked.csv --probabilities
   engine predict runs/birds-1 --features new.bin --format jsonl | head")]
 pub struct Args {
     #[command(flatten)]
@@ -23,6 +25,12 @@ pub struct Args {
     /// [default: jsonl for a name that ends in .jsonl, .ndjson or .json, and otherwise csv]
     #[arg(long, ignore_case = true)]
     format: Option<Format>,
+    /// In CSV, add a column for each class's probability; JSON Lines always has them
+    #[arg(long)]
+    probabilities: bool,
+    /// A table with an id or row column, and one for each corrected concept or group; a blank keeps the model's own value
+    #[arg(long, value_name = "FILE")]
+    corrections: Option<PathBuf>,
     /// Say what was written as one JSON object
     #[arg(long, requires = "out")]
     json: bool,
@@ -36,13 +44,26 @@ pub fn run(args: Args) -> Result<()> {
         Some("jsonl" | "ndjson" | "json") => Format::Jsonl,
         _ => Format::Csv,
     });
+    let read = |path| read_corrections(path, &model, &file, &mut warn);
+    let corrections = args.corrections.as_deref().map(read).transpose()?;
+    let predictions = Predictions {
+        model: &model,
+        device: &*device,
+        file: &file,
+        corrections: corrections.as_ref(),
+    };
+    let write = |out: &mut dyn Write| match format {
+        Format::Csv => predictions.write_csv(args.probabilities, out),
+        Format::Jsonl => predictions.write_json_lines(out),
+    };
     let Some(out) = args.out.as_ref().filter(|out| out.as_os_str() != "-") else {
         let mut stdout = BufWriter::new(io::stdout().lock());
-        write_predictions(&model, &*device, &file, format, &mut stdout)?;
+        write(&mut stdout)?;
         return Ok(stdout.flush()?);
     };
     args.inputs.refuse_to_replace(out)?;
-    atomic::write_with(out, |writer| write_predictions(&model, &*device, &file, format, writer))?;
+    atomic::refuse_overwriting(out, &args.corrections)?;
+    atomic::write_with(out, |writer| write(writer))?;
     match args.json {
         true => print_json(&json!({"out": out.to_string_lossy(), "rows": file.rows()})),
         false => print(format_args!("Wrote {} rows to {}", file.rows(), out.display())),

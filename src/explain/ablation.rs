@@ -1,45 +1,69 @@
 //! The score when one part of the model is taken away or replaced.
 
 use crate::inference::{Means, Reasoning, RowLabels};
-use crate::metrics::{ConceptTally, TaskTally, decimal, mean, percent};
+use crate::metrics::{LOPSIDED, TaskTally, decimal, mean, percent};
 use crate::model::{Network, Spec};
 use serde::Serialize;
 use std::fmt;
+use xxhash_rust::xxh3::xxh3_64;
 
-/// ROC-AUC keeps every value that it is given, so it sees no more rows than this.
-const AUC_ROWS: usize = 20_000;
+/// A fall in the score that is too large to overlook.
+pub const CLEAR_FALL: f64 = 0.02;
+/// The least share of a constant guess's errors that a model must avoid to be judged at all.
+const LEAST_SKILL: f64 = 0.05;
+/// The rows are dealt into this many parts. Leaving out one at a time gives a standard error.
+const PARTS: u64 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Metric {
     Accuracy,
     Mf1,
+    BalancedAccuracy,
 }
 
 impl Metric {
     pub fn show(self, score: f64) -> String {
         if self == Self::Mf1 { decimal(Some(score)) } else { percent(Some(score)) }
     }
+
+    /// mF1 is undefined only where no label is ever on or predicted, and then counts as 0.
+    pub(super) fn of(self, tally: &TaskTally) -> f64 {
+        match self {
+            Self::Accuracy => tally.scores().headline(),
+            Self::Mf1 => tally.macro_f1(),
+            Self::BalancedAccuracy => tally.balanced_accuracy(),
+        }
+        .unwrap_or(0.0)
+    }
+
+    pub(super) fn usual(spec: &Spec) -> Self {
+        if spec.task.multilabel { Self::Mf1 } else { Self::Accuracy }
+    }
 }
 
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Mf1 { "mF1" } else { "accuracy" })
+        f.pad(["accuracy", "mF1", "balanced accuracy"][*self as usize])
     }
 }
 
-/// All but `concept_auc` are in `metric`, and `None` where the model or the file lacks that part.
+/// The scores are in `metric`, and `None` where the model or the file lacks that part.
 #[derive(Clone, Debug, Serialize)]
 pub struct Ablations {
     pub metric: Metric,
     pub accuracy: f64,
     pub true_concepts: Option<f64>,
+    /// The paired standard error of `true_concepts` less `accuracy`.
+    pub true_concepts_se: Option<f64>,
     pub named_at_mean: Option<f64>,
     pub unsupervised_off: f64,
     pub theta_fixed: f64,
     /// The best that one answer for all rows can do.
     pub constant_guess: f64,
-    pub concept_auc: Option<f64>,
+    /// The share of the lead over a constant guess that is lost with the named concepts at their
+    /// means. `None` if that lead is too small to divide.
+    pub reliance: Option<f64>,
 }
 
 impl Ablations {
@@ -57,11 +81,12 @@ impl Ablations {
         ];
         lines.into_iter().filter_map(|(name, score)| Some((name, score?))).collect()
     }
-}
 
-/// mF1 is undefined only where no label is ever on or predicted.
-pub(super) fn headline(tally: &TaskTally) -> f64 {
-    tally.scores().headline().unwrap_or(0.0)
+    /// Whether the true concepts lower the score by much, and by more than chance would.
+    pub fn truth_hurts(&self) -> bool {
+        let given = self.true_concepts.zip(self.true_concepts_se);
+        given.is_some_and(|(score, error)| self.accuracy - score > CLEAR_FALL.max(2.0 * error))
+    }
 }
 
 pub(super) struct AblationTally<'a> {
@@ -69,77 +94,78 @@ pub(super) struct AblationTally<'a> {
     means: &'a Means,
     /// As trained, true concepts, named at mean, unsupervised off, θ fixed.
     tallies: [TaskTally; 5],
-    concepts: ConceptTally,
-    auc_stride: usize,
-    rows: usize,
-    /// For each output, the rows where it is on, and those where it is known.
-    positives: Vec<(f64, f64)>,
+    /// The first two again, for each part of the rows that has any.
+    parts: Vec<Option<[TaskTally; 2]>>,
     has_concept_labels: bool,
 }
 
 impl<'a> AblationTally<'a> {
-    pub fn new(spec: &'a Spec, means: &'a Means, rows: usize) -> Self {
-        Self {
-            spec,
-            means,
-            tallies: std::array::from_fn(|_| TaskTally::new(spec.task)),
-            concepts: ConceptTally::new(spec.named()),
-            auc_stride: rows.div_ceil(AUC_ROWS),
-            rows: 0,
-            positives: vec![(0.0, 0.0); spec.outputs()],
-            has_concept_labels: false,
-        }
+    pub fn new(spec: &'a Spec, means: &'a Means) -> Self {
+        let tallies = std::array::from_fn(|_| TaskTally::new(spec.task));
+        Self { spec, means, tallies, parts: vec![None; PARTS as usize], has_concept_labels: false }
     }
 
-    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &RowLabels) {
+    /// Rows of one `group` are not independent, so they share a part.
+    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &RowLabels, group: u64) {
         let named = self.spec.named();
-        let with = |values: &[f32]| {
+        let with = |first: usize, values: &[f32]| {
             let mut logits = logits.to_vec();
-            (0..).zip(values).for_each(|(d, &value)| reasoning.correct(&mut logits, d, value));
+            (first..).zip(values).for_each(|(d, &value)| reasoning.correct(&mut logits, d, value));
             logits
         };
         let variants = [
             logits,
-            &with(&labels.named),
-            &with(&self.means.concepts[..named]),
-            &Reasoning { concepts: &reasoning.concepts[..named], ..reasoning }.logits(),
+            &with(0, &labels.named),
+            &with(0, &self.means.concepts[..named]),
+            &with(named, &vec![0.0; self.spec.settings.unsupervised]),
             &self.means.around(reasoning).logits(),
         ];
-        for (tally, logits) in self.tallies.iter_mut().zip(variants) {
+        let part = self.parts[(xxh3_64(&group.to_le_bytes()) % PARTS) as usize]
+            .get_or_insert_with(|| std::array::from_fn(|_| TaskTally::new(self.spec.task)));
+        for (tally, logits) in
+            self.tallies.iter_mut().zip(variants).chain(part.iter_mut().zip(variants))
+        {
             tally.add(logits, &labels.targets);
-        }
-        if self.rows.is_multiple_of(self.auc_stride) {
-            self.concepts.add(reasoning.concepts, &labels.named);
-        }
-        self.rows += 1;
-        for ((on, known), &y) in self.positives.iter_mut().zip(&labels.targets) {
-            *on += f64::from(y == 1.0);
-            *known += f64::from(!y.is_nan());
         }
         self.has_concept_labels |= labels.named.iter().any(|label| !label.is_nan());
     }
 
-    pub fn finish(self) -> Ablations {
+    /// In accuracy or mF1; and in balanced accuracy too, where one class has most of the rows.
+    pub fn finish(self) -> (Ablations, Option<Ablations>) {
+        let (own, classes) = (&self.tallies[0], self.tallies[0].classes_seen());
+        let usual = self.scores(Metric::usual(self.spec), own.constant_guess().unwrap_or(0.0));
+        let lopsided = !self.spec.task.multilabel && usual.constant_guess > LOPSIDED && classes > 1;
+        (usual, lopsided.then(|| self.scores(Metric::BalancedAccuracy, 1.0 / classes as f64)))
+    }
+
+    fn scores(&self, metric: Metric, constant_guess: f64) -> Ablations {
         let [accuracy, true_concepts, named_at_mean, unsupervised_off, theta_fixed] =
-            self.tallies.each_ref().map(headline);
-        let shares = self.positives.iter().map(|(on, known)| on / known.max(1.0));
-        let (metric, constant_guess) = match self.spec.task.multilabel {
-            // The F1 of calling a label on in every row.
-            true => {
-                let scores = shares.filter(|&p| p > 0.0).map(|p| 2.0 * p / (1.0 + p));
-                (Metric::Mf1, mean(scores).unwrap_or(0.0))
-            }
-            false => (Metric::Accuracy, shares.fold(0.0, f64::max)),
-        };
+            self.tallies.each_ref().map(|tally| metric.of(tally));
+        let named_at_mean = (self.spec.named() > 0).then_some(named_at_mean);
+        let lead = accuracy - constant_guess;
         Ablations {
             metric,
             accuracy,
             true_concepts: self.has_concept_labels.then_some(true_concepts),
-            named_at_mean: (self.spec.named() > 0).then_some(named_at_mean),
+            true_concepts_se: self.standard_error(metric).filter(|_| self.has_concept_labels),
+            named_at_mean,
             unsupervised_off,
             theta_fixed,
             constant_guess,
-            concept_auc: self.concepts.scores(|_| String::new()).concept_auc,
+            reliance: (named_at_mean.filter(|_| lead > LEAST_SKILL * (1.0 - constant_guess)))
+                .map(|at_mean| ((accuracy - at_mean) / lead).clamp(0.0, 1.0)),
         }
+    }
+
+    /// By the jackknife, which serves any metric.
+    fn standard_error(&self, metric: Metric) -> Option<f64> {
+        let gain_without = |part: &[TaskTally; 2]| {
+            let [own, given] = [0, 1].map(|i| metric.of(&self.tallies[i].without(&part[i])));
+            given - own
+        };
+        let gains: Vec<_> = self.parts.iter().flatten().map(gain_without).collect();
+        let centre = mean(gains.iter().copied()).filter(|_| gains.len() > 1)?;
+        let variance = mean(gains.iter().map(|gain| (gain - centre).powi(2)))?;
+        Some((variance * (gains.len() - 1) as f64).sqrt())
     }
 }

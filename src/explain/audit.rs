@@ -1,22 +1,27 @@
 //! Every check of whether the named concepts matter, in one pass over the rows.
 
-use super::ablation::AblationTally;
+use super::ablation::CLEAR_FALL;
 use super::curves::CurveTally;
-use super::{Curve, Profiles, UnsupervisedConcept, Verdict};
+use super::{Curve, Finding, Metric, Profiles, UnsupervisedConcept, Verdict};
 use crate::data::Dataset;
 use crate::inference::{Reasoner, RowLabels, Rows, Selection};
+use crate::metrics::{Leakage, LeakageTally, LogisticFit, TaskTally};
 use crate::model::Spec;
 use anyhow::Result;
 use serde::Serialize;
 
-/// A fall in the score that is too large to pass for noise.
-const CLEAR_FALL: f64 = 0.02;
 const FEW_ROWS: usize = 100;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Audit {
     #[serde(flatten)]
     pub verdict: Verdict,
+    /// The score of a linear head on the true concepts alone, fitted to the training rows.
+    pub true_concepts_only: Option<f64>,
+    /// Its balanced accuracy, where the verdict has such scores.
+    pub true_concepts_only_balanced: Option<f64>,
+    #[serde(flatten)]
+    pub leakage: Leakage,
     pub notes: Vec<String>,
     /// Empty without concept labels.
     pub interventions: Vec<Curve>,
@@ -31,23 +36,23 @@ impl Audit {
         let (split, rows, training) = (chosen.selection, &chosen.scored, &chosen.training);
         let means = reasoner.means(if training.is_empty() { rows } else { training })?;
 
-        let mut ablations = AblationTally::new(spec, &means, rows.len());
-        let can_correct = spec.named() > 0 && file.named() > 0;
-        let mut curves = if can_correct { CurveTally::all(model) } else { vec![] };
-        let (mut profiles, mut labels) = (Profiles::new(reasoner), RowLabels::new(file, spec));
-        reasoner.run(rows, |row, reasoning| {
-            let (logits, labels) = (reasoning.logits(), labels.read(row));
-            ablations.add(reasoning, &logits, labels);
-            curves.iter_mut().for_each(|curves| curves.add(row, reasoning, &logits, labels));
-            profiles.add(reasoning, &logits, labels);
-            profiles.offer(row, reasoning);
-            Ok(())
-        })?;
-
-        file.check_unchanged()?;
-        let verdict = Verdict::new(split, rows.len(), ablations.finish());
+        let labelled = if file.named() > 0 { spec.named() } else { 0 };
+        let mut curves = if labelled > 0 { CurveTally::all(model) } else { vec![] };
+        let (mut profiles, mut leakage) =
+            (Profiles::new(reasoner), LeakageTally::new(spec.task, labelled));
+        let verdict =
+            Verdict::reach(reasoner, chosen, &means, |row, reasoning, logits, labels| {
+                curves.iter_mut().for_each(|curves| curves.add(row, reasoning, logits, labels));
+                leakage.add(reasoning.concepts, &labels.named[..labelled], &labels.targets);
+                profiles.add(reasoning, logits, labels);
+                profiles.offer(row, reasoning);
+            })?;
         let corrected = verdict.scores.true_concepts;
-        let rests_on_context = verdict.scores.theta_fixed < verdict.scores.accuracy - CLEAR_FALL;
+        let alone = corrected.and_then(|_| score_true_concepts_alone(file, spec, chosen));
+        file.check_unchanged()?;
+
+        let judged = verdict.judged();
+        let rests_on_context = judged.theta_fixed < judged.accuracy - CLEAR_FALL;
         let has_theta = spec.kind().takes("beta");
         let notes = [
             (
@@ -56,9 +61,12 @@ impl Audit {
                  away. The corrections show that the model listens, not what a person could achieve.",
             ),
             (
-                corrected.is_some_and(|score| score < verdict.scores.accuracy - CLEAR_FALL),
-                "True concepts lower the score: the model reads more into the concepts' values than their \
-                 names say, so corrections can mislead it. A higher --swap trains it to take them.",
+                verdict.finding != Finding::Leaky
+                    && judged
+                        .true_concepts
+                        .is_some_and(|score| score < judged.accuracy - CLEAR_FALL),
+                "True concepts lower the score: the model may read more into the concepts' values than \
+                 their names say, so corrections can mislead it.",
             ),
             (
                 rests_on_context && !has_theta,
@@ -85,6 +93,10 @@ impl Audit {
         let unsupervised = profiles.unsupervised(&means);
         let dead = unsupervised.iter().filter(|unit| unit.active == 0.0);
         Ok(Self {
+            true_concepts_only: alone.as_ref().map(|tally| verdict.scores.metric.of(tally)),
+            true_concepts_only_balanced: (alone.as_ref().filter(|_| verdict.balanced.is_some()))
+                .map(|tally| Metric::BalancedAccuracy.of(tally)),
+            leakage: leakage.scores(),
             verdict,
             notes: notes.iter().filter(|note| note.0).map(|note| note.1.into()).collect(),
             interventions: corrected
@@ -96,6 +108,21 @@ impl Audit {
             unsupervised,
         })
     }
+}
+
+/// `None` if no training row has both a concept label and a target.
+fn score_true_concepts_alone(file: &Dataset, spec: &Spec, chosen: &Rows) -> Option<TaskTally> {
+    let (mut labels, mut fit) = (RowLabels::new(file, spec), LogisticFit::new(spec.task));
+    for &row in &chosen.training {
+        let labels = labels.read(row);
+        fit.add(&labels.named, &labels.targets);
+    }
+    let (head, mut tally) = (fit.solve()?, TaskTally::new(spec.task));
+    for &row in &chosen.scored {
+        let labels = labels.read(row);
+        tally.add(&head.logits(&labels.named), &labels.targets);
+    }
+    Some(tally)
 }
 
 /// Whether no two rows of a class disagree on a concept, and some could have.

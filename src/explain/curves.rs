@@ -1,7 +1,7 @@
 //! Intervention curves: the score as more and more named concepts are corrected.
 
-use super::ablation::headline;
-use super::descending;
+use super::Metric;
+use super::groups::group_of;
 use crate::inference::{Reasoning, RowLabels};
 use crate::metrics::{TaskTally, argmax};
 use crate::model::Model;
@@ -58,7 +58,9 @@ pub struct Curve {
     pub order: Order,
     /// From none to all.
     pub corrected: Vec<usize>,
+    /// In accuracy, or mF1.
     pub scores: Vec<f64>,
+    pub balanced_accuracy: Vec<f64>,
 }
 
 /// The curves of one unit.
@@ -79,7 +81,7 @@ impl<'a> CurveTally<'a> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for concept in 0..named {
             let name = model.concept_name(concept);
-            let group = name.split_once("::").map(|(group, _)| group.to_owned());
+            let group = group_of(&name).map(|(group, _)| group.to_owned());
             groups.entry(group.ok_or(concept)).or_default().push(concept);
         }
         let mut all = vec![Self::new(model, Unit::Concept, (0..named).map(|d| vec![d]).collect())];
@@ -122,21 +124,37 @@ impl<'a> CurveTally<'a> {
         };
         let doubt = |&concept: &usize| -(reasoning.concepts[concept] - 0.5).abs();
         let mut random = random::stream(spec.settings.seed, "corrections", row);
-        descending(self.members.iter().map(|members| {
-            f64::from(match order {
-                Order::Random | Order::Wrong => random.random(),
-                Order::Uncertain => members.iter().map(doubt).sum::<f32>() / members.len() as f32,
-                Order::Contribution => members.iter().map(size).sum(),
-            })
-        }))
+        let urgency = |members: &Vec<usize>| match order {
+            Order::Random | Order::Wrong => random.random(),
+            Order::Uncertain => members.iter().map(doubt).sum::<f32>() / members.len() as f32,
+            Order::Contribution => members.iter().map(size).sum(),
+        };
+        let mut queue: Vec<_> = self.members.iter().map(urgency).zip(0..).collect();
+        arrange(&mut queue, 0, &self.corrected[1..self.corrected.len() - 1]);
+        queue.into_iter().map(|(_, unit)| unit).collect()
     }
 
     pub fn curves(&self) -> [Curve; 4] {
+        let scores = |order: Order, metric: Metric| {
+            self.tallies[order as usize].iter().map(|tally| metric.of(tally)).collect()
+        };
         Order::ALL.map(|order| Curve {
             by: self.by,
             order,
             corrected: self.corrected.clone(),
-            scores: self.tallies[order as usize].iter().map(headline).collect(),
+            scores: scores(order, Metric::usual(&self.model.spec)),
+            balanced_accuracy: scores(order, Metric::BalancedAccuracy),
         })
     }
+}
+
+/// Puts the most urgent entries before each of `cuts`, which are places in a queue that holds this
+/// `part` from place `start`. The order between two cuts changes no score, so it is not sorted.
+fn arrange(part: &mut [(f32, usize)], start: usize, cuts: &[usize]) {
+    let (earlier, [cut, later @ ..]) = cuts.split_at(cuts.len() / 2) else { return };
+    let order = |a: &(f32, usize), b: &(f32, usize)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
+    part.select_nth_unstable_by(cut - start, order);
+    let (before, after) = part.split_at_mut(cut - start);
+    arrange(before, start, earlier);
+    arrange(after, *cut, later);
 }

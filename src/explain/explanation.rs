@@ -1,5 +1,6 @@
 //! Why one row gets its prediction, and what it would get after corrections.
 
+use super::groups::Correctable;
 use super::lookup::{find, find_class};
 use super::saliency::Mapper;
 use crate::error::usage;
@@ -9,25 +10,29 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use std::str::FromStr;
 
-/// `NAME=VALUE`.
+/// A value for one concept.
 #[derive(Clone, Debug)]
 pub struct Correction {
     pub concept: String,
     pub value: f32,
 }
 
-impl FromStr for Correction {
-    type Err = String;
+/// `NAME=VALUE` as it was typed: a concept and a number, or a group and one of its values.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub name: String,
+    pub value: String,
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (concept, value) = text.rsplit_once('=').ok_or("expected NAME=VALUE, such as red=1")?;
-        let value = match value.trim().to_lowercase().as_str() {
-            "true" | "yes" | "on" => Some(1.0),
-            "false" | "no" | "off" => Some(0.0),
-            number => number.replace(',', ".").parse().ok().filter(|x: &f32| x.is_finite()),
-        };
-        let value = value.ok_or("the value must be a number, such as 0 for off or 1 for on")?;
-        Ok(Self { concept: concept.into(), value })
+impl FromStr for Setting {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // A group's value may be such as `>=50`, so a sign that follows another does not split.
+        let splits = |&(at, _): &(usize, &str)| !text[..at].ends_with(['<', '>']);
+        let (at, _) = (text.rmatch_indices('=').find(splits).or(text.rmatch_indices('=').next()))
+            .ok_or("expected NAME=VALUE, such as red=1 or food=positive")?;
+        Ok(Self { name: text[..at].into(), value: text[at + 1..].into() })
     }
 }
 
@@ -38,6 +43,25 @@ pub struct Question {
     pub class: Option<String>,
     pub versus: Option<String>,
     pub corrections: Vec<Correction>,
+    pub settings: Vec<Setting>,
+}
+
+impl Question {
+    /// Each corrected concept's place among `units`, and its value.
+    fn values(&self, units: &[String]) -> Result<Vec<(usize, f32)>> {
+        let mut values = Vec::new();
+        for Correction { concept, value } in &self.corrections {
+            values.push((find("concept", concept, units)?, *value));
+        }
+        for Setting { name, value } in &self.settings {
+            let set = Correctable::find(name, units)?.settings(value)?;
+            if set.is_empty() {
+                usage!("{value:?} must be a number, or one of a group's values, to set {name:?}");
+            }
+            values.extend(set);
+        }
+        Ok(values)
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -149,12 +173,11 @@ impl Explanation {
         let (units, classes) = (model.unit_names(), model.output_names());
         let mut values = own.concepts.to_vec();
         let mut was = vec![None; values.len()];
-        for Correction { concept: name, value } in &question.corrections {
-            let concept = find("concept", name, &units)?;
-            if was[concept].replace(own.concepts[concept]).is_some() && values[concept] != *value {
-                usage!("--set gives {name:?} two values");
+        for (concept, value) in question.values(&units)? {
+            if was[concept].replace(own.concepts[concept]).is_some() && values[concept] != value {
+                usage!("--set gives {:?} two values", units[concept]);
             }
-            values[concept] = *value;
+            values[concept] = value;
         }
         let corrected = Reasoning { concepts: &values, ..own };
         let asked = |name: &Option<String>| {
@@ -207,7 +230,7 @@ impl Explanation {
             output: other,
             terms: terms(rival),
         });
-        let before = (!question.corrections.is_empty()).then(|| decide(own, class));
+        let before = was.iter().any(Option::is_some).then(|| decide(own, class));
         let before = before.map(|(predicted, output)| Before { predicted, output });
         let (row, terms) = (question.row, terms(None));
         Ok(Self {

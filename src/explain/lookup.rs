@@ -45,6 +45,12 @@ pub fn find(what: &str, typed: &str, names: &[String]) -> Result<usize> {
     }
 }
 
+/// The place of `typed` in `names`, if it is there once, letter for letter.
+pub fn only_exact(typed: &str, names: &[String]) -> Option<usize> {
+    let first = names.iter().position(|name| name == typed)?;
+    names[first + 1..].iter().all(|name| name != typed).then_some(first)
+}
+
 /// As [`find`], or else by number from 0.
 pub fn find_class(typed: &str, names: &[String]) -> Result<usize> {
     let number = typed.trim().parse().ok().filter(|&class| class < names.len());

@@ -2,8 +2,12 @@
 
 mod ablation;
 mod audit;
+mod correction_table;
 mod curves;
 mod explanation;
+mod finding;
+mod groups;
+mod learning;
 mod lookup;
 mod photos;
 mod profiles;
@@ -12,13 +16,16 @@ mod verdict;
 
 pub use ablation::{Ablations, Metric};
 pub use audit::Audit;
+pub use correction_table::read_corrections;
 pub use curves::{Curve, Order, Unit};
-pub use explanation::{Correction, Explanation, Output, Question, Terms};
+pub use explanation::{Correction, Explanation, Output, Question, Setting, Terms};
+pub use finding::Finding;
+pub use learning::Learning;
 pub use lookup::find;
 pub use photos::{CROP_UNKNOWN, Photos, SHADE, overlaid};
 pub use profiles::{Profiles, UnsupervisedConcept};
 pub use saliency::{MAPS_NEEDED, Mapper, Saliency};
-pub use verdict::{Finding, Verdict};
+pub use verdict::Verdict;
 
 /// The indices of `values`, largest value first; of equals, the lower index first.
 pub fn descending(values: impl IntoIterator<Item = f64>) -> Vec<usize> {

@@ -8,6 +8,10 @@ use serde::Serialize;
 
 const TOP_ROWS: usize = 6;
 const TOP_CLASSES: usize = 3;
+/// A class is not listed if a concept does less for it than this share of what it does for another.
+const LEAST_SERVICE: f64 = 0.2;
+/// Two concepts with a lower correlation are not called alike.
+const LEAST_CORRELATION: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct UnsupervisedConcept {
@@ -16,9 +20,18 @@ pub struct UnsupervisedConcept {
     pub active: f64,
     pub top_rows: Vec<usize>,
     pub classes: Vec<String>,
-    /// The named concept with the largest correlation, of either sign.
+    /// The named concept with the largest correlation, if that is clearly positive.
     pub closest: Option<String>,
     pub correlation: Option<f64>,
+}
+
+/// One concept's sums over the rows of one class.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    value: f64,
+    contribution: f64,
+    /// What it gives by being present. A negative value times a negative relevance is no part of it.
+    by_presence: f64,
 }
 
 pub struct Profiles<'a> {
@@ -27,8 +40,11 @@ pub struct Profiles<'a> {
     has_concept_labels: bool,
     /// For each concept, (pre-activation, row), largest first. A sigmoid's values would tie at 1.
     top: Vec<Vec<(f32, usize)>>,
-    /// K×D sums over each class's rows.
-    contributions: Vec<f64>,
+    /// K×D.
+    by_class: Vec<Sums>,
+    /// Each concept's sum over all rows.
+    totals: Vec<f64>,
+    rows: usize,
     pub class_rows: Vec<usize>,
     correlations: Correlations,
 }
@@ -40,7 +56,9 @@ impl<'a> Profiles<'a> {
             model: reasoner.model,
             has_concept_labels: reasoner.file.named() > 0,
             top: vec![vec![]; spec.concepts()],
-            contributions: vec![0.0; spec.outputs() * spec.concepts()],
+            by_class: vec![Sums::default(); spec.outputs() * spec.concepts()],
+            totals: vec![0.0; spec.concepts()],
+            rows: 0,
             class_rows: vec![0; spec.outputs()],
             correlations: Correlations::new(spec.named(), spec.settings.unsupervised),
         }
@@ -58,16 +76,27 @@ impl<'a> Profiles<'a> {
             false => labels.classes(),
         };
         classes.iter().for_each(|&class| self.class_rows[class] += 1);
-        for (concept, &value) in reasoning.concepts.iter().enumerate().filter(|(_, x)| **x != 0.0) {
-            let weights = reasoning.relevance_of(concept);
-            // What a concept adds to every class alike means nothing to a softmax.
-            let common = match spec.task.multilabel {
-                true => 0.0,
-                false => weights.iter().sum::<f32>() / weights.len() as f32,
-            };
+        self.rows += 1;
+        // What a concept adds to every class alike means nothing to a softmax.
+        let common = |to_each: &[f32]| match spec.task.multilabel || to_each.is_empty() {
+            true => 0.0,
+            false => quick_sum(to_each) / to_each.len() as f32,
+        };
+        for (concept, &value) in reasoning.concepts.iter().enumerate() {
+            let (weights, offsets) =
+                (reasoning.relevance_of(concept), reasoning.offsets_of(concept));
+            if value == 0.0 && offsets.is_empty() {
+                continue;
+            }
+            self.totals[concept] += f64::from(value);
+            let (common_weight, common_offset) = (common(weights), common(offsets));
             for &class in &classes {
-                self.contributions[class * spec.concepts() + concept] +=
-                    f64::from((weights[class] - common) * value);
+                let weight = weights[class] - common_weight;
+                let offset = offsets.get(class).map_or(0.0, |offset| offset - common_offset);
+                let sums = &mut self.by_class[class * spec.concepts() + concept];
+                sums.value += f64::from(value);
+                sums.contribution += f64::from(weight * value + offset);
+                sums.by_presence += f64::from(weight * value.max(0.0));
             }
         }
     }
@@ -79,8 +108,10 @@ impl<'a> Profiles<'a> {
             self.top.iter_mut().zip(values).filter(|(_, (x, _))| **x != 0.0)
         {
             let place = top.partition_point(|&(other, _)| other >= strength);
-            top.insert(place, (strength, row));
-            top.truncate(TOP_ROWS);
+            if place < TOP_ROWS {
+                top.insert(place, (strength, row));
+                top.truncate(TOP_ROWS);
+            }
         }
     }
 
@@ -90,17 +121,24 @@ impl<'a> Profiles<'a> {
 
     /// The mean over the class's rows; with one label for each row, less that to the average class.
     pub fn contribution(&self, class: usize, concept: usize) -> f64 {
-        self.contributions[class * self.top.len() + concept] / self.class_rows[class].max(1) as f64
+        self.by_class[class * self.top.len() + concept].contribution
+            / self.class_rows[class].max(1) as f64
     }
 
+    /// The classes that it speaks for: it is stronger in their rows than in others, and its
+    /// presence there raises their logit. Those that gain most come first.
     pub fn classes_served(&self, concept: usize) -> Vec<String> {
-        let gain = |class| self.contribution(class, concept);
-        let classes =
-            descending((0..self.class_rows.len()).map(gain)).into_iter().take(TOP_CLASSES);
-        classes
-            .filter(|&class| gain(class) > 0.0)
-            .map(|class| self.model.class_name(class))
-            .collect()
+        let usual = self.totals[concept] / self.rows as f64;
+        let gain = |(class, &rows): (usize, &usize)| {
+            let (sums, rows) = (self.by_class[class * self.top.len() + concept], rows as f64);
+            let is_typical = sums.value / rows > usual.max(0.0);
+            if is_typical && sums.contribution > 0.0 { sums.by_presence / rows } else { 0.0 }
+        };
+        let gains: Vec<_> = self.class_rows.iter().enumerate().map(gain).collect();
+        let classes = descending(gains.iter().copied());
+        let least = (LEAST_SERVICE * gains[classes[0]]).max(0.0);
+        let served = classes.into_iter().take(TOP_CLASSES).filter(|&class| gains[class] > least);
+        served.map(|class| self.model.class_name(class)).collect()
     }
 
     /// The named concept that goes most with an unsupervised one, and their correlation.
@@ -108,8 +146,8 @@ impl<'a> Profiles<'a> {
         let named = self.model.spec.named();
         let unit = concept.checked_sub(named)?;
         let all = (0..named).filter_map(|d| Some((d, self.correlations.between(d, unit)?)));
-        let (closest, correlation) = all.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
-        Some((self.model.concept_name(closest), correlation))
+        let (closest, correlation) = all.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (correlation >= LEAST_CORRELATION).then(|| (self.model.concept_name(closest), correlation))
     }
 
     pub(super) fn unsupervised(&self, means: &Means) -> Vec<UnsupervisedConcept> {
@@ -126,4 +164,12 @@ impl<'a> Profiles<'a> {
         };
         (self.model.spec.named()..self.top.len()).map(describe).collect()
     }
+}
+
+/// Adds in several lanes at once, which a plain sum may not do, as it must keep its order.
+fn quick_sum(values: &[f32]) -> f32 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let lanes =
+        chunks.iter().fold([0.0; 8], |sums, chunk| std::array::from_fn(|i| sums[i] + chunk[i]));
+    lanes.iter().chain(rest).sum()
 }

@@ -1,98 +1,41 @@
 //! The rule that turns the ablations into a finding, and the words for it.
 
-use super::Ablations;
-use super::ablation::AblationTally;
+use super::ablation::{AblationTally, CLEAR_FALL};
+use super::learning::{LEARNED_AUC, LearningTally};
+use super::{Ablations, Finding, Learning, Metric};
 use crate::data::Dataset;
-use crate::inference::{Reasoner, RowLabels, Rows, Selection};
-use crate::metrics::percent;
+use crate::inference::{Means, Reasoner, Reasoning, RowLabels, Rows, Selection};
+use crate::metrics::{decimal, percent};
 use crate::model::{Model, Network};
 use crate::plan::Device;
 use anyhow::Result;
 use serde::Serialize;
 
-/// Below this ROC-AUC, the named concepts do not follow their labels.
-const LEARNED_AUC: f64 = 0.6;
-/// The least share of a constant guess's errors that a model must avoid to be judged at all.
-const LEAST_SKILL: f64 = 0.05;
+/// Limits on reliance.
 const BYPASSED_BELOW: f64 = 0.1;
 const WEAK_BELOW: f64 = 0.3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Finding {
-    Used,
-    Weak,
-    Bypassed,
-    /// The named units may carry the class, but not as the concepts that they are named for.
-    Unlearned,
-    Unclear,
-    Unnamed,
-}
-
-impl Finding {
-    pub fn headline(self) -> &'static str {
-        match self {
-            Self::Used => "The model uses its named concepts",
-            Self::Weak => "The model leans only weakly on its named concepts",
-            Self::Bypassed => "The model bypasses its named concepts",
-            Self::Unlearned => "The named concepts are bypassed, as they were not learned",
-            Self::Unclear => "The model has learned too little to be judged",
-            Self::Unnamed => "The model has no named concepts to check",
-        }
-    }
-
-    pub fn advice(self) -> &'static [&'static str] {
-        match self {
-            Self::Used | Self::Unnamed => &[],
-            Self::Weak | Self::Bypassed => &[
-                "Raise --beta tenfold, so that θ varies less with the features.",
-                "Raise --drop-unsupervised or --swap, so that training leans on the named concepts more.",
-                "Lower --unsupervised or --winners, to leave less room beside the named concepts.",
-                "Train --model cbm, which has no way around, to see what these concepts can score.",
-            ],
-            Self::Unlearned => &[
-                "Check that the concept labels belong to these rows, and are in the same order.",
-                "Raise --lambda or --epochs, or extract features in which the concepts show.",
-            ],
-            Self::Unclear => {
-                &["Train for more --epochs, or check the labels with `engine inspect`."]
-            }
-        }
-    }
-}
+/// The most of the named contributions that unlearned concepts may carry.
+const MOST_UNLEARNED: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
     pub split: Selection,
     pub rows: usize,
+    /// In accuracy, or mF1.
     #[serde(flatten)]
     pub scores: Ablations,
-    /// The share of the lead over a constant guess that is lost with the named concepts at their means.
-    pub reliance: Option<f64>,
+    /// The same in balanced accuracy, where one class has most of the rows.
+    pub balanced: Option<Ablations>,
+    #[serde(flatten)]
+    pub learning: Learning,
     pub bypassed: bool,
     #[serde(rename = "verdict")]
     pub finding: Finding,
+    pub advice: Vec<&'static str>,
 }
 
 impl Verdict {
-    pub fn new(split: Selection, rows: usize, scores: Ablations) -> Self {
-        let lead = scores.accuracy - scores.constant_guess;
-        let reliance = (scores.named_at_mean)
-            .filter(|_| lead > LEAST_SKILL * (1.0 - scores.constant_guess))
-            .map(|at_mean| ((scores.accuracy - at_mean) / lead).clamp(0.0, 1.0));
-        let finding = match reliance {
-            _ if scores.named_at_mean.is_none() => Finding::Unnamed,
-            _ if scores.concept_auc.is_some_and(|auc| auc < LEARNED_AUC) => Finding::Unlearned,
-            None => Finding::Unclear,
-            Some(..BYPASSED_BELOW) => Finding::Bypassed,
-            Some(..WEAK_BELOW) => Finding::Weak,
-            Some(_) => Finding::Used,
-        };
-        let bypassed = matches!(finding, Finding::Bypassed | Finding::Unlearned);
-        Self { split, rows, scores, reliance, bypassed, finding }
-    }
-
-    /// The audit without its curves, for the training data. `None` for a model without a bottleneck.
+    /// The audit without its slower parts. `None` for a model without a bottleneck.
     pub fn on(
         chosen: &Rows,
         model: &Model,
@@ -102,58 +45,124 @@ impl Verdict {
         if !Network::new(&model.spec).has_bottleneck() {
             return Ok(None);
         }
-        let (split, rows) = (chosen.selection, &chosen.scored);
         let mut reasoner = Reasoner::new(model, device, file)?;
         let means = reasoner.means(&chosen.training)?;
-        let mut tally = AblationTally::new(&model.spec, &means, rows.len());
-        let mut labels = RowLabels::new(file, &model.spec);
-        reasoner.run(rows, |row, reasoning| {
-            tally.add(reasoning, &reasoning.logits(), labels.read(row));
+        Self::reach(&mut reasoner, chosen, &means, |_, _, _, _| {}).map(Some)
+    }
+
+    /// `also` sees each row with its logits and labels, so that one pass can serve other checks too.
+    pub(super) fn reach(
+        reasoner: &mut Reasoner,
+        chosen: &Rows,
+        means: &Means,
+        mut also: impl FnMut(usize, Reasoning, &[f32], &RowLabels),
+    ) -> Result<Self> {
+        let (model, file, spec) = (reasoner.model, reasoner.file, &reasoner.model.spec);
+        let mut ablations = AblationTally::new(spec, means);
+        let (mut learning, mut labels) =
+            (LearningTally::new(spec.named()), RowLabels::new(file, spec));
+        reasoner.run(&chosen.scored, |row, reasoning| {
+            let (logits, labels) = (reasoning.logits(), labels.read(row));
+            ablations.add(reasoning, &logits, labels, file.group(row));
+            learning.add(reasoning, &logits, labels);
+            also(row, reasoning, &logits, labels);
             Ok(())
         })?;
-        Ok(Some(Self::new(split, rows.len(), tally.finish())))
+        let ((scores, balanced), learning) = (ablations.finish(), learning.finish(model));
+        let judged = balanced.as_ref().unwrap_or(&scores);
+        let finding = match judged.reliance {
+            _ if spec.named() == 0 => Finding::Unnamed,
+            _ if most_are_unlearned(&learning) => Finding::Unlearned,
+            None => Finding::Unclear,
+            _ if scores.truth_hurts() || judged.truth_hurts() => Finding::Leaky,
+            Some(..BYPASSED_BELOW) => Finding::Bypassed,
+            _ if learning.unlearned_share > Some(MOST_UNLEARNED) => Finding::Unlearned,
+            Some(..WEAK_BELOW) => Finding::Weak,
+            Some(_) => Finding::Used,
+        };
+        Ok(Self {
+            split: chosen.selection,
+            rows: chosen.scored.len(),
+            scores,
+            balanced,
+            learning,
+            bypassed: matches!(finding, Finding::Bypassed | Finding::Leaky | Finding::Unlearned),
+            finding,
+            advice: finding.advice(spec.kind()),
+        })
+    }
+
+    /// The scores that the finding rests on.
+    pub fn judged(&self) -> &Ablations {
+        match &self.balanced {
+            Some(balanced) if self.finding != Finding::Leaky || balanced.truth_hurts() => balanced,
+            _ => &self.scores,
+        }
     }
 
     /// The figures behind the finding, as the second half of a sentence.
     pub fn evidence(&self) -> String {
-        let metric = self.scores.metric;
+        let (scores, learning) = (self.judged(), &self.learning);
         let split =
             if self.split == Selection::All { "overall".into() } else { self.split.to_string() };
-        let show = |score| metric.show(score);
-        let own = show(self.scores.accuracy);
-        match (self.finding, self.scores.named_at_mean, self.scores.concept_auc) {
-            (Finding::Unlearned, _, Some(auc)) => {
-                format!("their {split} ROC-AUC is {auc:.2}, where chance is 0.50")
-            }
-            (Finding::Unclear, ..) => format!(
-                "its {split} {metric} is {own}, and a constant guess gets {}",
-                show(self.scores.constant_guess)
+        let (metric, show) = (scores.metric, |score| scores.metric.show(score));
+        let (own, given) = (show(scores.accuracy), scores.true_concepts.map(show));
+        match (self.finding, scores.named_at_mean) {
+            (Finding::Unlearned, _) if most_are_unlearned(learning) => format!(
+                "their {split} ROC-AUC is {:.2}, where chance is 0.50",
+                learning.pre_activation_auc.unwrap_or_default()
             ),
-            (_, Some(at_mean), _) => {
-                let given = self.scores.true_concepts.map(show);
-                let given = given.map(|score| format!(", and to {score} with the true ones"));
-                format!(
-                    "{split} {metric} goes from {own} to {} without them{}",
-                    show(at_mean),
-                    given.unwrap_or_default()
-                )
-            }
-            (_, None, _) => format!(
+            (Finding::Unlearned, _) => format!(
+                "{} of the named contributions come from the {} whose {split} ROC-AUC is under {LEARNED_AUC}",
+                percent(learning.unlearned_share),
+                learning.unlearned_concepts.len()
+            ),
+            (Finding::Leaky, _) => format!(
+                "{split} {metric} falls from {own} to {} when the true ones are given",
+                given.unwrap_or_default()
+            ),
+            (Finding::Unclear, _) => format!(
+                "its {split} {metric} is {own}, and a constant guess gets {}",
+                show(scores.constant_guess)
+            ),
+            (_, Some(at_mean)) => format!(
+                "{split} {metric} goes from {own} to {} without them{}",
+                show(at_mean),
+                given
+                    .map(|score| format!(", and to {score} with the true ones"))
+                    .unwrap_or_default()
+            ),
+            (_, None) => format!(
                 "{split} {metric} goes from {own} to {} with θ fixed",
-                show(self.scores.theta_fixed)
+                show(scores.theta_fixed)
             ),
         }
     }
 
     /// The rule, and where this model stands by it.
     pub fn rule(&self) -> String {
-        let (bypassed, weak) = (100.0 * BYPASSED_BELOW, 100.0 * WEAK_BELOW);
+        let [bypassed, weak, fall, unlearned] =
+            [BYPASSED_BELOW, WEAK_BELOW, CLEAR_FALL, MOST_UNLEARNED].map(|share| 100.0 * share);
+        let scores = self.balanced.as_ref().unwrap_or(&self.scores);
+        let why_balanced = match scores.metric {
+            Metric::BalancedAccuracy => {
+                "One class has most of the rows, so the score is balanced accuracy. "
+            }
+            _ => "",
+        };
         format!(
-            "Reliance is the share of the model's lead over a constant guess that it loses with the \
-             named concepts at their means: here {}. Under {bypassed:.0}% they are bypassed, and under \
-             {weak:.0}% weak. They also count as bypassed if their ROC-AUC is under {LEARNED_AUC}: here {}.",
-            percent(self.reliance),
-            crate::metrics::decimal(self.scores.concept_auc)
+            "{why_balanced}Reliance is the share of the model's lead over a constant guess that it loses \
+             with the named concepts at their means: here {}. Under {bypassed:.0}% they are bypassed, and \
+             under {weak:.0}% weak. They leak if the true ones lower the score by over {fall:.0} points and two \
+             standard errors. They are unlearned if their mean ROC-AUC is under {LEARNED_AUC} (here {}), or if \
+             those under it carry over {unlearned:.0}% of the named contributions (here {}).",
+            percent(scores.reliance),
+            decimal(self.learning.pre_activation_auc),
+            percent(self.learning.unlearned_share)
         )
     }
+}
+
+fn most_are_unlearned(learning: &Learning) -> bool {
+    learning.pre_activation_auc.is_some_and(|auc| auc < LEARNED_AUC)
 }

@@ -17,6 +17,6 @@ pub use corrections::Corrections;
 pub use evaluate::{evaluate, evaluate_corrected};
 pub use forward::{Forward, NotFinite, Prediction, batch_rows, load};
 pub use labels::RowLabels;
-pub use predictions::{Format, predict, predict_corrected, write_predictions};
+pub use predictions::{Format, Predictions, predict, predict_corrected};
 pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};
 pub use rows::{Rows, Selection};

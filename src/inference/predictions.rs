@@ -42,50 +42,91 @@ pub fn predict_corrected(
     file.check_unchanged().and(visited)
 }
 
-pub fn write_predictions(
-    model: &Model,
-    device: &dyn Device,
-    file: &Dataset,
-    format: Format,
-    out: &mut dyn Write,
-) -> Result<()> {
-    match format {
-        Format::Csv => write_csv(model, device, file, out),
-        Format::Jsonl => write_json_lines(model, device, file, out),
-    }
+/// What [`predict_corrected`] takes, for writing its results.
+pub struct Predictions<'a> {
+    pub model: &'a Model,
+    pub device: &'a dyn Device,
+    pub file: &'a Dataset<'a>,
+    pub corrections: Option<&'a Corrections>,
 }
 
-fn write_csv(
-    model: &Model,
-    device: &dyn Device,
-    file: &Dataset,
-    out: &mut dyn Write,
-) -> Result<()> {
-    let multilabel = model.spec.task.multilabel;
-    let mut headings = vec!["row".to_owned()];
-    headings.extend(file.ids().map(|_| "id".into()));
-    if multilabel {
-        headings.push("labels".into());
-        headings.extend(model.output_names().iter().map(|name| format!("confidence:{name}")));
-    } else {
-        headings.extend(["class".into(), "confidence".into()]);
-    }
-    headings.extend(model.unit_names());
+impl Predictions<'_> {
+    pub fn write_csv(&self, all_probabilities: bool, out: &mut dyn Write) -> Result<()> {
+        let Self { model, device, file, corrections } = *self;
+        let multilabel = model.spec.task.multilabel;
+        let mut headings = vec!["row".to_owned()];
+        headings.extend(file.ids().map(|_| "id".into()));
+        if multilabel {
+            headings.push("labels".into());
+            headings.extend(model.output_names().iter().map(|name| format!("confidence:{name}")));
+        } else {
+            headings.extend(["class".into(), "confidence".into()]);
+        }
+        headings.extend(model.unit_names());
+        let appended = 0..if all_probabilities { model.spec.outputs() } else { 0 };
+        headings.extend(
+            appended.clone().map(|class| format!("probability:{}", model.class_name(class))),
+        );
 
-    let mut writer = csv::Writer::from_writer(out);
-    write_cells(&mut writer, distinct(headings).iter().map(|name| spreadsheet(name)))?;
-    predict(model, device, file, |row, Prediction { logits, concepts, .. }| {
-        let answer = Answer::new(logits, multilabel);
-        let shown = if multilabel { 0..logits.len() } else { answer.best..answer.best + 1 };
-        let numbers = answer.probabilities[shown].iter().chain(concepts).map(f32::to_string);
-        let id = file.ids().map(|ids| spreadsheet(&ids[row]));
-        let class = spreadsheet(&answer.names(model).join("; "));
-        write_cells(
-            &mut writer,
-            [row.to_string()].into_iter().chain(id).chain([class]).chain(numbers),
+        let mut writer = csv::Writer::from_writer(out);
+        write_cells(&mut writer, distinct(headings).iter().map(|name| spreadsheet(name)))?;
+        predict_corrected(
+            model,
+            device,
+            file,
+            corrections,
+            |row, Prediction { logits, concepts, .. }| {
+                let answer = Answer::new(logits, multilabel);
+                let shown = if multilabel { 0..logits.len() } else { answer.best..answer.best + 1 };
+                let numbers = answer.probabilities[shown].iter().chain(concepts);
+                let numbers =
+                    numbers.chain(&answer.probabilities[appended.clone()]).map(f32::to_string);
+                let id = file.ids().map(|ids| spreadsheet(&ids[row]));
+                let class = spreadsheet(&answer.names(model).join("; "));
+                write_cells(
+                    &mut writer,
+                    [row.to_string()].into_iter().chain(id).chain([class]).chain(numbers),
+                )
+            },
+        )?;
+        Ok(writer.flush()?)
+    }
+
+    pub fn write_json_lines(&self, out: &mut dyn Write) -> Result<()> {
+        let Self { model, device, file, corrections } = *self;
+        let (outputs, units) = (distinct(model.output_names()), distinct(model.unit_names()));
+        let multilabel = model.spec.task.multilabel;
+        predict_corrected(
+            model,
+            device,
+            file,
+            corrections,
+            |row, Prediction { logits, concepts, .. }| {
+                let answer = Answer::new(logits, multilabel);
+                let Answer { probabilities, best, .. } = &answer;
+                let decision = match multilabel {
+                    true => Decision::Multi {
+                        labels: answer.names(model),
+                        confidence: ByName(&outputs, probabilities),
+                    },
+                    false => Decision::Single {
+                        class: model.class_name(*best),
+                        class_index: *best,
+                        confidence: probabilities[*best],
+                    },
+                };
+                let id = file.ids().map(|ids| ids[row].as_str());
+                let line = JsonLine {
+                    row,
+                    id,
+                    decision,
+                    probabilities,
+                    concepts: ByName(&units, concepts),
+                };
+                Ok(writeln!(out, "{}", serde_json::to_string(&line)?)?)
+            },
         )
-    })?;
-    Ok(writer.flush()?)
+    }
 }
 
 /// Unwraps the writer's error, so that a closed pipe can be told from other failures.
@@ -124,33 +165,4 @@ impl Serialize for ByName<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().zip(self.1))
     }
-}
-
-fn write_json_lines(
-    model: &Model,
-    device: &dyn Device,
-    file: &Dataset,
-    out: &mut dyn Write,
-) -> Result<()> {
-    let (outputs, units) = (distinct(model.output_names()), distinct(model.unit_names()));
-    let multilabel = model.spec.task.multilabel;
-    predict(model, device, file, |row, Prediction { logits, concepts, .. }| {
-        let answer = Answer::new(logits, multilabel);
-        let Answer { probabilities, best, .. } = &answer;
-        let decision = match multilabel {
-            true => Decision::Multi {
-                labels: answer.names(model),
-                confidence: ByName(&outputs, probabilities),
-            },
-            false => Decision::Single {
-                class: model.class_name(*best),
-                class_index: *best,
-                confidence: probabilities[*best],
-            },
-        };
-        let id = file.ids().map(|ids| ids[row].as_str());
-        let line =
-            JsonLine { row, id, decision, probabilities, concepts: ByName(&units, concepts) };
-        Ok(writeln!(out, "{}", serde_json::to_string(&line)?)?)
-    })
 }

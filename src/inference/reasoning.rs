@@ -44,6 +44,11 @@ impl Reasoning<'_> {
         &self.relevance[concept * self.bias.len()..][..self.bias.len()]
     }
 
+    /// What one concept adds to each output whatever its value. Empty in most models.
+    pub fn offsets_of(&self, concept: usize) -> &[f32] {
+        self.offsets.chunks(self.bias.len()).nth(concept).unwrap_or_default()
+    }
+
     /// What one concept adds to one logit.
     pub fn contribution(&self, concept: usize, output: usize) -> f32 {
         let pair = concept * self.bias.len() + output;

@@ -66,6 +66,20 @@ impl CountTally {
         }
     }
 
+    pub fn without(&self, part: &Self) -> Self {
+        let rest = |(all, part): (&Counts, &Counts)| Counts {
+            known: all.known - part.known,
+            actual: all.actual - part.actual,
+            predicted: all.predicted - part.predicted,
+            hits: all.hits - part.hits,
+        };
+        Self {
+            labels: self.labels.iter().zip(&part.labels).map(rest).collect(),
+            row_f1_sum: self.row_f1_sum - part.row_f1_sum,
+            rows_with_f1: self.rows_with_f1 - part.rows_with_f1,
+        }
+    }
+
     pub fn f1_by_label(&self) -> Vec<Option<f64>> {
         self.labels.iter().map(|counts| counts.f1()).collect()
     }

@@ -70,6 +70,16 @@ impl TaskTally {
         }
     }
 
+    /// As if the rows that `part` has seen had not been added.
+    pub fn without(&self, part: &Self) -> Self {
+        let (rows, top5) = (self.rows - part.rows, self.top5 - part.top5);
+        Self { multilabel: self.multilabel, rows, top5, counts: self.counts.without(&part.counts) }
+    }
+
+    pub fn classes_seen(&self) -> usize {
+        self.counts.labels.iter().filter(|class| class.actual > 0).count()
+    }
+
     pub fn macro_f1(&self) -> Option<f64> {
         self.counts.mean_of(Counts::f1)
     }

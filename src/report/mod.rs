@@ -148,7 +148,7 @@ fn describe(model: &Model) -> String {
 fn tone(finding: &Finding) -> &'static str {
     match finding {
         Finding::Used => "good",
-        Finding::Bypassed | Finding::Unlearned => "bad",
+        Finding::Bypassed | Finding::Leaky | Finding::Unlearned => "bad",
         Finding::Weak | Finding::Unclear | Finding::Unnamed => "unsure",
     }
 }

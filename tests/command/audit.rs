@@ -1,5 +1,8 @@
 use crate::common::{assert_mentions, demo_contents};
 use crate::sandbox::{Sandbox, list, number};
+use approx::assert_abs_diff_eq;
+use cbm_auc::data::{LabelValues, Task};
+use cbm_auc::metrics::{Leakage, LeakageTally};
 use rand::Rng;
 
 const AUDIT: &str = "audit run --features data.bin";
@@ -54,4 +57,106 @@ fn labels_that_follow_the_class_get_a_note_and_unsupervised_concepts_a_descripti
             && unit["closest"].is_string(),
         "{unit}"
     );
+}
+
+#[test]
+fn a_cbm_that_squeezes_the_class_through_too_few_concepts_is_leaky() {
+    let sandbox = Sandbox::with(&demo_contents(2400))
+        .trained("--model cbm --named 3 --swap 0 --lambda 0.3 --concept-loss mse");
+    let audit = sandbox.json(AUDIT);
+    assert!(audit["verdict"] == "leaky" && audit["bypassed"] == true, "{audit}");
+    assert!(number(&audit["true_concepts_only"]) < number(&audit["accuracy"]) - 0.1, "{audit}");
+    assert!(number(&audit["ctl"]) > 0.03, "{audit}");
+    let text = sandbox.ok(AUDIT);
+    assert_mentions(&text, &["leak", "--cbm-training independent"]);
+    assert!(!text.contains("--unsupervised"), "a cbm does not take it:\n{text}");
+}
+
+#[test]
+fn concepts_with_the_labels_of_other_rows_are_named() {
+    let (mut contents, mut random) = (demo_contents(2400), cbm_auc::random::stream(0, "labels", 0));
+    for row in contents.concepts.chunks_mut(10) {
+        [0, 3, 5, 8].into_iter().for_each(|concept| row[concept] = random.random::<bool>().into());
+    }
+    let audit = Sandbox::with(&contents).trained("--model cbm").json(AUDIT);
+    let names = ["wings::feathered", "scales::green", "tail::forked", "breath::frost"];
+    assert_eq!(list(&audit["unlearned_concepts"]), names);
+    assert!(number(&audit["concept_auc"]) > 0.7 && audit["bypassed"] == true, "{audit}");
+}
+
+#[test]
+fn a_rare_class_is_judged_by_balanced_accuracy() {
+    let mut contents = demo_contents(2400);
+    let is_rare = |concepts: &[f32]| usize::from(concepts[0] == 1.0 && concepts[9] == 1.0);
+    contents.labels = LabelValues::Single(contents.concepts.chunks(10).map(is_rare).collect());
+    contents.class_names = None;
+    let sandbox = Sandbox::with(&contents).trained("--model cbm");
+    let (audit, scores) = (sandbox.json(AUDIT), sandbox.json("eval run --features data.bin"));
+    let balanced = &audit["balanced"];
+    assert_eq!(
+        [&audit["accuracy"], &balanced["accuracy"]],
+        [&scores["accuracy"], &scores["balanced_accuracy"]]
+    );
+    assert!(balanced["constant_guess"] == 0.5 && balanced["named_at_mean"] == 0.5, "{audit}");
+    assert!(audit["verdict"] == "used" && audit["true_concepts_only_balanced"] == 1.0, "{audit}");
+    assert_mentions(&sandbox.ok(AUDIT), &["test balanced accuracy goes from"]);
+}
+
+#[test]
+fn a_model_no_better_than_a_constant_guess_is_said_to_be_so_first() {
+    let mut contents = demo_contents(600);
+    contents.features.fill(1.0);
+    contents.labels = LabelValues::Single((0..600).map(|row| usize::from(row % 7 == 0)).collect());
+    contents.class_names = Some(vec!["well".into(), "ill".into()]);
+    let text = Sandbox::with(&contents).trained("").ok("eval run --features data.bin");
+    assert_mentions(text.lines().next().unwrap(), &["no better than a constant guess", "\"well\""]);
+    assert!(!text.contains("top-5"), "{text}");
+}
+
+/// The leakage of two concepts, which are fair coins, in a task of four classes that is independent of them.
+fn leakage(predict: impl Fn([f32; 2], usize, f32) -> [f32; 2]) -> [f64; 2] {
+    let mut random = cbm_auc::random::stream(0, "coins", 0);
+    let mut tally = LeakageTally::new(Task { outputs: 4, multilabel: false }, 2);
+    for row in 0..8000 {
+        let (labels, class) = ([(); 2].map(|()| random.random::<bool>().into()), row % 4);
+        let targets: Vec<_> = (0..4).map(|other| f32::from(other == class)).collect();
+        tally.add(&predict(labels, class, random.random()), &labels, &targets);
+    }
+    let Leakage { ctl, icl } = tally.scores();
+    [ctl.unwrap(), icl.unwrap()]
+}
+
+#[test]
+fn the_leakage_scores_are_right_where_the_answer_is_known() {
+    let check =
+        |found: [f64; 2], due: [f64; 2]| assert_abs_diff_eq!(found[..], due[..], epsilon = 0.005);
+    assert_eq!(leakage(|labels, _, _| labels), [0.0, 0.0]);
+    check(leakage(|[a, b], _, noise| [a + noise, b]), [0.0, 0.0]);
+    // One concept of two hides one of the task's two bits in a tiny change.
+    check(leakage(|[a, b], class, _| [a + 0.001 * (class % 2) as f32, b]), [0.25, 0.0]);
+    check(leakage(|[a, _], _, _| [a, a]), [0.0, 1.0]);
+    check(leakage(|_, class, _| [class as f32; 2]), [1.0, 1.0]);
+}
+
+#[test]
+fn an_unsupervised_concept_serves_only_classes_in_which_it_is_strong() {
+    let sandbox = Sandbox::new().trained("");
+    let audit = sandbox.json(&format!("{AUDIT} --split all"));
+    let lines = sandbox.ok("predict run --features data.bin --format jsonl");
+    let rows: Vec<serde_json::Value> = lines.lines().map(|line| line.parse().unwrap()).collect();
+    let classes = demo_contents(8).class_names.unwrap();
+    let mut checked = 0;
+    for unit in list(&audit["unsupervised"]) {
+        let value =
+            |row: &serde_json::Value| number(&row["concepts"][unit["concept"].as_str().unwrap()]);
+        let usual = rows.iter().map(value).sum::<f64>() / 600.0;
+        for name in list(&unit["classes"]) {
+            let class = classes.iter().position(|class| class == name).unwrap();
+            let own = rows.iter().skip(class).step_by(8).map(value).sum::<f64>() / 75.0;
+            assert!(own > usual.max(0.0), "{unit}");
+            checked += 1;
+        }
+        assert!(unit["closest"].is_null() || number(&unit["correlation"]) > 0.0, "{unit}");
+    }
+    assert!(checked > 3);
 }

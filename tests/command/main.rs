@@ -11,6 +11,7 @@ mod audit;
 mod bad_input;
 mod compare;
 mod contract;
+mod corrections;
 mod explain;
 mod formats;
 mod held_out;

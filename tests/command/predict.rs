@@ -88,3 +88,18 @@ fn a_file_that_does_not_suit_the_model_gets_both_sides_named() {
     sandbox.refuses("predict run --features data.bin -o ./data.bin", 2, &["one of the inputs"]);
     assert!(!sandbox.path("p.csv").exists());
 }
+
+#[test]
+fn probabilities_come_after_the_other_columns() {
+    let sandbox = Sandbox::new().trained("");
+    sandbox.ok("predict run --features data.bin -o plain.csv");
+    sandbox.ok("predict run --features data.bin -o p.csv --probabilities");
+    let (plain, table) = (records(&sandbox, "plain.csv"), records(&sandbox, "p.csv"));
+    let width = plain[0].len();
+    assert!(plain.iter().zip(&table).all(|(a, b)| a.iter().eq(b.iter().take(width))));
+    assert_eq!((&table[0][width], table[0].len()), ("probability:Cinder drake", width + 8));
+    let lines = sandbox.ok("predict run --features data.bin --format jsonl");
+    let line: Value = lines.lines().next().unwrap().parse().unwrap();
+    let cells: Vec<f64> = table[1].iter().skip(width).map(|cell| cell.parse().unwrap()).collect();
+    assert_eq!(list(&line["probabilities"]), cells);
+}

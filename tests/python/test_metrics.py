@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from conftest import engine
 from safetensors.numpy import load_file, save_file
-from sklearn import linear_model, metrics
+from sklearn import linear_model, metrics, multiclass
 
 ROWS, CLASSES, CONCEPTS = 500, 9, 5
 TRAIN, TEST = slice(0, 300), slice(300, None)
@@ -199,3 +199,23 @@ def test_withheld_concepts_are_matched_with_unsupervised_units(tmp_path):
         r2=np.mean([best_square(label, c) for label in truth.T]),
         withheld_r2=np.mean([best_square(label, c[:, 2:]) for label in withheld]),
     )
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_the_true_concepts_alone_score_as_logistic_regression(tmp_path, multilabel):
+    rng = np.random.default_rng(0)
+    c = (rng.random((2000, 12)) < 0.3).astype("f4")
+    noisy = c @ rng.normal(size=(12, 4)) + rng.normal(size=(2000, 4))
+    y = (noisy > 0.5).astype("u1") if multilabel else noisy.argmax(1)
+    x, split = c + rng.normal(size=c.shape).astype("f4"), np.repeat([0, 2], 1000)
+    tensors = {"features": x, "labels": y, "concepts": c, "split": split}
+    save_file(tensors, tmp_path / "data.bin")
+    inputs = [tmp_path / "run", "--features", tmp_path / "data.bin"]
+    engine("train", "--out", *inputs, "--model", "cbm", "--epochs", 5)
+    audit = engine("audit", *inputs)
+
+    head = linear_model.LogisticRegression(tol=1e-8, max_iter=1000)
+    head = multiclass.OneVsRestClassifier(head) if multilabel else head
+    answers = head.fit(c[:1000], y[:1000]).predict(c[1000:])
+    expected = f1(y[1000:], answers, "macro" if multilabel else "micro")
+    assert audit["true_concepts_only"] == pytest.approx(expected, abs=0.003)
