@@ -8,7 +8,9 @@ use crate::metrics::Scores;
 use crate::model::Model;
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
-use crate::train::{Event, Job, Observer, Origin, Outcome, Profile, Run, RunFolder, Trainer};
+use crate::train::{
+    Event, Job, Observer, Origin, Outcome, Profile, Run, RunFolder, Trainer, choose_adapter,
+};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
 
@@ -81,6 +83,7 @@ impl<'a> Training<'a> {
         job.warnings().into_iter().for_each(|text| observer.warn(text));
         let operands =
             precision.choose(device, &job.spec.settings, &mut |text| observer.warn(text))?;
+        let job = choose_adapter(job, &request.flags, device, operands, observer)?;
         observer.observe(Event::Prepared { job: &job, device, operands });
         Ok(Self { job, request, device, operands })
     }

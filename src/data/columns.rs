@@ -10,9 +10,11 @@ const SAMPLE_VALUES: usize = 1 << 20;
 /// A value is wild beyond this many of its column's typical distances from the median. For normal
 /// data that is 46 standard deviations, so only placeholders and mistakes get there.
 const WILD_DISTANCES: f32 = 40.0;
+/// In an embedding it must also be this many times the largest distance in a typical row.
+const WILD_PEAKS: f32 = 12.0;
 /// From this width, the columns are taken for one embedding, in which no column has a unit of its
 /// own. A column that is nearly always quiet may then be as loud as the others now and then.
-const EMBEDDING_WIDTH: usize = 128;
+pub const EMBEDDING_WIDTH: usize = 128;
 
 /// Of the values that are not wild.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,7 +92,10 @@ impl Columns {
         const RANGES: f32 = 3.0;
         let mut ranges: Vec<_> =
             self.highest.iter().zip(&self.lowest).map(|(h, l)| h - l).collect();
-        lift_quiet_columns(&mut ranges);
+        if ranges.len() >= EMBEDDING_WIDTH {
+            let floor = usual(&ranges, 0.9).min(RANGES * usual(&ranges, 0.5));
+            ranges.iter_mut().for_each(|range| *range = range.max(floor));
+        }
         let floors: Vec<_> = self.lowest.iter().zip(&ranges).map(|(l, r)| l - RANGES * r).collect();
         let ceilings: Vec<_> =
             self.highest.iter().zip(&ranges).map(|(h, r)| h + RANGES * r).collect();
@@ -120,7 +125,7 @@ pub(super) fn sample(data: &Dataset, rows: &[usize], most: usize) -> Vec<f32> {
 }
 
 /// The value that `share` of the others lie below.
-pub(super) fn quantile(values: &mut [f32], share: f64) -> f32 {
+pub fn quantile(values: &mut [f32], share: f64) -> f32 {
     let place = ((values.len() - 1) as f64 * share) as usize;
     *values.select_nth_unstable_by(place, f32::total_cmp).1
 }
@@ -140,17 +145,23 @@ fn bulk(data: &Dataset, rows: &[usize]) -> (Vec<f32>, Vec<f32>) {
         (median, if known { WILD_DISTANCES * quantile(&mut values, 0.75) } else { f32::INFINITY })
     };
     let (medians, mut reaches): (Vec<_>, Vec<_>) = (0..data.width()).map(of_column).unzip();
-    lift_quiet_columns(&mut reaches);
+    if data.width() >= EMBEDDING_WIDTH {
+        // After a ReLU a column is tiny in most rows, and in a few as large as any other column.
+        let largest = |row: &[f32]| {
+            row.iter().zip(&medians).map(|(x, median)| (x - median).abs()).fold(0.0, f32::max)
+        };
+        let mut largest: Vec<_> = sample.chunks(data.width()).map(largest).collect();
+        let floor =
+            (WILD_PEAKS * quantile(&mut largest, 0.5)).min(WILD_DISTANCES * usual(&reaches, 0.5));
+        reaches.iter_mut().for_each(|reach| *reach = reach.max(floor));
+    }
     (medians, reaches)
 }
 
-/// In an embedding, gives each column at least the median of the columns' `spans`.
-fn lift_quiet_columns(spans: &mut [f32]) {
-    if spans.len() >= EMBEDDING_WIDTH {
-        let mut known: Vec<_> = spans.iter().copied().filter(|span| span.is_normal()).collect();
-        let usual = if known.is_empty() { 0.0 } else { quantile(&mut known, 0.5) };
-        spans.iter_mut().for_each(|span| *span = span.max(usual));
-    }
+/// A quantile of the spans that are known and not zero.
+fn usual(spans: &[f32], share: f64) -> f32 {
+    let mut known: Vec<_> = spans.iter().copied().filter(|span| span.is_normal()).collect();
+    if known.is_empty() { 0.0 } else { quantile(&mut known, share) }
 }
 
 impl Dataset<'_> {

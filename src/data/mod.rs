@@ -19,7 +19,7 @@ mod values;
 mod warnings;
 
 pub use check::{MAX_CLASSES, MAX_CONCEPTS, MAX_ROWS, MAX_WIDTH};
-pub use columns::{Columns, Outlier};
+pub use columns::{Columns, EMBEDDING_WIDTH, Outlier, quantile};
 pub use contents::{Contents, LabelValues};
 pub use dataset::{Dataset, Parts, Task};
 pub use drift::FeatureSummary;

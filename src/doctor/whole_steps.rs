@@ -23,7 +23,8 @@ impl Case {
         let small = "--preset cub --unsupervised 6 --discriminator-hidden 11 --beta 0.3";
         let arguments: Vec<_> = small.split_whitespace().chain(flags.split_whitespace()).collect();
         let task = Task { outputs: 5, multilabel };
-        let problem = Problem { train_rows: ROWS, features: 37, concepts: 4, task };
+        let problem =
+            Problem { train_rows: ROWS, features: 37, concepts: 4, concept_support: 0.5, task };
         let settings = Flags::parse(&arguments)
             .and_then(|flags| resolve(&flags, problem, None))
             .expect("the flags are valid");

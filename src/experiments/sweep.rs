@@ -122,7 +122,8 @@ impl<'a> Sweep<'a> {
             true_concepts: average("true_concepts"),
             concept_error: average("concept_error"),
             diverged: records.iter().any(|record| record.diverged.is_some()),
-            settings: trial.settings.clone(),
+            // A search on the validation rows may have changed what the flags first resolved to.
+            settings: records[0].settings.clone(),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! The one layer from the features to the concepts, which most models share.
 
-use super::layers::{Layers, Linear, Role, leaky_relu};
-use super::{Concepts, Pass, Spec};
+use super::layers::{LEAKY_SLOPE, Layers, Linear, Role, leaky_relu};
+use super::{Batch, Concepts, Pass, Spec};
 use crate::graph::{Function, Shape, Tensor};
 use crate::settings::{ConceptLoss, Settings};
 
 /// The flags of a model whose named concepts come from this layer.
-pub(super) const NAMED_FLAGS: &[&str] = &["named", "concept-loss", "lambda", "balance-concepts"];
+pub(super) const NAMED_FLAGS: &[&str] =
+    &["named", "concept-loss", "clamp", "lambda", "balance-concepts"];
 
 pub(super) struct ConceptLayer {
     pub linear: Linear,
@@ -16,19 +17,25 @@ pub(super) struct ConceptLayer {
 impl ConceptLayer {
     pub fn new(spec: &Spec, layers: &mut Layers) -> Self {
         let (h, d) = (spec.adapted_width(), spec.concepts());
-        let linear = layers.linear("concepts", h, d, &[Role::ReadsFeatures]);
+        let mut linear = layers.linear("concepts", h, d, &[Role::ReadsFeatures]);
+        if spec.erases() {
+            linear = layers.erase_named(linear, spec.named());
+        }
         Self { linear, settings: spec.settings.clone() }
     }
 
     /// `c`: the named concepts, then the unsupervised ones, of which only the largest stay on.
-    pub fn apply(&self, h: &Tensor, _pass: Pass) -> Concepts {
+    pub fn apply(&self, h: &Tensor, pass: Pass) -> Concepts {
         let z = self.linear.apply(h);
-        let Settings { named, unsupervised, winners, concept_loss, .. } = self.settings;
+        let Settings { named, unsupervised, winners, concept_loss, clamp, nonnegative, .. } =
+            self.settings;
         let activated = match concept_loss {
             ConceptLoss::Bce => z.apply(Function::Sigmoid),
+            ConceptLoss::Mse if clamp => clamped(&z, pass),
             ConceptLoss::Mse => leaky_relu(&z),
         };
-        let winners = &z * z.top_mask(named, winners);
+        let free = if nonnegative { z.apply(Function::Relu) } else { z.clone() };
+        let winners = free * z.top_mask(named, winners);
         let values = match (named, unsupervised) {
             (0, _) => winners,
             (_, 0) => activated,
@@ -38,5 +45,22 @@ impl ConceptLayer {
             }
         };
         Concepts { pre_activations: z, values }
+    }
+
+    pub fn loss(&self, concepts: &Concepts, batch: &Batch) -> Tensor {
+        match self.settings.concept_loss {
+            ConceptLoss::Mse if self.settings.clamp => batch.clamped_concept_loss(concepts),
+            loss => batch.concept_loss(concepts, loss),
+        }
+    }
+}
+
+/// Within 0 to 1. Training keeps a slight slope outside, so that a value there can still be mended.
+fn clamped(z: &Tensor, pass: Pass) -> Tensor {
+    let short_of_one = (z.apply(Function::Relu) * -1.0 + 1.0).apply(Function::Relu);
+    let inside = short_of_one * -1.0 + 1.0;
+    match pass {
+        Pass::Inference => inside,
+        Pass::Training => inside * (1.0 - LEAKY_SLOPE) + z * LEAKY_SLOPE,
     }
 }

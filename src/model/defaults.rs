@@ -1,5 +1,6 @@
 //! Fills in what the flags leave open, from a preset or from the data's shape.
 
+use super::recipe::recipe;
 use super::{KINDS, Kind, Problem, kind_named};
 use crate::error::usage;
 use crate::settings::*;
@@ -32,12 +33,25 @@ pub fn resolve(flags: &Flags, problem: Problem, earlier: Option<&Settings>) -> R
     let base = match (flags.preset, earlier) {
         (Some(preset), _) => paper(preset, named, unsupervised, problem)?,
         (None, Some(run)) => run.clone(),
-        (None, None) => (kind.recipe)(recipe(flags, named, unsupervised, problem), &problem),
+        (None, None) if is_whole_first_release(flags) => Settings { named, ..Settings::default() },
+        (None, None) => (kind.recipe)(recipe(flags, named, unsupervised, &problem), &problem),
     };
     let settings =
         Settings { model: kind.name.into(), ..flags.over(base, |flag| applies(flag, kind)) };
     check(&settings, kind)?;
     Ok(settings)
+}
+
+/// Whether these are all the settings that the first release had, as in the
+/// settings.toml of one of its runs. Such a file goes on meaning what it meant, with no later
+/// addition to the recipe unless a flag asks for it.
+pub fn is_whole_first_release(flags: &Flags) -> bool {
+    const SETTINGS: &str = "model cbm-training decoder named unsupervised winners theta-hidden \
+        discriminator-hidden adapter concept-loss alpha beta lambda stability balance-concepts \
+        normalize swap drop-unsupervised label-smoothing optimizer lr weight-decay schedule epochs \
+        batch-size seed no-shuffle keep";
+    let given = flags.given();
+    SETTINGS.split_whitespace().all(|name| given.iter().any(|flag| flag == name))
 }
 
 /// The flags that were given, are not for this model, and so changed nothing.
@@ -54,6 +68,9 @@ pub(super) fn check(settings: &Settings, kind: &Kind) -> Result<()> {
     let Settings { named, unsupervised, winners, .. } = *settings;
     if winners > unsupervised {
         usage!("--winners is {winners}, more than the {unsupervised} concepts of --unsupervised");
+    }
+    if settings.erase && settings.adapter > 0 {
+        usage!("--erase needs features that stay as they are, so it cannot follow an --adapter");
     }
     if (kind.takes("named") || kind.takes("unsupervised")) && named + unsupervised == 0 {
         usage!("{} needs at least one concept: raise --named or --unsupervised", kind.name);
@@ -85,51 +102,4 @@ fn paper(
             ..cub
         },
     })
-}
-
-/// What all models share without a preset. docs/results.md measures each choice.
-fn recipe(flags: &Flags, named: usize, unsupervised: Option<usize>, problem: Problem) -> Settings {
-    const STEPS: usize = 1500;
-    const FEWEST_UNSUPERVISED: usize = 16;
-    let (outputs, multilabel) = (problem.task.outputs, problem.task.multilabel);
-    // Many classes can be told apart by fewer concepts than there are classes.
-    let enough = outputs.min((155 * outputs).isqrt());
-    let unsupervised =
-        unsupervised.unwrap_or(enough.saturating_sub(named).max(FEWEST_UNSUPERVISED));
-    let paper = Settings::default();
-    let steps_in_epoch = problem.train_rows.div_ceil(flags.batch_size.unwrap_or(paper.batch_size));
-    Settings {
-        named,
-        unsupervised,
-        winners: unsupervised,
-        // A label is often on for several unlike kinds of row, which only θ can bring together.
-        theta_hidden: Widths(vec![if multilabel { 64 } else { 8 }]),
-        discriminator_hidden: 16,
-        // The stability loss is a norm over the outputs.
-        beta: two_digits(if multilabel { 0.02 } else { 1.4 } / (outputs as f64).sqrt()),
-        // The concept loss is a sum over the concepts.
-        lambda: two_digits((12.0 / named as f64).clamp(0.1, 1.0)),
-        stability: Stability::Probes(1),
-        normalize: true,
-        swap: 0.25,
-        label_smoothing: 0.2,
-        lr: 0.005,
-        // A multi-label loss is a mean over the labels, and so pulls less against any penalty.
-        weight_decay: decay_for(if multilabel { 0.5 } else { 3.5 }, &problem),
-        schedule: Schedule::Cosine,
-        epochs: STEPS.div_ceil(steps_in_epoch).clamp(10, 500),
-        // Accuracy levels off early, so the best epoch is often one that does not listen yet.
-        keep: Keep::Last,
-        ..paper
-    }
-}
-
-/// The weight decay of a penalty that is `strength` against the summed loss of all training rows.
-pub(super) fn decay_for(strength: f64, problem: &Problem) -> f64 {
-    two_digits(strength / problem.train_rows.max(2000) as f64)
-}
-
-/// So that a run's settings are easy to read and to type again.
-pub(super) fn two_digits(number: f64) -> f64 {
-    format!("{number:.1e}").parse().expect("it was a number")
 }

@@ -5,11 +5,16 @@ use crate::graph::{Function, Shape, Tensor};
 use crate::random;
 use rand::Rng;
 
-const LEAKY_SLOPE: f64 = 0.01;
+pub(super) const LEAKY_SLOPE: f64 = 0.01;
+
+/// The parameter that is added to the logits, in a model that has one.
+pub const LOGIT_BIAS: &str = "head.bias";
 
 #[derive(Clone)]
 pub struct Parameter {
     pub tensor: Tensor,
+    /// What the model computes with, and is saved with: `tensor`, unless training constrains it.
+    pub in_effect: Tensor,
     /// Its shape in a model file.
     pub dimensions: Vec<usize>,
     /// False for BatchNorm's running statistics.
@@ -62,6 +67,8 @@ pub(super) enum Role {
 /// Makes layers, and lists their parameters.
 #[derive(Default)]
 pub(super) struct Layers {
+    /// Whether constraints apply. A saved model has them in its weights already.
+    pub training: bool,
     pub parameters: Vec<Parameter>,
     pub roles: Vec<(Role, Linear)>,
 }
@@ -75,6 +82,7 @@ impl Layers {
         let tensor = Tensor::state(&name, shape);
         self.parameters.push(Parameter {
             tensor: tensor.clone(),
+            in_effect: tensor.clone(),
             dimensions: dimensions.into(),
             trained,
             start,
@@ -106,6 +114,11 @@ impl Layers {
         };
         self.roles.extend(roles.iter().map(|&role| (role, layer.clone())));
         layer
+    }
+
+    /// For a model whose last layer has no bias of its own.
+    pub fn logit_bias(&mut self, outputs: usize) -> Tensor {
+        self.add(LOGIT_BIAS.into(), &[outputs], Start::At(0.0), true)
     }
 
     pub fn batch_norm(&mut self, name: &str, width: usize) -> BatchNorm {

@@ -8,6 +8,8 @@ use crate::settings::{ConceptLoss, Settings};
 pub struct Batch {
     pub features: Tensor,
     pub multilabel: bool,
+    /// What multiplies the logits in training. It is folded into the weights that are saved.
+    pub logit_gain: f64,
     /// B×K: a distribution over classes, or one probability for each label.
     pub targets: Tensor,
     /// How much each row counts, B×1, or each label of each row, B×K. It is 0 where the target is
@@ -50,6 +52,8 @@ impl Batch {
 
     /// Cross-entropy; with several labels, its mean over them.
     pub(super) fn task_loss(&self, logits: &Tensor) -> Tensor {
+        let logits =
+            &if self.logit_gain == 1.0 { logits.clone() } else { logits * self.logit_gain };
         let each = match self.multilabel {
             true => binary_cross_entropy(logits, &self.targets) * (1.0 / logits.cols() as f64),
             false => logits.log_sum_exp() - (logits * &self.targets).row_sums(),
@@ -64,6 +68,14 @@ impl Batch {
             ConceptLoss::Bce => binary_cross_entropy(&concepts.pre_activations, &self.truth),
         };
         self.mean(each * &self.concept_weights)
+    }
+
+    /// Squared error for concepts that are clamped. Beyond the clamp it goes on along its tangent,
+    /// so a value that is stuck on the wrong side is pulled back at full strength.
+    pub(super) fn clamped_concept_loss(&self, concepts: &Concepts) -> Tensor {
+        let error = &concepts.values - &self.truth;
+        let beyond = &concepts.pre_activations - &concepts.values;
+        self.mean(&error * (&error + beyond * 2.0) * &self.concept_weights)
     }
 }
 
@@ -85,7 +97,7 @@ pub struct Losses {
 }
 
 impl Losses {
-    /// With the total `task + α·critic + β·stability + λ·concept`.
+    /// With the total `task + α·critic + β·stability + λ·concept`, and any weight on the task.
     pub(super) fn weighed(
         settings: &Settings,
         task: Tensor,
@@ -96,7 +108,9 @@ impl Losses {
         let weighted =
             [(&critic, settings.alpha), (&stability, settings.beta), (&concept, settings.lambda)];
         let terms = weighted.into_iter().filter_map(|(term, weight)| Some(term.as_ref()? * weight));
-        let total = terms.fold(task.clone(), |sum, term| sum + term);
+        let weighted_task =
+            if settings.task_weight == 1.0 { task.clone() } else { &task * settings.task_weight };
+        let total = terms.fold(weighted_task, |sum, term| sum + term);
         Self { task, critic, stability, concept, total, statistics: Vec::new() }
     }
 }

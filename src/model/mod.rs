@@ -2,13 +2,16 @@
 
 mod architecture;
 mod architectures;
+mod calibration;
 mod concepts;
+mod constraints;
 mod defaults;
 mod file;
 mod layers;
 mod loss;
 mod network;
 mod provenance;
+mod recipe;
 mod scaling;
 mod spec;
 mod summary;
@@ -18,12 +21,15 @@ mod weights;
 
 pub use architecture::{Concepts, Decomposition, Kind, Pass, Phase, Swap};
 pub use architectures::{KINDS, kind_named};
-pub use defaults::{ignored_flags, resolve};
+pub use calibration::Calibration;
+pub use constraints::states as constraint_states;
+pub use defaults::{ignored_flags, is_whole_first_release, resolve};
 pub use file::{MODEL_FILE, Model};
-pub use layers::Parameter;
+pub use layers::{LOGIT_BIAS, Parameter};
 pub use loss::{Batch, Form, Losses};
 pub use network::Network;
 pub use provenance::{Provenance, SeenRows};
+pub use recipe::two_digits;
 pub use scaling::FeatureScale;
 pub use spec::{Problem, Spec};
 pub use summary::Summary;

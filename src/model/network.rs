@@ -16,11 +16,21 @@ pub struct Network {
 }
 
 impl Network {
+    /// For the weights of a saved model.
     pub fn new(spec: &Spec) -> Self {
-        let (mut layers, width) = (Layers::default(), spec.settings.adapter);
+        Self::with(spec, Layers::default())
+    }
+
+    /// With the constraints that training puts on the weights.
+    pub fn for_training(spec: &Spec) -> Self {
+        Self::with(spec, Layers { training: true, ..Layers::default() })
+    }
+
+    fn with(spec: &Spec, mut layers: Layers) -> Self {
+        let width = spec.settings.adapter;
         let adapter = (width > 0).then(|| layers.linear("adapter", spec.features, width, &[]));
         let architecture = (spec.kind().build)(spec, &mut layers);
-        let Layers { parameters, mut roles } = layers;
+        let Layers { parameters, mut roles, .. } = layers;
         if let Some(adapter) = &adapter {
             // Behind an adapter, what the other layers take for features is its output.
             roles.retain(|(role, _)| *role == Role::GivesLogits);

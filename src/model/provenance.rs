@@ -17,6 +17,8 @@ pub struct Provenance {
     pub backbone: Option<String>,
     pub features: Option<FeatureSummary>,
     pub rows: Option<SeenRows>,
+    /// Whether its probabilities were fitted to validation rows.
+    pub calibrated: bool,
 }
 
 /// Rows are known by a hash of their features, which survives shuffling, appending and new ids.

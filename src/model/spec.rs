@@ -13,6 +13,8 @@ pub struct Problem {
     pub train_rows: usize,
     pub features: usize,
     pub concepts: usize,
+    /// For the median concept, the share of the training rows that are known to be on its rarer side.
+    pub concept_support: f64,
     pub task: Task,
 }
 
@@ -60,6 +62,16 @@ impl Spec {
     /// K.
     pub fn outputs(&self) -> usize {
         self.task.outputs
+    }
+
+    /// Whether `--erase` has anything to do.
+    pub fn erases(&self) -> bool {
+        self.settings.erase && self.named() > 0 && self.settings.unsupervised > 0
+    }
+
+    /// Whether `--concepts-per-class` has anything to do.
+    pub fn prunes(&self) -> bool {
+        (1..self.concepts()).contains(&self.settings.concepts_per_class)
     }
 
     /// H: the width that the networks see, after any adapter.

@@ -56,6 +56,7 @@ impl Batch {
         Self {
             features: input(inputs::FEATURES, spec.features),
             multilabel: spec.task.multilabel,
+            logit_gain: settings.logit_gain,
             targets: input(inputs::TARGETS, spec.outputs()),
             target_weights: weighted.then(|| {
                 input(inputs::TARGET_WEIGHTS, if spec.task.multilabel { spec.outputs() } else { 1 })
@@ -108,10 +109,12 @@ pub fn training_step(network: &Network, batch: &Batch, phase: &Phase, scaled: bo
 
 /// Each loss with the parameters that learn from it.
 fn objectives(network: &Network, losses: &Losses, phase: &Phase) -> Vec<(Tensor, Vec<Tensor>)> {
+    let task_weight = network.spec.settings.task_weight;
     let lesson = |&(objective, learners): &(Objective, Learners)| {
         let loss = match objective {
             Objective::Total => losses.total.clone(),
-            Objective::Task => losses.task.clone(),
+            Objective::Task if task_weight == 1.0 => losses.task.clone(),
+            Objective::Task => &losses.task * task_weight,
             Objective::Concept => losses.concept.clone()?,
         };
         let learns = |parameter: &&Parameter| match learners {

@@ -34,6 +34,11 @@ impl TensorFile {
         parsed.with_context(|| format!("its metadata `{key}` is damaged"))
     }
 
+    /// The size of a tensor's first axis, if the file has that tensor.
+    pub fn rows_of(&self, name: &str) -> Option<usize> {
+        self.header.tensor(name).ok()??.shape.first().copied()
+    }
+
     pub fn values(&self, name: &str, dimensions: &[usize]) -> Result<Vec<f32>> {
         let tensor =
             self.header.tensor(name)?.with_context(|| format!("it has no tensor `{name}`"))?;

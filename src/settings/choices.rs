@@ -41,6 +41,27 @@ pub enum Keep {
     Last,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ClassWeights {
+    None,
+    /// Each class, and each side of a label, counts as much in all as any other
+    Balanced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scaling {
+    /// columns for a table, and shared for an embedding, as the columns' number and spreads suggest
+    Auto,
+    /// A scale for each column
+    Columns,
+    /// One scale, so that the columns keep their relative sizes
+    Shared,
+    /// As shared, but wild values count and are not clipped
+    Plain,
+}
+
 macro_rules! display_as_flag_value {
     ($($choice:ty),+) => {$(
         impl fmt::Display for $choice {

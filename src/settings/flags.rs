@@ -34,6 +34,11 @@ pub(super) fn weight(text: &str) -> Result<f64, String> {
     number.ok_or_else(|| "expected a number that is 0 or more, such as 0.01".into())
 }
 
+pub(super) fn gain(text: &str) -> Result<f64, String> {
+    let number = text.parse().ok().filter(|x| (0.001..=1000.0).contains(x));
+    number.ok_or_else(|| "expected a number from 0.001 to 1000".into())
+}
+
 pub(super) fn share(text: &str) -> Result<f64, String> {
     let number = text.parse().ok().filter(|x| (0.0..1.0).contains(x));
     number.ok_or_else(|| "expected a number from 0 up to, but not including, 1".into())

@@ -1,7 +1,7 @@
 //! Every setting: its flag, its type, and the paper's value for it.
 
 use super::choices::*;
-use super::flags::{share, weight};
+use super::flags::{gain, share, weight};
 use crate::data::MAX_CONCEPTS;
 
 const MAX_EPOCHS: usize = 1_000_000;
@@ -40,6 +40,18 @@ declare_settings! {
     /// Leaky ReLU and squared error, or a sigmoid and cross-entropy
     #[arg(help_heading = "Model", value_name = "LOSS")]
     concept_loss: ConceptLoss = ConceptLoss::Mse,
+    /// Keep the named concepts of mse within 0 to 1
+    #[arg(help_heading = "Model")]
+    clamp: bool = false,
+    /// Keep the unsupervised concepts at 0 or above, so that each reads as something present
+    #[arg(help_heading = "Model")]
+    nonnegative: bool = false,
+    /// Let at most this many concepts bear on each class, for short explanations; 0 for all
+    #[arg(help_heading = "Model", value_name = "N", value_parser = |t: &str| count(t, 0, MAX_CONCEPTS + MAX_SIZE))]
+    concepts_per_class: usize = 0,
+    /// Show the unsupervised concepts only what the named ones leave unexplained, so that a correction has its whole effect
+    #[arg(help_heading = "Model")]
+    erase: bool = false,
 
     /// Weight of the discriminator's or the decoder's loss
     #[arg(help_heading = "Loss", value_parser = weight)]
@@ -59,10 +71,22 @@ declare_settings! {
     /// Weigh the rows where a rare concept is on by how rare it is
     #[arg(help_heading = "Loss")]
     balance_concepts: bool = false,
+    /// Weight of the task loss
+    #[arg(help_heading = "Loss", value_name = "WEIGHT", value_parser = weight)]
+    task_weight: f64 = 1.0,
+    /// Whether a rare class counts as much as a common one
+    #[arg(help_heading = "Loss", value_name = "WEIGHTS")]
+    class_weights: ClassWeights = ClassWeights::None,
+    /// Where few rows have a concept's label, or a target, let those rows count for all
+    #[arg(help_heading = "Loss")]
+    weigh_known: bool = false,
 
     /// Train on centred features of a fixed scale. The saved model still reads raw ones
     #[arg(help_heading = "Recipe")]
     normalize: bool = false,
+    /// How --normalize scales the features
+    #[arg(help_heading = "Recipe", value_name = "HOW")]
+    scaling: Scaling = Scaling::Plain,
     /// Share of training rows that are classified from their true concepts
     #[arg(help_heading = "Recipe", value_name = "P", value_parser = share)]
     swap: f64 = 0.0,
@@ -72,6 +96,18 @@ declare_settings! {
     /// Share of each target that is spread over all classes
     #[arg(help_heading = "Recipe", value_name = "P", value_parser = share)]
     label_smoothing: f64 = 0.0,
+    /// Start θ's last layer at zero, so that training has no random relevances to unlearn
+    #[arg(help_heading = "Recipe")]
+    blank_theta: bool = false,
+    /// Multiply the logits by this in training, which lets the last layer learn faster and decay less
+    #[arg(help_heading = "Recipe", value_name = "GAIN", value_parser = gain)]
+    logit_gain: f64 = 1.0,
+    /// Give the logits a bias that starts at the classes' rates, and smooth labels towards those rates
+    #[arg(help_heading = "Recipe")]
+    base_rates: bool = false,
+    /// Fit the probabilities to the validation rows [default: true without a preset]
+    #[arg(help_heading = "Recipe")]
+    calibrate: bool = false,
 
     /// SGD has momentum 0.9
     #[arg(help_heading = "Optimiser")]

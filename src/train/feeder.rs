@@ -2,16 +2,15 @@
 
 use super::Job;
 use super::scaling::feature_scale;
-use crate::data::{Dataset, Splits};
+use super::targets::Targets;
+use crate::data::{Columns, Dataset, Splits};
 use crate::inference::RowLabels;
 use crate::model::{FeatureScale, Spec, Swap, inputs};
 use crate::plan::Session;
 use crate::random;
+use crate::settings::Scaling;
 use anyhow::Result;
 use rand::Rng;
-
-/// The most that `--balance-concepts` lets one row count for.
-const MAX_POSITIVE_WEIGHT: f32 = 100.0;
 
 /// The inputs that are the same for a row in every epoch, so that a card can keep them.
 const FIXED: [&str; 5] = [
@@ -27,25 +26,29 @@ pub(super) struct Feeder<'a> {
     spec: &'a Spec,
     labels: RowLabels<'a>,
     pub scale: Option<FeatureScale>,
-    /// For each named concept, what a row counts for where it is on.
-    positive_weights: Vec<f32>,
+    /// The ranges that features are clipped to, where some training rows have wild values.
+    ranges: Option<&'a Columns>,
+    pub targets: Targets,
 }
 
 impl<'a> Feeder<'a> {
     pub fn new(job: &'a Job) -> Self {
-        let (file, spec, train_rows) = (&job.data, &job.spec, &job.splits.train);
-        let mut labels = RowLabels::new(file, spec);
-        let positive_weights = match spec.settings.balance_concepts {
-            true => positive_weights(&mut labels, train_rows),
-            false => vec![1.0; spec.named()],
-        };
-        let scale = spec.settings.normalize.then(|| feature_scale(job));
-        Self { file, spec, labels, scale, positive_weights }
+        let (file, spec, settings) = (&job.data, &job.spec, &job.spec.settings);
+        let clips = settings.normalize && settings.scaling != Scaling::Plain && job.has_wild_rows();
+        Self {
+            file,
+            spec,
+            labels: RowLabels::new(file, spec),
+            scale: settings.normalize.then(|| feature_scale(job)),
+            ranges: clips.then(|| job.columns()),
+            targets: Targets::of(job),
+        }
     }
 
     /// A row as the network reads it.
     pub fn features_into(&self, row: usize, out: &mut [f32]) {
         self.file.features_into(row, out);
+        self.ranges.iter().for_each(|ranges| ranges.clip(out));
         self.scale.iter().for_each(|scale| scale.apply(out));
     }
 
@@ -74,19 +77,10 @@ impl<'a> Feeder<'a> {
     ) {
         write(inputs::FEATURES, &mut |out| self.features_into(row, out));
         let RowLabels { targets, named, .. } = self.labels.read(row);
-        let choices = if self.spec.task.multilabel { 2 } else { targets.len() };
-        let smoothing = self.spec.settings.label_smoothing as f32;
-        write(inputs::TARGETS, &mut |out| {
-            for (out, y) in out.iter_mut().zip(targets) {
-                let y = if y.is_nan() { 0.0 } else { *y };
-                *out = y * (1.0 - smoothing) + smoothing / choices as f32;
-            }
-        });
-        write(inputs::TARGET_WEIGHTS, &mut |out| {
-            out.iter_mut().zip(targets).for_each(|(out, y)| *out = f32::from(!y.is_nan()));
-        });
+        write(inputs::TARGETS, &mut |out| self.targets.smooth(targets, out));
+        write(inputs::TARGET_WEIGHTS, &mut |out| self.targets.weights_into(targets, out));
         write(inputs::TRUTH, &mut |out| where_known(named, out, |_, label| label));
-        let weight = |concept: usize, label| 1.0 + (self.positive_weights[concept] - 1.0) * label;
+        let weight = |concept, label| self.targets.concept_weight(concept, label);
         write(inputs::CONCEPT_WEIGHTS, &mut |out| where_known(named, out, weight));
     }
 
@@ -140,21 +134,4 @@ fn where_known(labels: &[f32], out: &mut [f32], mut value: impl FnMut(usize, f32
     for (concept, &label) in labels.iter().enumerate() {
         out[concept] = if label.is_nan() { 0.0 } else { value(concept, label) };
     }
-}
-
-/// Rows off for each row on, for the concepts that are on in fewer than half.
-fn positive_weights(labels: &mut RowLabels, rows: &[usize]) -> Vec<f32> {
-    let mut counts = vec![(0.0f64, 0.0f64); labels.named.len()];
-    for &row in rows {
-        for ((on, off), &label) in
-            counts.iter_mut().zip(&labels.read(row).named).filter(|(_, l)| !l.is_nan())
-        {
-            *on += f64::from(label);
-            *off += f64::from(1.0 - label);
-        }
-    }
-    counts
-        .iter()
-        .map(|(on, off)| ((off / on.max(1.0)) as f32).clamp(1.0, MAX_POSITIVE_WEIGHT))
-        .collect()
 }

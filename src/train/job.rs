@@ -1,9 +1,11 @@
 //! What to train, and on which rows.
 
-use super::Origin;
-use crate::data::{Columns, Dataset, FeatureSummary, Outlier, Split, Splits, listed};
+use super::{Origin, calibration};
+use crate::data::{Columns, Dataset, FeatureSummary, Outlier, Split, Splits, listed, quantile};
 use crate::inference::{align, backbone_of, check_labels};
-use crate::model::{Problem, Provenance, SeenRows, Spec, ignored_flags, resolve};
+use crate::model::{
+    Problem, Provenance, SeenRows, Spec, ignored_flags, is_whole_first_release, resolve,
+};
 use crate::settings::Flags;
 use anyhow::{Context, Result, ensure};
 use std::sync::OnceLock;
@@ -37,7 +39,11 @@ impl<'a> Job<'a> {
         };
         let earlier = origin.resumed.as_ref();
         let seed = flags.seed.or(earlier.map(|settings| settings.seed)).unwrap_or(0);
-        let splits = divide(&data, seed, origin.inheritance.rows.as_ref(), &mut cautions);
+        let mut splits = divide(&data, seed, origin.inheritance.rows.as_ref(), &mut cautions);
+        let calibrates = flags.calibrate.or(earlier.map(|settings| settings.calibrate));
+        if calibrates.unwrap_or(flags.preset.is_none() && !is_whole_first_release(flags)) {
+            hold_out_for_calibration(&data, &mut splits, seed);
+        }
         let train_rows = splits.train.len();
         ensure!(
             train_rows >= 2,
@@ -48,8 +54,15 @@ impl<'a> Job<'a> {
             "none of the training rows of {path} has a label"
         );
 
-        let problem = Problem { train_rows, features: data.width(), concepts: data.named(), task };
-        let mut spec = Spec::new(resolve(&origin.shape(flags), problem, earlier)?, problem);
+        let problem = Problem {
+            train_rows,
+            features: data.width(),
+            concepts: data.named(),
+            concept_support: concept_support(&data, &splits.train),
+            task,
+        };
+        let mut spec =
+            Spec::new(resolve(&origin.shape(flags, data.named()), problem, earlier)?, problem);
         let fits = |columns: &&Vec<usize>| {
             columns.len() == spec.named() && columns.iter().all(|&column| column < data.named())
         };
@@ -71,7 +84,13 @@ impl<'a> Job<'a> {
         let problem = "a wild value, such as a failed measurement or a code for a missing one";
         let wild = listed("training row has", "training rows have", problem, wild.collect());
         let found = crate::data::warnings(&self.data, &self.splits).into_iter().chain(wild);
-        found.chain(self.cautions.iter().cloned()).collect()
+        let calibrates = self.spec.settings.calibrate;
+        let uncalibrated = (calibrates && self.calibration_rows().len() < calibration::FEWEST_ROWS)
+            .then(|| {
+                "there are too few validation rows, so the model's probabilities are not calibrated"
+                    .into()
+            });
+        found.chain(uncalibrated).chain(self.cautions.iter().cloned()).collect()
     }
 
     fn columns_and_wild_rows(&self) -> &(Columns, Vec<Outlier>) {
@@ -88,19 +107,57 @@ impl<'a> Job<'a> {
         self.provenance.get_or_init(|| Provenance {
             feature_names: data.feature_names().map(Vec::from),
             backbone: backbone_of(data),
+            calibrated: false,
             features: Some(FeatureSummary::of(data, &splits.train, self.columns().clone())),
             rows: Some(SeenRows::of(data, splits, origin.inheritance.rows.as_ref())),
         })
     }
 
-    /// Whether some training row's target is unknown, or targets count for different amounts.
-    pub(super) fn weighs_targets(&self) -> bool {
-        let mut targets = vec![0.0; self.spec.outputs()];
-        self.splits.train.iter().any(|&row| {
-            self.data.targets_into(row, &mut targets);
-            targets.iter().any(|target| target.is_nan())
-        })
+    pub(super) fn has_wild_rows(&self) -> bool {
+        !self.columns_and_wild_rows().1.is_empty()
     }
+
+    /// The validation rows with a label, less those that are unlike any training row. One of those
+    /// could have a loss large enough to decide everything alone.
+    pub(super) fn calibration_rows(&self) -> Vec<usize> {
+        let mut rows = self.data.labelled(&self.splits.val);
+        let far = self.columns().outliers(&self.data, &rows);
+        rows.retain(|row| far.binary_search_by_key(row, |outlier| outlier.row).is_err());
+        rows
+    }
+}
+
+/// See [`Problem::concept_support`]. A few thousand rows tell it well enough.
+fn concept_support(data: &Dataset, rows: &[usize]) -> f64 {
+    let sample = rows.iter().step_by(rows.len().div_ceil(4096));
+    let (mut labels, mut sides) = (vec![0.0; data.named()], vec![[0.0f32; 2]; data.named()]);
+    for &row in sample.clone() {
+        data.concepts_into(row, &mut labels);
+        for (sides, &label) in sides.iter_mut().zip(&labels).filter(|(_, label)| !label.is_nan()) {
+            *sides = [sides[0] + 1.0 - label, sides[1] + label];
+        }
+    }
+    let mut rarer: Vec<_> = sides.iter().map(|[off, on]| off.min(*on)).collect();
+    if rarer.is_empty() {
+        0.5
+    } else {
+        f64::from(quantile(&mut rarer, 0.5)) / sample.count() as f64
+    }
+}
+
+/// Where the data has no validation rows, takes a tenth of its training rows, if it can spare them.
+fn hold_out_for_calibration(data: &Dataset, splits: &mut Splits, seed: u64) {
+    const FEWEST_TRAINING_ROWS: usize = 200;
+    if !data.labelled(&splits.val).is_empty()
+        || data.labelled(&splits.train).len() < FEWEST_TRAINING_ROWS
+    {
+        return;
+    }
+    let parts = data.deal(&splits.train, &[0.9, 0.1], seed);
+    let in_part = |part| {
+        splits.train.iter().zip(&parts).filter(move |pair| *pair.1 == part).map(|pair| *pair.0)
+    };
+    (splits.train, splits.val) = (in_part(0).collect(), in_part(1).collect());
 }
 
 /// The data's split. Where the seed draws it, a row keeps the part that it had for the starting

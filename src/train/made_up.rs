@@ -12,12 +12,12 @@ pub fn problem(preset: Preset, train_rows: usize) -> Problem {
         Preset::Cub => (112, Task { outputs: 200, multilabel: false }),
         Preset::BddOia => (21, Task { outputs: 4, multilabel: true }),
     };
-    Problem { train_rows, features: 2048, concepts, task }
+    Problem { train_rows, features: 2048, concepts, concept_support: 0.5, task }
 }
 
 /// Every row is a training row.
 pub fn file(problem: Problem) -> Result<Dataset<'static>> {
-    let Problem { train_rows: rows, features: width, concepts, task } = problem;
+    let Problem { train_rows: rows, features: width, concepts, task, .. } = problem;
     let mut random = random::stream(0, "made-up data", 0);
     let features = (0..rows * width).map(|_| random.random_range(-2.0f32..2.0).max(0.0)).collect();
     let concepts = (0..rows * concepts).map(|_| f32::from(random.random::<bool>())).collect();

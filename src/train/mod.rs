@@ -1,7 +1,9 @@
 //! The training loop, its checkpoints and its run folder.
 
 mod batches;
+mod calibration;
 mod checkpoint;
+mod erasure;
 mod feeder;
 mod folder;
 mod job;
@@ -11,9 +13,12 @@ mod origin;
 mod plans;
 mod profile;
 mod progress;
+mod pruning;
 mod run;
 mod scaling;
+mod search;
 mod selection;
+mod targets;
 mod timetable;
 mod trainer;
 
@@ -24,4 +29,5 @@ pub use origin::Origin;
 pub use profile::Profile;
 pub use progress::{Diverged, Epoch};
 pub use run::{Outcome, Run};
+pub use search::choose_adapter;
 pub use trainer::Trainer;

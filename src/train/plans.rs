@@ -1,17 +1,19 @@
 //! The program that a run loads on its device: validation, setting weights aside, and the steps.
 
-use super::Job;
+use super::{Job, pruning};
 use crate::graph::{Change, Shape, Step, Tensor};
 use crate::inference::{Forward, batch_rows};
-use crate::model::{Batch, Network, Spec, training_step};
+use crate::model::{Batch, Network, Parameter, Spec, training_step};
 use crate::plan::{Device, Dtype, Session, compile};
 use anyhow::{Context, Result};
 
 pub(super) const VALIDATE: Forward = Forward { plan: 0 };
 /// Copies the parameters to the states that [`kept`] names, unless one is not finite.
 pub(super) const SET_ASIDE: usize = 1;
+/// Measures what `--concepts-per-class` chooses by; without that flag it does nothing.
+pub(super) const MEASURE: usize = 2;
 /// From here on there is a plan for each phase and, within that, each size of batch.
-pub(super) const FIRST_STEP: usize = 2;
+pub(super) const FIRST_STEP: usize = 3;
 /// It becomes 1 when [`SET_ASIDE`] refuses.
 pub(super) const WEIGHTS_NOT_FINITE: &str = "kept.refused";
 
@@ -23,12 +25,14 @@ pub(super) fn load(
     job: &Job,
     network: &Network,
     batch_sizes: &[usize],
+    weighted: bool,
     device: &dyn Device,
     operands: Dtype,
 ) -> Result<Session> {
     let rows = batch_rows(&job.spec, device, job.splits.val.len());
-    let mut steps = vec![Forward::step(network, rows, false), set_aside_step(network)];
-    let weighted = job.weighs_targets();
+    let measure =
+        if job.spec.prunes() { pruning::measuring_step(network) } else { Step::default() };
+    let mut steps = vec![Forward::step(network, rows, false), set_aside_step(network), measure];
     for phase in network.phases() {
         steps.extend(batch_sizes.iter().map(|&rows| {
             let batch = Batch::fed(network, rows, &phase, weighted);
@@ -43,10 +47,11 @@ pub(super) fn load(
 }
 
 fn set_aside_step(network: &Network) -> Step {
-    let copy = |live: &Tensor| {
-        Change::blend(&Tensor::state(&kept(live.name()), live.shape()), 0.0, live, 1.0)
+    let copy = |live: &Parameter| {
+        let kept = Tensor::state(&kept(live.name()), live.tensor.shape());
+        Change::blend(&kept, 0.0, &live.in_effect, 1.0)
     };
-    let changes = network.parameters.iter().map(|parameter| copy(&parameter.tensor)).collect();
+    let changes = network.parameters.iter().map(copy).collect();
     Step { outputs: vec![], changes, guard: Some(Tensor::state(WEIGHTS_NOT_FINITE, Shape::SCALAR)) }
 }
 

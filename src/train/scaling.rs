@@ -1,13 +1,48 @@
 //! Chooses the scale that features have in training.
 
 use super::Job;
+use crate::data::{Columns, EMBEDDING_WIDTH, quantile};
 use crate::model::FeatureScale;
+use crate::settings::Scaling;
 
 /// The root mean square length of a row under `--normalize`.
 const ROW_LENGTH: f64 = 4.0;
 
-/// Centres each feature, and scales all by one factor, so that their relative sizes stay.
+/// As many columns as an embedding has are still a table if their spreads differ this many times.
+const MIXED_UNITS: f32 = 30.0;
+
 pub(super) fn feature_scale(job: &Job) -> FeatureScale {
+    let Columns { means, deviations, .. } = match job.spec.settings.scaling {
+        Scaling::Plain => return plain_scale(job),
+        _ => job.columns(),
+    };
+    let mut varying: Vec<_> = deviations.iter().copied().filter(|x| x.is_normal()).collect();
+    let squares: f64 = varying.iter().map(|&deviation| f64::from(deviation).powi(2)).sum();
+    let by_column = match job.spec.settings.scaling {
+        Scaling::Auto if varying.len() >= EMBEDDING_WIDTH => {
+            let [quiet, usual, loudest] =
+                [0.1, 0.5, 1.0].map(|share| quantile(&mut varying, share));
+            loudest > MIXED_UNITS * usual || usual > MIXED_UNITS * quiet
+        }
+        scaling => scaling != Scaling::Shared,
+    };
+    let factor = |&deviation: &f32| {
+        let length = match by_column {
+            true => f64::from(deviation) * (varying.len() as f64).sqrt(),
+            false => squares.sqrt(),
+        };
+        usable((ROW_LENGTH / length) as f32)
+    };
+    FeatureScale { centres: means.clone(), factors: deviations.iter().map(factor).collect() }
+}
+
+/// What never varies has no scale to take.
+fn usable(factor: f32) -> f32 {
+    if factor.is_normal() { factor } else { 1.0 }
+}
+
+/// Centres each feature, and scales all by one factor, with every value counted.
+fn plain_scale(job: &Job) -> FeatureScale {
     let (data, rows) = (&job.data, &job.splits.train);
     let (mut row_values, mut means) = (vec![0.0; data.width()], vec![0.0f64; data.width()]);
     let mut squares = 0.0;
@@ -24,6 +59,6 @@ pub(super) fn feature_scale(job: &Job) -> FeatureScale {
     let factor = (ROW_LENGTH / (squares / rows.len() as f64).sqrt()) as f32;
     FeatureScale {
         centres: means.iter().map(|&mean| mean as f32).collect(),
-        factors: vec![if factor.is_normal() { factor } else { 1.0 }; data.width()],
+        factors: vec![usable(factor); data.width()],
     }
 }

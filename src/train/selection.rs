@@ -1,11 +1,12 @@
 //! Scores each epoch on the validation rows, and keeps the weights of the one to save.
 
 use super::Trainer;
+use super::calibration::calibrate;
 use super::plans::{SET_ASIDE, VALIDATE, WEIGHTS_NOT_FINITE, kept};
 use super::progress::Epoch;
 use crate::inference::{Prediction, RowLabels};
 use crate::metrics::{ConceptTally, TaskTally};
-use crate::model::{Model, Weights, states};
+use crate::model::{Calibration, Model, Weights, states};
 use crate::settings::Keep;
 use anyhow::Result;
 use std::time::Instant;
@@ -57,11 +58,13 @@ impl Trainer<'_> {
     }
 
     /// A tie, and an undefined score, go to the later epoch. An epoch of an earlier phase is no
-    /// rival, since part of its model is still untrained.
+    /// rival, since part of its model is still untrained, and nor is one from before the last pruning.
     fn should_keep(&self, val_score: Option<f64>) -> bool {
         let settings = &self.job.spec.settings;
-        let last_phase_follows = self.timetable.total_epochs() - settings.epochs;
-        let rival = self.progress.kept_epoch.filter(|&epoch| epoch > last_phase_follows);
+        let last_phase = self.timetable.total_steps() - self.timetable.steps_in_phase();
+        let final_form = self.pruning.last().map_or(last_phase, |round| round.0);
+        let rival =
+            self.progress.kept_epoch.filter(|&epoch| self.history()[epoch - 1].steps > final_form);
         settings.keep == Keep::Last
             || rival.is_none_or(|epoch| val_score >= self.history()[epoch - 1].val_score)
     }
@@ -100,12 +103,18 @@ impl Trainer<'_> {
         }
         self.feeder.scale.iter().for_each(|scale| scale.fold_into(&mut weights, &self.network));
         let job = self.job;
-        Ok(Some(Model {
+        Calibration::uniform(job.spec.settings.logit_gain, job.spec.outputs())
+            .fold_into(&mut weights, &self.network);
+        let mut model = Model {
             spec: job.spec.clone(),
             weights,
             class_names: job.data.class_names().map(Vec::from),
             concept_names: job.data.concept_names().map(Vec::from),
             provenance: job.provenance().clone(),
-        }))
+        };
+        if job.spec.settings.calibrate {
+            calibrate(&mut model, job, &self.feeder.targets, self.device)?;
+        }
+        Ok(Some(model))
     }
 }

@@ -22,10 +22,13 @@ impl<'a> Timetable<'a> {
         self.total_epochs() * self.steps_in_epoch
     }
 
+    pub fn steps_in_phase(&self) -> usize {
+        self.settings.epochs * self.steps_in_epoch
+    }
+
     /// The index of a step's phase, and the steps of that phase before it.
     pub fn place_of(&self, step: usize) -> (usize, usize) {
-        let steps_in_phase = self.settings.epochs * self.steps_in_epoch;
-        (step / steps_in_phase, step % steps_in_phase)
+        (step / self.steps_in_phase(), step % self.steps_in_phase())
     }
 
     /// The schedule starts again with each phase.

@@ -4,8 +4,10 @@ use super::batches::Batches;
 use super::feeder::Feeder;
 use super::progress::{Diverged, Epoch, Progress};
 use super::timetable::Timetable;
-use super::{Job, plans};
-use crate::model::{Network, TensorFile, inputs, rates, states};
+use super::{Job, erasure, plans, pruning};
+use crate::model::{
+    Calibration, LOGIT_BIAS, Network, TensorFile, constraint_states, inputs, rates, states,
+};
 use crate::plan::{Device, Dtype, Session};
 use anyhow::{Context, Result};
 use std::path::Path;
@@ -16,6 +18,7 @@ const STRETCH: Duration = Duration::from_millis(100);
 
 pub struct Trainer<'a> {
     pub(super) job: &'a Job<'a>,
+    pub(super) device: &'a dyn Device,
     pub(super) network: Network,
     pub(super) session: Session,
     pub(super) batches: Batches,
@@ -23,20 +26,33 @@ pub struct Trainer<'a> {
     pub(super) feeder: Feeder<'a>,
     /// Those with a label.
     pub(super) validation_rows: Vec<usize>,
+    /// The steps before which concepts are pruned, with how many each class then keeps.
+    pub(super) pruning: Vec<(usize, usize)>,
     pub(super) progress: Progress,
 }
 
 impl<'a> Trainer<'a> {
-    pub fn new(job: &'a Job, device: &dyn Device, operands: Dtype) -> Result<Self> {
-        let (network, settings) = (Network::new(&job.spec), &job.spec.settings);
-        let batches = Batches::new(&job.splits.train, settings);
+    pub fn new(job: &'a Job, device: &'a dyn Device, operands: Dtype) -> Result<Self> {
+        let (network, settings) = (Network::for_training(&job.spec), &job.spec.settings);
+        let (batches, feeder) = (Batches::new(&job.splits.train, settings), Feeder::new(job));
+        let timetable = Timetable::new(settings, network.phases(), batches.per_epoch());
+        let last_phase = timetable.steps_in_phase();
         let mut trainer = Self {
             job,
-            session: plans::load(job, &network, &batches.sizes(), device, operands)?,
-            timetable: Timetable::new(settings, network.phases(), batches.per_epoch()),
+            device,
+            session: plans::load(
+                job,
+                &network,
+                &batches.sizes(),
+                feeder.targets.uneven,
+                device,
+                operands,
+            )?,
+            pruning: pruning::rounds(&network, timetable.total_steps() - last_phase, last_phase),
             network,
             batches,
-            feeder: Feeder::new(job),
+            timetable,
+            feeder,
             validation_rows: job.data.labelled(&job.splits.val),
             progress: Progress::default(),
         };
@@ -45,11 +61,26 @@ impl<'a> Trainer<'a> {
             Some(path) => trainer
                 .start_from(path)
                 .with_context(|| format!("cannot start from {}", path.display()))?,
-            None => (trainer.network.parameters.iter()).try_for_each(|p| {
-                trainer.session.set_state(p.name(), &p.initial_values(settings.seed))
-            })?,
+            None => trainer.start_afresh()?,
+        }
+        if job.spec.prunes() {
+            let pairs = job.spec.concepts() * job.spec.outputs();
+            trainer.session.set_state(constraint_states::MASK, &vec![1.0; pairs])?;
+        }
+        if job.spec.erases() {
+            erasure::set_erasure(job, &trainer.feeder, &mut trainer.session)?;
         }
         Ok(trainer)
+    }
+
+    fn start_afresh(&mut self) -> Result<()> {
+        for parameter in &self.network.parameters {
+            let values = parameter.initial_values(self.job.spec.settings.seed);
+            self.session.set_state(parameter.name(), &values)?;
+        }
+        let Some(mut bias) = self.feeder.targets.starting_bias() else { return Ok(()) };
+        bias.iter_mut().for_each(|bias| *bias /= self.job.spec.settings.logit_gain as f32);
+        self.session.set_state(LOGIT_BIAS, &bias)
     }
 
     fn start_from(&mut self, path: &Path) -> Result<()> {
@@ -57,6 +88,9 @@ impl<'a> Trainer<'a> {
         if let Some(scale) = &self.feeder.scale {
             scale.inverse().fold_into(&mut weights, &self.network);
         }
+        let spec = &self.job.spec;
+        Calibration::uniform(spec.settings.logit_gain.recip(), spec.outputs())
+            .fold_into(&mut weights, &self.network);
         weights.iter().try_for_each(|(name, values)| self.session.set_state(name, values))
     }
 
@@ -80,8 +114,10 @@ impl<'a> Trainer<'a> {
     fn take_steps(&mut self, limit: usize) -> Result<()> {
         let (start, first) = (Instant::now(), self.step());
         let epoch_end = (first + 1).next_multiple_of(self.timetable.steps_in_epoch);
-        let mut step = first;
-        while step < epoch_end.min(limit) && (step == first || start.elapsed() < STRETCH) {
+        self.prune_if_due()?;
+        let pruning = self.pruning.iter().map(|round| round.0).find(|&step| step > first);
+        let (mut step, end) = (first, epoch_end.min(limit).min(pruning.unwrap_or(limit)));
+        while step < end && (step == first || start.elapsed() < STRETCH) {
             let plan = self.feed(step);
             self.session.run(plan)?;
             step += 1;

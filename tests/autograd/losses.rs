@@ -27,6 +27,7 @@ impl Setup {
             train_rows: ROWS,
             features: FEATURES,
             concepts: 2,
+            concept_support: 0.5,
             task: Task { outputs: CLASSES, multilabel },
         };
         let network = Network::new(&Spec::new(

@@ -26,7 +26,8 @@ fn every_model() -> Vec<String> {
 fn gradients_agree_with_finite_differences_in_every_phase() {
     for (index, model) in every_model().iter().enumerate() {
         let task = Task { outputs: 3, multilabel: index % 2 == 1 };
-        let problem = Problem { train_rows: 4, features: 7, concepts: 2, task };
+        let problem =
+            Problem { train_rows: 4, features: 7, concepts: 2, concept_support: 0.5, task };
         let flags = format!("{model} --unsupervised 3 --theta-hidden 4 --discriminator-hidden 3");
         let settings = resolve(&Flags::parse(&words(&flags)).unwrap(), problem, None).unwrap();
         let network = Network::new(&Spec::new(settings, problem));

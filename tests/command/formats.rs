@@ -56,3 +56,23 @@ fn a_later_version_asks_for_an_update() {
     sandbox.write("run/model.safetensors", model);
     sandbox.refuses("inspect run", 1, &["version 9", "update the engine"]);
 }
+
+#[test]
+fn a_run_of_version_1_resumes_with_its_own_settings_though_the_defaults_have_changed() {
+    let [by_config, by_itself] = ["--config run/settings.toml", ""].map(|flags| {
+        let sandbox = version_1();
+        sandbox.ok(&format!("train --features run/features.bin --out run --resume {flags}"));
+        sandbox.bytes("run/model.safetensors")
+    });
+    assert!(by_config == by_itself);
+}
+
+#[test]
+fn settings_of_version_1_get_none_of_the_later_recipe() {
+    let sandbox = version_1();
+    sandbox.ok("train --features run/features.bin --config run/settings.toml --out again");
+    assert_eq!(sandbox.json("inspect again")["settings"], sandbox.json("inspect run")["settings"]);
+    let output = sandbox.run("train --features run/features.bin --init run --epochs 1");
+    assert!(output.status.success());
+    assert_mentions(&stderr(&output), &["do not record the rows"]);
+}

@@ -19,6 +19,7 @@ mod interruptions;
 mod library;
 mod other_data;
 mod predict;
+mod recipe;
 mod released_keys;
 mod sandbox;
 mod sweep;

@@ -154,7 +154,7 @@ fn inspect_counts_each_part() {
     let theta = 65 * 5 + 2 * 5 + 6 * 16 * 8;
     assert_eq!(
         summary["parts"],
-        serde_json::json!({"concepts": 65 * 16, "discriminator": 81 * 3 + 4 * 3 + 4, "theta": theta})
+        serde_json::json!({"concepts": 65 * 16, "head": 8, "discriminator": 81 * 3 + 4 * 3 + 4, "theta": theta})
     );
     assert_eq!(summary["jacobian"]["values"], 16 * 64);
     assert_eq!(sandbox.json("inspect data.bin")["rows"], 600);

@@ -69,7 +69,7 @@ class Pcbm(nn.Module):
             return task(x, y, _) + SPARSITY * penalty
 
         phases = [(self.concepts, probes, 100 * DECAY), (self.head, sparse_task, 0)]
-        return phases + [(self.residual, task, DECAY)] * bool(self.residual)
+        return phases + [(self.residual, task, DECAY / 4)] * bool(self.residual)
 
 
 @pytest.mark.parametrize(

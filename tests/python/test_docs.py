@@ -40,7 +40,7 @@ def test_pytorch_gives_the_engines_logits(birds, flags):
 
 def test_the_stability_score_is_the_literal_equation(birds):
     flags = "--unsupervised 4 --winners 2 --theta-hidden 6,5 --discriminator-hidden 3"
-    engine("train", *birds, "--epochs", 1, "--concept-loss", "mse", *flags.split())
+    engine("train", *birds, "--epochs", 1, "--preset", "cub", *flags.split())
     model = Model(Config(64, 3, 2, 4, 2, (6, 5), 3)).eval()
     model.load_state_dict(load_file("runs/birds-1/model.safetensors"))
     tensors = load_file("birds.bin")

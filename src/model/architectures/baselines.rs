@@ -6,8 +6,8 @@
 use crate::graph::Tensor;
 use crate::model::architecture::Architecture;
 use crate::model::concepts::{ConceptLayer, NAMED_FLAGS};
-use crate::model::defaults::decay_for;
 use crate::model::layers::{Layers, Linear, Role};
+use crate::model::recipe::decay_for;
 use crate::model::{
     Batch, Concepts, Decomposition, Kind, Losses, Pass, Phase, Problem, Spec, Swap,
 };
@@ -29,9 +29,17 @@ pub const MULTITASK: Kind = Kind {
     ..LINEAR
 };
 
-/// One layer needs far larger weights than two for the same logits, so they decay less.
+/// One layer needs far larger weights than two for the same logits, so they decay less, and
+/// with many classes take longer to grow.
 fn recipe(shared: Settings, problem: &Problem) -> Settings {
-    Settings { weight_decay: decay_for(0.05, problem), swap: 0.0, ..shared }
+    let epochs = shared.epochs * if problem.has_many_outputs() { 2 } else { 1 };
+    Settings {
+        weight_decay: decay_for(0.05, problem),
+        swap: 0.0,
+        logit_gain: 1.0,
+        epochs,
+        ..shared
+    }
 }
 
 struct Baseline {
@@ -59,7 +67,7 @@ impl Architecture for Baseline {
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let concepts = self.concepts(h, Pass::Training);
         let task = batch.task_loss(&self.head.apply(h));
-        let concept = concepts.map(|c| batch.concept_loss(&c, self.spec.settings.concept_loss));
+        let concept = self.encoder.as_ref().zip(concepts).map(|(layer, c)| layer.loss(&c, batch));
         Losses::weighed(&self.spec.settings, task, None, None, concept)
     }
 

@@ -11,7 +11,7 @@ use crate::settings::CbmTraining;
 pub const CBM: Kind = Kind {
     name: "cbm",
     about: "Named concepts only, and a linear head",
-    flags: &[NAMED_FLAGS, &["swap", "cbm-training"]],
+    flags: &[NAMED_FLAGS, &["swap", "cbm-training", "concepts-per-class"]],
     variants: &[
         ("cbm-sequential", "--cbm-training=sequential"),
         ("cbm-independent", "--cbm-training=independent"),
@@ -28,7 +28,10 @@ struct Cbm {
 
 fn build(spec: &Spec, layers: &mut Layers) -> Box<dyn Architecture> {
     let encoder = ConceptLayer::new(spec, layers);
-    let head = layers.linear("head", spec.concepts(), spec.outputs(), &[Role::GivesLogits]);
+    let mut head = layers.linear("head", spec.concepts(), spec.outputs(), &[Role::GivesLogits]);
+    if spec.prunes() {
+        head = layers.mask_head(head);
+    }
     Box::new(Cbm { spec: spec.clone(), encoder, head })
 }
 
@@ -44,7 +47,7 @@ impl Architecture for Cbm {
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let concepts = self.encoder.apply(h, Pass::Training);
         let task = batch.task_loss(&self.head.apply(&batch.given(&concepts.values)));
-        let concept = batch.concept_loss(&concepts, self.spec.settings.concept_loss);
+        let concept = self.encoder.loss(&concepts, batch);
         Losses::weighed(&self.spec.settings, task, None, None, Some(concept))
     }
 

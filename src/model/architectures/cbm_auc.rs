@@ -18,6 +18,9 @@ const THETA_FLAGS: &[&str] = &[
     "decoder",
     "unsupervised",
     "winners",
+    "nonnegative",
+    "blank-theta",
+    "concepts-per-class",
     "theta-hidden",
     "discriminator-hidden",
     "alpha",
@@ -28,7 +31,7 @@ const THETA_FLAGS: &[&str] = &[
 pub const CBM_AUC: Kind = Kind {
     name: "cbm-auc",
     about: "Named and unsupervised concepts, weighed by a network θ",
-    flags: &[NAMED_FLAGS, THETA_FLAGS, &["swap", "drop-unsupervised"]],
+    flags: &[NAMED_FLAGS, THETA_FLAGS, &["swap", "drop-unsupervised", "erase"]],
     variants: &[("cbm-auc-decoder", "--decoder")],
     recipe,
     build,
@@ -44,11 +47,11 @@ pub const M_SENN: Kind = Kind {
 };
 
 fn recipe(shared: Settings, problem: &Problem) -> Settings {
-    let drop_unsupervised = match problem.task.outputs {
+    let drop_unsupervised = match problem.task.multilabel {
         _ if shared.named == 0 => 0.0,
-        // Few classes fit through θ, which would take over from the dropped concepts.
-        ..=32 => 0.15,
-        _ => 0.3,
+        // Labels fit through a free θ, which would take over from the dropped concepts.
+        true => 0.15,
+        false => 0.3,
     };
     Settings { drop_unsupervised, ..shared }
 }
@@ -96,7 +99,7 @@ impl Architecture for CbmAuc {
         let stability = (settings.beta > 0.0).then(|| {
             batch.mean(self.theta.stability(h, (&self.encoder, &c), &weighing, &batch.stability))
         });
-        let concept = (settings.named > 0).then(|| batch.concept_loss(&c, settings.concept_loss));
+        let concept = (settings.named > 0).then(|| self.encoder.loss(&c, batch));
         Losses {
             statistics: self.theta.running_statistics(&weighing),
             ..Losses::weighed(settings, task, critic, stability, concept)

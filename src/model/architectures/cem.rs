@@ -6,8 +6,8 @@
 
 use crate::graph::{Function, Piece, Product, Shape, Tensor};
 use crate::model::architecture::Architecture;
-use crate::model::defaults::{decay_for, two_digits};
 use crate::model::layers::{Layers, Linear, Role, leaky_relu};
+use crate::model::recipe::{decay_for, two_digits};
 use crate::model::{
     Batch, Concepts, Decomposition, Kind, Losses, Pass, Phase, Problem, Spec, Swap,
 };
@@ -30,7 +30,10 @@ fn recipe(shared: Settings, problem: &Problem) -> Settings {
         concept_loss: ConceptLoss::Bce,
         // Five times the mean over the concepts, of a loss that is a sum over them.
         lambda: two_digits(5.0 / shared.named.max(1) as f64),
-        weight_decay: decay_for(0.1, problem),
+        weight_decay: decay_for(0.5, problem),
+        swap: 0.25,
+        logit_gain: 1.0,
+        lr: 0.005,
         ..shared
     }
 }

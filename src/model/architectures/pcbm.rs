@@ -9,8 +9,8 @@
 
 use crate::graph::{Function, Shape, Tensor};
 use crate::model::architecture::{Architecture, Learners, Objective};
-use crate::model::defaults::decay_for;
 use crate::model::layers::{Layers, Linear, Role};
+use crate::model::recipe::decay_for;
 use crate::model::{
     Batch, Concepts, Decomposition, Kind, Losses, Pass, Phase, Problem, Spec, Swap,
 };
@@ -18,8 +18,9 @@ use crate::settings::{ConceptLoss, Settings};
 
 /// The part of the elastic net that is L1.
 const L1_SHARE: f64 = 0.99;
-/// The probes' loss is a sum of squares, which bears far more decay than the residual's does.
+/// Multiples of the weight decay. The probes' loss is a sum of squares, and bears far more of it.
 const PROBE_DECAY: f64 = 100.0;
+const RESIDUAL_DECAY: f64 = 0.25;
 
 pub const PCBM: Kind = Kind {
     name: "pcbm",
@@ -32,8 +33,8 @@ pub const PCBM: Kind = Kind {
 
 fn recipe(shared: Settings, problem: &Problem) -> Settings {
     Settings {
-        sparsity: decay_for(0.05, problem),
-        weight_decay: decay_for(0.05, problem),
+        sparsity: decay_for(0.15, problem),
+        weight_decay: decay_for(0.5, problem),
         swap: 0.0,
         lambda: 1.0,
         ..shared
@@ -97,7 +98,9 @@ impl Architecture for Pcbm {
             // The total has the elastic net, which takes the place of weight decay.
             phase(Objective::Total, &["head"], 0.0),
         ];
-        phases.extend(self.residual.as_ref().map(|_| phase(Objective::Task, &["residual"], 1.0)));
+        phases.extend(
+            self.residual.as_ref().map(|_| phase(Objective::Task, &["residual"], RESIDUAL_DECAY)),
+        );
         phases
     }
 

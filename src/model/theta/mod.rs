@@ -13,6 +13,8 @@ pub(super) struct Theta {
     hidden: Vec<(Linear, BatchNorm)>,
     /// Its output `d·K + k` is `θ[d,k]`.
     out: Linear,
+    /// The paper has none. Without it, a row with no concept on can only have logits of 0.
+    bias: Option<Tensor>,
 }
 
 /// Where BatchNorm takes its mean and variance from.
@@ -49,7 +51,16 @@ impl Theta {
             inputs = width;
         }
         let pairs = spec.concepts() * spec.outputs();
-        Self { hidden, out: layers.linear("theta.out", inputs, pairs, &[Role::GivesLogits]) }
+        let make = if spec.settings.blank_theta { Layers::silent } else { Layers::linear };
+        let mut out = make(layers, "theta.out", inputs, pairs, &[Role::GivesLogits]);
+        if spec.prunes() {
+            out = layers.mask_relevances(out);
+        }
+        Self {
+            hidden,
+            out,
+            bias: spec.settings.base_rates.then(|| layers.logit_bias(spec.outputs())),
+        }
     }
 
     /// FC, BatchNorm and Mish for each hidden layer.
@@ -75,7 +86,10 @@ impl Theta {
     }
 
     pub fn decompose(&self, last_hidden_layer: &Tensor) -> Decomposition {
-        Decomposition::of(self.out.apply(last_hidden_layer))
+        Decomposition {
+            bias: self.bias.clone(),
+            ..Decomposition::of(self.out.apply(last_hidden_layer))
+        }
     }
 
     /// `f[k] = Σ_d θ[d,k]·c[d]`, summed over d first so that θ itself is never formed.
@@ -89,6 +103,7 @@ impl Theta {
             .reshape(Shape::new(b * k, width));
         let varying = (&v * a).row_sums().reshape(Shape::new(b, k));
         let logits = varying + c.matmul(&self.out.bias.reshape(Shape::new(d, k)));
+        let logits = self.bias.iter().fold(logits, |logits, bias| logits + bias);
         Weighing { logits, trunk, sensitivity: v }
     }
 

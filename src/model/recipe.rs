@@ -1,0 +1,117 @@
+//! The settings that all models share without a preset. They follow from the data's shape, and
+//! docs/results.md measures each choice.
+
+use super::Problem;
+use crate::settings::*;
+
+/// Beyond this many outputs, θ's last layer is most of the work, and θ ends up constant anyway.
+const MANY_OUTPUTS: usize = 32;
+const FEWEST_UNSUPERVISED: usize = 16;
+const MOST_WINNERS: usize = 40;
+/// Below this share of rows on a concept's rarer side, its labels are scarce.
+const SCARCE_LABELS: f64 = 0.05;
+
+impl Problem {
+    pub(super) fn has_many_outputs(&self) -> bool {
+        self.task.outputs > MANY_OUTPUTS
+    }
+}
+
+pub(super) fn recipe(
+    flags: &Flags,
+    named: usize,
+    unsupervised: Option<usize>,
+    problem: &Problem,
+) -> Settings {
+    let (outputs, multilabel) = (problem.task.outputs, problem.task.multilabel);
+    let (many, prunes) =
+        (problem.has_many_outputs(), flags.concepts_per_class.is_some_and(|n| n > 0));
+    // Many classes can be told apart by fewer concepts than there are classes. Labels are on
+    // independently of each other, so each needs its own.
+    let enough = if multilabel { outputs } else { outputs.min((155 * outputs).isqrt()) };
+    let unsupervised =
+        unsupervised.unwrap_or(enough.saturating_sub(named).max(FEWEST_UNSUPERVISED));
+    // One of a few labels is often on for several unlike kinds of row, which only θ can unite.
+    let free_theta = multilabel && !many;
+    let batch_size = if many && problem.train_rows >= 2000 { 128 } else { 64 };
+    let many_classes = many && !multilabel;
+    let steps = match (many_classes && batch_size == 128, prunes) {
+        (true, false) => 450,
+        (true, true) => 900,
+        (false, _) => 1500,
+    };
+    // Pruning at a lower rate keeps more concepts that are mostly off, and so shorter explanations.
+    let (lr, logit_gain, label_smoothing) = match (many, many_classes, prunes) {
+        (_, true, true) => (0.005, 3.0, 0.1),
+        (_, true, false) => (0.01, 2.0, 0.2),
+        (true, false, _) => (0.01, 2.0, 0.05),
+        (false, false, _) => (0.005, 1.0, 0.05),
+    };
+    // Few winners make each unsupervised concept more distinct. They can be few only where the
+    // named concepts do much of the work, and only one class is to be told from the rest.
+    let winners = (3 * unsupervised).div_ceil(4).min(MOST_WINNERS);
+    let winners = if named == 0 || multilabel { winners.max(unsupervised / 2) } else { winners };
+    // The concept loss is a sum over the concepts. Under --erase the named concepts must also carry
+    // whatever goes along with them, which a lighter weight leaves room for.
+    let lambda =
+        (4.0 / named as f64).clamp(0.1, 1.0) * if flags.erase == Some(true) { 0.4 } else { 1.0 };
+    Settings {
+        named,
+        unsupervised,
+        winners,
+        nonnegative: true,
+        // Clamping leaves a scarce concept at exactly 0 in nearly every row, which ranks nothing.
+        concept_loss: if problem.concept_support < SCARCE_LABELS {
+            ConceptLoss::Bce
+        } else {
+            ConceptLoss::Mse
+        },
+        clamp: true,
+        theta_hidden: Widths(vec![if many {
+            1
+        } else if free_theta {
+            64
+        } else {
+            8
+        }]),
+        blank_theta: true,
+        discriminator_hidden: 16,
+        // The multi-label loss is a mean over the labels, and all else is balanced against a sum.
+        task_weight: if multilabel { outputs as f64 } else { 1.0 },
+        // The stability loss is a norm over the outputs.
+        beta: two_digits(if free_theta { 0.03 } else { 1.4 } / (outputs as f64).sqrt()),
+        lambda: two_digits(lambda),
+        weigh_known: true,
+        stability: Stability::Probes(1),
+        normalize: true,
+        scaling: Scaling::Auto,
+        swap: 0.2,
+        label_smoothing,
+        logit_gain,
+        base_rates: true,
+        calibrate: true,
+        lr,
+        weight_decay: decay_for(if multilabel { 2.5 } else { 7.0 }, problem),
+        schedule: Schedule::Cosine,
+        batch_size,
+        epochs: epochs_for(steps, flags.batch_size.unwrap_or(batch_size), problem),
+        // Accuracy levels off early, so the best epoch is often one that does not listen yet.
+        keep: Keep::Last,
+        ..Settings::default()
+    }
+}
+
+fn epochs_for(steps: usize, batch_size: usize, problem: &Problem) -> usize {
+    steps.div_ceil(problem.train_rows.div_ceil(batch_size)).clamp(10, 500)
+}
+
+/// The weight decay of a penalty that is `strength` against the summed loss of all training rows.
+/// It stops growing at a few hundred rows, where it would leave nothing of the weights.
+pub(super) fn decay_for(strength: f64, problem: &Problem) -> f64 {
+    two_digits(strength / problem.train_rows.max(400) as f64)
+}
+
+/// So that a run's settings are easy to read and to type again.
+pub fn two_digits(number: f64) -> f64 {
+    format!("{number:.1e}").parse().expect("it was a number")
+}

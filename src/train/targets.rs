@@ -1,0 +1,131 @@
+//! What training asks of each row: its smoothed targets, and how much they and its concepts count.
+
+use super::Job;
+use crate::inference::RowLabels;
+use crate::settings::ClassWeights;
+
+/// The most that rarity lets one row count for.
+const MOST_WEIGHT: f32 = 100.0;
+
+/// Counts over the training rows, for one output or one concept.
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    on: f64,
+    off: f64,
+}
+
+impl Counts {
+    fn add_each(counts: &mut [Self], labels: &[f32]) {
+        for (counts, &label) in counts.iter_mut().zip(labels).filter(|(_, label)| !label.is_nan()) {
+            counts.on += f64::from(label);
+            counts.off += f64::from(1.0 - label);
+        }
+    }
+
+    /// The share of the known rows that are on, kept off 0 and 1.
+    fn rate(self) -> f32 {
+        ((self.on + 0.5) / (self.on + self.off + 1.0)) as f32
+    }
+}
+
+pub(super) struct Targets {
+    multilabel: bool,
+    smoothing: f32,
+    /// For each output, the rate that smoothing moves towards, and that its bias starts from.
+    /// `None` where all classes count as equally likely.
+    rates: Option<Vec<f32>>,
+    /// For each output, what a row counts for where it is off, and where it is on.
+    weights: Vec<[f32; 2]>,
+    /// The same for each named concept.
+    concept_weights: Vec<[f32; 2]>,
+    /// Whether some target is unknown, or counts for more than another.
+    pub uneven: bool,
+}
+
+impl Targets {
+    pub fn of(job: &Job) -> Self {
+        let (spec, settings, rows) = (&job.spec, &job.spec.settings, job.splits.train.len() as f64);
+        let mut outputs = vec![Counts::default(); spec.outputs()];
+        let mut concepts = vec![Counts::default(); spec.named()];
+        let mut labels = RowLabels::new(&job.data, spec);
+        for &row in &job.splits.train {
+            let labels = labels.read(row);
+            Counts::add_each(&mut outputs, &labels.targets);
+            Counts::add_each(&mut concepts, &labels.named);
+        }
+
+        let (multilabel, balanced) =
+            (spec.task.multilabel, settings.class_weights == ClassWeights::Balanced);
+        let choices = if multilabel { 2.0 } else { outputs.len() as f32 };
+        let balance = |rate: f32| (1.0 / (choices * rate)).min(MOST_WEIGHT);
+        // Unknown targets would otherwise weaken the task beside the other losses.
+        let fill_in = |counts: &Counts| match settings.weigh_known {
+            true => ((rows / (counts.on + counts.off).max(1.0)) as f32).min(MOST_WEIGHT),
+            false => 1.0,
+        };
+        let weight = |counts: &Counts| {
+            let rates = [1.0 - counts.rate(), counts.rate()];
+            rates.map(|rate| fill_in(counts) * if balanced { balance(rate) } else { 1.0 })
+        };
+        let concept_weight = |counts: &Counts| {
+            let rarity = ((counts.off / counts.on.max(1.0)) as f32).clamp(1.0, MOST_WEIGHT);
+            [1.0, if settings.balance_concepts { rarity } else { 1.0 }].map(|w| w * fill_in(counts))
+        };
+        let rates = outputs.iter().map(|counts| counts.rate()).collect::<Vec<_>>();
+        let total = if multilabel { 1.0 } else { rates.iter().sum() };
+        Self {
+            multilabel,
+            smoothing: settings.label_smoothing as f32,
+            // Balanced weights make every class as likely as any other.
+            rates: (settings.base_rates && !balanced)
+                .then(|| rates.iter().map(|rate| rate / total).collect()),
+            weights: outputs.iter().map(weight).collect(),
+            concept_weights: concepts.iter().map(concept_weight).collect(),
+            uneven: balanced || outputs.iter().any(|counts| counts.on + counts.off < rows),
+        }
+    }
+
+    /// The logits of a model that knows nothing but the base rates.
+    pub fn starting_bias(&self) -> Option<Vec<f32>> {
+        let rates = self.rates.as_ref()?;
+        let centre = rates.iter().map(|rate| rate.ln()).sum::<f32>() / rates.len() as f32;
+        let logit =
+            |rate: &f32| rate.ln() - if self.multilabel { (1.0 - rate).ln() } else { centre };
+        Some(rates.iter().map(logit).collect())
+    }
+
+    /// An unknown target has no weight, so any number will do for it.
+    pub fn smooth(&self, targets: &[f32], out: &mut [f32]) {
+        let even = self.smoothing / if self.multilabel { 2.0 } else { targets.len() as f32 };
+        for (output, (out, &y)) in out.iter_mut().zip(targets).enumerate() {
+            let spread = self.rates.as_ref().map_or(even, |rates| self.smoothing * rates[output]);
+            *out = if y.is_nan() { 0.0 } else { y * (1.0 - self.smoothing) + spread };
+        }
+    }
+
+    /// What one of several labels counts for.
+    pub fn weight(&self, label: usize, target: f32) -> f32 {
+        if target.is_nan() { 0.0 } else { self.weights[label][usize::from(target == 1.0)] }
+    }
+
+    /// What a row with one class counts for.
+    pub fn row_weight(&self, one_hot: &[f32]) -> f32 {
+        one_hot.iter().position(|&y| y == 1.0).map_or(0.0, |class| self.weight(class, 1.0))
+    }
+
+    /// Fills a row of [`crate::model::Batch::target_weights`].
+    pub fn weights_into(&self, targets: &[f32], out: &mut [f32]) {
+        match self.multilabel {
+            true => {
+                (0..).zip(out).for_each(|(label, out)| *out = self.weight(label, targets[label]))
+            }
+            false => out[0] = self.row_weight(targets),
+        }
+    }
+
+    /// What a concept's label counts for; a soft one is between off and on.
+    pub fn concept_weight(&self, concept: usize, label: f32) -> f32 {
+        let [off, on] = self.concept_weights[concept];
+        off + (on - off) * label
+    }
+}

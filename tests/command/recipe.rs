@@ -1,0 +1,206 @@
+//! The default recipe on data that is awkward in each of the ways that it allows for.
+
+use crate::common::{assert_mentions, demo_contents};
+use crate::sandbox::{Sandbox, TRAIN, list, number, stderr};
+use cbm_auc::data::{Contents, LabelValues};
+use cbm_auc::model::Model;
+use cbm_auc::random;
+use rand::Rng;
+use rand_distr::StandardNormal;
+use serde_json::Value;
+
+const DEFAULTS: &str = "train --features data.bin --threads 1";
+
+/// Rows of normal noise. Of each five, three train, one validates and one tests.
+fn noise(rows: usize, width: usize) -> Contents {
+    let mut random = random::stream(1, "noise", 0);
+    Contents {
+        width,
+        features: (0..rows * width).map(|_| random.sample(StandardNormal)).collect(),
+        split: Some((0..rows).map(|row| [0, 0, 0, 1, 2][row % 5]).collect()),
+        ..Contents::default()
+    }
+}
+
+fn labelled(contents: Contents, is_on: impl Fn(&[f32]) -> bool) -> Contents {
+    let labels = contents.features.chunks(contents.width).map(|row| usize::from(is_on(row)));
+    Contents { labels: LabelValues::Single(labels.collect()), ..contents.clone() }
+}
+
+fn predictions(sandbox: &Sandbox) -> Vec<Value> {
+    let lines = sandbox.ok("predict run --features data.bin --format jsonl");
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn probabilities_are_calibrated_and_no_decision_changes() {
+    let sandbox = Sandbox::with(&demo_contents(2400));
+    let [raw, calibrated] = ["=false", ""].map(|choice| {
+        sandbox.json(&format!("{TRAIN} --label-smoothing 0.4 --calibrate{choice}"))["test"].take()
+    });
+    assert_eq!(raw["accuracy"], calibrated["accuracy"]);
+    assert!(number(&raw["ece"]) > 0.2 && number(&calibrated["ece"]) < 0.06, "{raw} {calibrated}");
+}
+
+#[test]
+fn rows_are_held_out_for_calibration_or_the_lack_of_it_is_said() {
+    for (rows, said) in [(600, "540 train, 60 val"), (100, "not calibrated")] {
+        let sandbox =
+            Sandbox::with(&Contents { split: Some(vec![0; rows]), ..demo_contents(rows) });
+        assert_mentions(&stderr(&sandbox.run(&format!("{TRAIN} --out run"))), &[said]);
+        assert_eq!(Model::load(&sandbox.path("run")).unwrap().provenance.calibrated, rows == 600);
+    }
+}
+
+#[test]
+fn validation_rows_that_are_all_right_do_not_make_a_model_certain() {
+    let mut contents = labelled(noise(150, 2), |row| row[0] > 0.0);
+    contents.features.iter_mut().step_by(2).for_each(|x| *x += 4.0 * x.signum());
+    let sandbox = Sandbox::with(&contents);
+    assert_eq!(sandbox.json(&format!("{DEFAULTS} --out run"))["val"]["accuracy"], 1.0);
+    let all: Vec<_> = predictions(&sandbox).iter().map(|row| number(&row["confidence"])).collect();
+    let mean = all.iter().sum::<f64>() / all.len() as f64;
+    assert!((0.9..0.97).contains(&mean), "{mean}");
+}
+
+#[test]
+fn named_concepts_are_within_0_and_1_and_unsupervised_ones_sparse_and_not_negative() {
+    let sandbox = Sandbox::new().trained("--unsupervised 16");
+    for row in predictions(&sandbox) {
+        let values: Vec<_> = row["concepts"].as_object().unwrap().values().map(number).collect();
+        let (named, unsupervised) = values.split_at(10);
+        assert!(named.iter().all(|value| (0.0..=1.0).contains(value)), "{row}");
+        assert!(unsupervised.iter().all(|&value| value >= 0.0), "{row}");
+        assert!(unsupervised.iter().filter(|&&value| value > 0.0).count() <= 12, "{row}");
+    }
+}
+
+#[test]
+fn no_more_concepts_than_asked_for_bear_on_a_class_and_such_a_run_resumes() {
+    for model in ["cbm-auc", "cbm"] {
+        let flags = format!("--model {model} --concepts-per-class 4 --keep best --epochs 30");
+        let sandbox = Sandbox::new().trained(&flags);
+        for class in 0..8 {
+            let explained = sandbox
+                .json(&format!("explain run --features data.bin --row {class} --class {class}"));
+            let bearing = list(&explained["contributions"])
+                .iter()
+                .filter(|term| number(&term["relevance"]) != 0.0);
+            assert_eq!(bearing.count(), 4, "{model}");
+        }
+        assert!(number(&sandbox.json("eval run --features data.bin")["accuracy"]) > 0.4, "{model}");
+        for stop in [30, 63, 180] {
+            sandbox.ok(&format!("{TRAIN} {flags} --out parts --resume --max-steps {stop}"));
+        }
+        assert!(sandbox.same_model("run", "parts"), "{model}");
+    }
+}
+
+#[test]
+fn erasing_gives_a_correction_its_whole_effect() {
+    // The concept decides the class, and every feature shows it.
+    let mut contents = labelled(noise(1000, 8), |row| row[0] > 0.0);
+    let LabelValues::Single(classes) = contents.labels.clone() else { unreachable!() };
+    contents.concepts = classes.iter().map(|&class| class as f32).collect();
+    (0..).zip(&mut contents.features).for_each(|(i, x)| *x += 2.0 * classes[i / 8] as f32);
+    let sandbox = Sandbox::with(&contents);
+    let row = classes.iter().position(|&class| class == 0).unwrap();
+    let [plain, erased] = ["=false", ""].map(|choice| {
+        let flags = format!("--swap 0 --drop-unsupervised 0 --erase{choice} --out run{choice}");
+        sandbox.ok(&format!("{TRAIN} {flags}"));
+        let explain = format!("explain run{choice} --features data.bin --row {row} --class 1");
+        number(&sandbox.json(&format!("{explain} --set concept_0=1"))["confidence"])
+    });
+    assert!(plain < 0.6 && erased > 0.9, "{plain} {erased}");
+    sandbox.refuses(&format!("{TRAIN} --erase --adapter 8"), 2, &["--erase", "--adapter"]);
+}
+
+#[test]
+fn columns_in_any_units_count_alike() {
+    for width in [6, 200] {
+        let mut contents = labelled(noise(2000, width), |row| row[1] > 0.0);
+        (0..).zip(&mut contents.features).for_each(|(i, x)| *x *= [1e4, 1e-3][i % 2]);
+        let accuracy = number(&Sandbox::with(&contents).json(TRAIN)["test"]["accuracy"]);
+        assert!(accuracy > 0.85, "{width} columns: {accuracy}");
+    }
+}
+
+#[test]
+fn a_wild_row_is_named_and_costs_nothing() {
+    let mut contents = demo_contents(1200);
+    let clean = Sandbox::with(&contents).json(TRAIN)["test"].take();
+    // One trains, and one would calibrate.
+    for row in [75, 78] {
+        contents.features[64 * row..][..64].fill(-9999.0);
+    }
+    let sandbox = Sandbox::with(&contents);
+    let said = stderr(&sandbox.run(&format!("{TRAIN} --out run")));
+    assert_mentions(&said, &["1 training row has a wild value", "row 75 (dragon-0075)", "row 78"]);
+    let wild = sandbox.json("eval run --features data.bin");
+    for key in ["accuracy", "nll"] {
+        assert!((number(&wild[key]) - number(&clean[key])).abs() < 0.04, "{wild} {clean}");
+    }
+}
+
+#[test]
+fn the_rare_peaks_of_features_after_a_relu_are_not_wild() {
+    let mut contents = labelled(noise(1000, 256), |row| row[0] > 0.0);
+    contents.features.iter_mut().for_each(|x| *x = if *x > 2.2 { *x } else { 0.02 * x.max(0.0) });
+    let said = stderr(&Sandbox::with(&contents).run(&format!("{TRAIN} --max-steps 1")));
+    assert!(said.contains("Device") && !said.contains("warning"), "{said}");
+}
+
+#[test]
+fn the_search_takes_an_adapter_only_where_one_layer_cannot_follow() {
+    let in_ring = |row: &[f32]| row[0].hypot(row[1]) < 1.2;
+    let on_one_side = |row: &[f32]| row[0] + 2.0 * row[3] > 0.0;
+    for (is_on, adapter) in [(&in_ring as &dyn Fn(&[f32]) -> bool, 64), (&on_one_side, 0)] {
+        let mut contents = labelled(noise(2000, 4), is_on);
+        contents.concepts = contents.features.chunks(4).map(|row| is_on(row).into()).collect();
+        // Without the last column, the side is linear and uncertain, and the ring still exact.
+        contents.features.iter_mut().skip(3).step_by(4).for_each(|x| *x = 0.0);
+        let sandbox = Sandbox::with(&contents);
+        let said = stderr(&sandbox.run(&format!("{DEFAULTS} --model cbm --out run --max-steps 9")));
+        assert_mentions(&said, &[&format!("chose --adapter {adapter};")]);
+        let result = sandbox.json(&format!("{DEFAULTS} --model cbm --out run --resume"));
+        assert_eq!(sandbox.json("inspect run")["settings"]["adapter"], adapter);
+        assert!(adapter == 0 || number(&result["test"]["accuracy"]) > 0.95, "{result}");
+    }
+}
+
+#[test]
+fn a_rare_class_is_found_and_balanced_weights_find_more_of_it() {
+    let mut contents = labelled(noise(6000, 8), |row| row[0] + 0.3 * row[7] > 2.1);
+    contents.features.iter_mut().skip(7).step_by(8).for_each(|x| *x = 0.0);
+    let sandbox = Sandbox::with(&contents);
+    let [plain, balanced] = ["none", "balanced"].map(|weights| {
+        sandbox.json(&format!("{DEFAULTS} --adapter 0 --class-weights {weights}"))["test"]["per_class"][1].take()
+    });
+    assert!(number(&plain["f1"]) > 0.6, "{plain}");
+    assert!(number(&balanced["recall"]) > number(&plain["recall"]) + 0.1, "{balanced} {plain}");
+}
+
+#[test]
+fn many_rare_labels_are_learned() {
+    let (rows, labels) = (3000, 40);
+    let mut contents = noise(rows, labels);
+    let mut random = random::stream(2, "labels", 0);
+    let values: Vec<f32> = (0..rows * labels).map(|_| random.random_bool(0.02).into()).collect();
+    contents.features.iter_mut().zip(&values).for_each(|(x, on)| *x = 0.1 * *x + on);
+    contents.labels = LabelValues::Multi { outputs: labels, values };
+    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS} --adapter 0"));
+    assert!(number(&result["test"]["mf1"]) > 0.85, "{}", result["test"]["mf1"]);
+}
+
+#[test]
+fn concepts_are_learned_from_few_labels() {
+    let mut contents = demo_contents(2400);
+    for row in (0..2400).filter(|row| row % 5 < 3 && row % 41 != 0) {
+        contents.concepts[10 * row..][..10].fill(f32::NAN);
+    }
+    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS} --adapter 0"));
+    assert!(number(&result["test"]["concept_auc"]) > 0.9, "{}", result["test"]["concept_auc"]);
+    assert!(
+        number(&result["audit"]["true_concepts"]) > number(&result["audit"]["accuracy"]) - 0.02
+    );
+}
