@@ -9,7 +9,7 @@ use crate::model::Model;
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use crate::train::{
-    Event, Job, Observer, Origin, Outcome, Profile, Run, RunFolder, Trainer, choose_adapter,
+    Event, Job, Observer, Origin, Outcome, Profile, Run, RunFolder, Trainer, search,
 };
 use anyhow::Result;
 use std::path::{Path, PathBuf};
@@ -83,7 +83,7 @@ impl<'a> Training<'a> {
         job.warnings().into_iter().for_each(|text| observer.warn(text));
         let operands =
             precision.choose(device, &job.spec.settings, &mut |text| observer.warn(text))?;
-        let job = choose_adapter(job, &request.flags, device, operands, observer)?;
+        let job = search(job, &request.flags, device, operands, observer)?;
         observer.observe(Event::Prepared { job: &job, device, operands });
         Ok(Self { job, request, device, operands })
     }

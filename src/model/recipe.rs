@@ -78,6 +78,8 @@ pub(super) fn recipe(
         discriminator_hidden: 16,
         // The multi-label loss is a mean over the labels, and all else is balanced against a sum.
         task_weight: if multilabel { outputs as f64 } else { 1.0 },
+        // A rare class has a small task loss, which a strong discriminator would drown.
+        alpha: if multilabel { 0.5 } else { 0.1 },
         // The stability loss is a norm over the outputs.
         beta: two_digits(if free_theta { 0.03 } else { 1.4 } / (outputs as f64).sqrt()),
         lambda: two_digits(lambda),

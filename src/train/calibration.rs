@@ -3,6 +3,7 @@
 use super::Job;
 use super::targets::Targets;
 use crate::inference::{Forward, batch_rows, load};
+use crate::metrics::mean;
 use crate::model::{Calibration, LOGIT_BIAS, Model, Network};
 use crate::plan::Device;
 use anyhow::Result;
@@ -86,7 +87,7 @@ pub(super) fn calibrate(
             let case =
                 |(f, y): (&[f32], &[f32])| Case::new(f[1] - f[0], y[1], targets.row_weight(y));
             let cases = softened(outcomes.rows().map(case).collect());
-            let line = fit_line(&cases, Line::IDENTITY, [f64::INFINITY, shift_spread]);
+            let line = fit_freely(&cases, shift_spread);
             vec![Line { shift: 0.0, ..line }, line]
         }
         (false, outputs) => {
@@ -136,7 +137,7 @@ fn for_each_label(outcomes: &Outcomes, targets: &Targets, shift_spread: f64) -> 
         known.map(|(f, y)| Case::new(f[label], y[label], targets.weight(label, y[label]))).collect()
     };
     let all = softened((0..outcomes.outputs).flat_map(cases_of).collect());
-    let shared = fit_line(&all, Line::IDENTITY, [f64::INFINITY, shift_spread]);
+    let shared = fit_freely(&all, shift_spread);
     let spreads = [SCALE_SPREAD * shared.scale, shift_spread];
     (0..outcomes.outputs).map(|label| fit_line(&cases_of(label), shared, spreads)).collect()
 }
@@ -178,6 +179,14 @@ fn softened(mut cases: Vec<Case>) -> Vec<Case> {
 
 fn softplus(x: f64) -> f64 {
     x.max(0.0) + (-x.abs()).exp().ln_1p()
+}
+
+/// With any scale. Logits lie around the log-odds of a yes, so scaling them moves them all, and the
+/// rarer a yes is, the larger the shift that must be allowed to undo that.
+fn fit_freely(cases: &[Case], shift_spread: f64) -> Line {
+    let rate = mean(cases.iter().map(|case| f64::from(case.target))).unwrap_or(0.5);
+    let log_odds = (rate / (1.0 - rate)).ln();
+    fit_line(cases, Line::IDENTITY, [f64::INFINITY, shift_spread * (1.0 + 3.0 * log_odds.abs())])
 }
 
 /// Logistic regression on the logit, with a normal prior around `prior` whose standard deviations

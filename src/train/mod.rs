@@ -29,5 +29,5 @@ pub use origin::Origin;
 pub use profile::Profile;
 pub use progress::{Diverged, Epoch};
 pub use run::{Outcome, Run};
-pub use search::choose_adapter;
+pub use search::search;
 pub use trainer::Trainer;

@@ -1,4 +1,4 @@
-//! The choice that the default recipe leaves to the validation rows, where trying is cheap.
+//! The choices that the default recipe leaves to the validation rows, where trying is cheap.
 
 use super::calibration::Outcomes;
 use super::{Event, Job, Observer, Run, Trainer};
@@ -9,70 +9,98 @@ use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use anyhow::Result;
 
-const ADAPTER_WIDTH: usize = 64;
-/// How many times as long a model with an adapter trains.
-const LONGER: usize = 3;
-/// More steps than this are not cheap, however small each is.
-const MOST_STEPS: usize = 20_000;
-/// Beyond these sizes two more runs are no longer cheap, and wide features are usually those of a
-/// backbone, which has done an adapter's work already.
+/// Beyond these, more runs are no longer cheap. Wide features are also mostly those of a backbone,
+/// which has done an adapter's work already.
 const MOST_FEATURES: usize = EMBEDDING_WIDTH - 1;
 const MOST_PAIRS: usize = 2048;
+const MOST_STEPS: usize = 7000;
 const FEWEST_ROWS: usize = 50;
-/// The lead that an adapter needs, in standard errors, since a model without one is simpler.
-const LEAD: f64 = 1.5;
 
-/// `job`, or the same with an adapter if that predicts the validation rows clearly better. Columns
-/// of a table often make a concept only together, in a way that no single layer can follow.
-pub fn choose_adapter<'a>(
+struct Alternative {
+    name: &'static str,
+    flags: Flags,
+    /// The lead over the recipe that it needs, in standard errors.
+    lead: f64,
+}
+
+fn alternatives(job: &Job, given: &Flags) -> Vec<Alternative> {
+    let settings = &job.spec.settings;
+    let decay = |times: f64| Some(two_digits(settings.weight_decay * times));
+    // With few rows, or few of a rare class, the unsupervised concepts can fit noise.
+    let simpler = Alternative {
+        name: "more weight decay",
+        flags: Flags { weight_decay: decay(4.0), ..Flags::default() },
+        lead: 0.5,
+    };
+    // Columns often make a concept only together, in a way that no single layer can follow. Two
+    // layers learn more slowly, and are harder to read, so they need a clear lead.
+    let deeper = Alternative {
+        name: "an adapter",
+        flags: Flags {
+            adapter: Some(64),
+            epochs: Some(3 * settings.epochs),
+            lr: Some(0.01),
+            weight_decay: decay(0.1),
+            ..Flags::default()
+        },
+        lead: 1.5,
+    };
+    let simpler = given.weight_decay.is_none().then_some(simpler);
+    let deeper = (given.adapter.is_none() && !settings.erase).then_some(deeper);
+    simpler.into_iter().chain(deeper).collect()
+}
+
+fn may_search(job: &Job, given: &Flags) -> bool {
+    let (spec, settings) = (&job.spec, &job.spec.settings);
+    // Whoever sets the length of a run expects it to take that long.
+    let is_open = given.preset.is_none() && given.epochs.is_none() && job.origin.is_fresh();
+    let is_cheap = spec.features <= MOST_FEATURES
+        && spec.concepts() * spec.outputs() <= MOST_PAIRS
+        && settings.epochs * job.splits.train.len().div_ceil(settings.batch_size) <= MOST_STEPS;
+    // A linear baseline with an adapter would no longer be what its name says.
+    is_open
+        && is_cheap
+        && Network::new(spec).has_bottleneck()
+        && job.calibration_rows().len() >= FEWEST_ROWS
+}
+
+/// `job`, or an alternative to it with a lower log-loss on the validation rows. `given` are the
+/// flags that it was made from, which no alternative changes.
+pub fn search<'a>(
     job: Job<'a>,
-    flags: &Flags,
+    given: &Flags,
     device: &dyn Device,
     operands: Dtype,
     observer: &mut dyn Observer,
 ) -> Result<Job<'a>> {
-    let spec = &job.spec;
-    let is_open = flags.preset.is_none()
-        && flags.adapter.is_none()
-        && flags.epochs.is_none()
-        && !spec.settings.erase
-        && job.origin.is_fresh();
-    let steps = spec.settings.epochs * job.splits.train.len().div_ceil(spec.settings.batch_size);
-    let is_cheap = steps * LONGER <= MOST_STEPS
-        && spec.features <= MOST_FEATURES
-        && spec.concepts() * spec.outputs() <= MOST_PAIRS;
-    // A linear baseline with an adapter would no longer be what its name says.
-    let may_adapt = Network::new(spec).has_bottleneck();
-    if !(is_open && is_cheap && may_adapt) || job.calibration_rows().len() < FEWEST_ROWS {
+    let alternatives = alternatives(&job, given);
+    if alternatives.is_empty() || !may_search(&job, given) {
         return Ok(job);
     }
-    // Two layers learn more slowly than one, and need their weights held back less.
-    let deeper = Flags {
-        adapter: Some(ADAPTER_WIDTH),
-        epochs: Some(spec.settings.epochs * LONGER),
-        lr: Some(0.01),
-        weight_decay: Some(two_digits(spec.settings.weight_decay / 10.0)),
-        ..Flags::default()
-    };
-    let adapted = Job::new(&job.data, &flags.or(&deeper))?;
     let mut losses = |job: &Job| {
-        let outcome =
-            Run::default().train(Trainer::new(job, device, operands)?, &mut Quiet(observer))?;
+        let trainer = Trainer::new(job, device, operands)?;
+        let outcome = Run::default().train(trainer, &mut Quiet(observer))?;
         anyhow::Ok(Outcomes::of(&outcome.model, job, device)?.losses())
     };
-    let (without, with) = (losses(&job)?, losses(&adapted)?);
-    let gains: Vec<_> = without.iter().zip(&with).map(|(without, with)| without - with).collect();
     let average = |values: &[f64]| mean(values.iter().copied()).expect("there are rows");
-    let lead = average(&gains);
-    let squares: Vec<_> = gains.iter().map(|gain| (gain - lead).powi(2)).collect();
-    let wins = lead > LEAD * (average(&squares) / gains.len() as f64).sqrt();
-    observer.observe(Event::Note(format!(
-        "Search: chose --adapter {}; the validation log-loss is {:.3} without one, and {:.3} with",
-        if wins { ADAPTER_WIDTH } else { 0 },
-        average(&without),
-        average(&with)
-    )));
-    Ok(if wins { adapted } else { job })
+    let own = losses(&job)?;
+    let mut tried = format!("{:.3} as it is", average(&own));
+    let (mut best, mut best_gain) = (None, 0.0);
+    for Alternative { name, flags, lead } in alternatives {
+        let other = Job::new(&job.data, &given.or(&flags))?;
+        let theirs = losses(&other)?;
+        tried += &format!(", {:.3} with {name}", average(&theirs));
+        let gains: Vec<_> = own.iter().zip(&theirs).map(|(own, theirs)| own - theirs).collect();
+        let gain = average(&gains);
+        let squares: Vec<_> = gains.iter().map(|each| (each - gain).powi(2)).collect();
+        if gain > f64::max(best_gain, lead * (average(&squares) / gains.len() as f64).sqrt()) {
+            (best, best_gain) = (Some((name, other)), gain);
+        }
+    }
+    let (name, chosen) = best.unwrap_or(("the recipe as it is", job));
+    observer
+        .observe(Event::Note(format!("Search: chose {name}; the validation log-loss is {tried}")));
+    Ok(chosen)
 }
 
 /// Hides the progress of a trial, and still lets it be cancelled.

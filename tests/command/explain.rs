@@ -51,7 +51,7 @@ fn contributions_sum_to_the_logit() {
         let sandbox = Sandbox::with(&contents).trained(flags);
         let explained = sandbox.json(&format!("{EXPLAIN} --row 3 --class 0 --versus 1"));
         assert_eq!(list(&explained["contributions"]).len(), concepts);
-        assert_eq!(explained["bias"] == 0.0, concepts == 16);
+        assert!(explained["bias"] != 0.0);
         assert_abs_diff_eq!(total(&explained), number(&explained["logit"]), epsilon = 1e-4);
         let versus = &explained["versus"];
         assert_abs_diff_eq!(
@@ -107,8 +107,9 @@ fn a_mistake_gets_the_nearest_name() {
 fn a_maps_mean_is_the_concepts_pre_activation() {
     for flags in ["", "--adapter 24"] {
         // Where every unit wins, an unsupervised concept is its pre-activation.
-        let sandbox =
-            with_maps_and_photos().trained(&format!("--winners 6 --concept-loss mse {flags}"));
+        let sandbox = with_maps_and_photos().trained(&format!(
+            "--winners 6 --nonnegative=false --clamp=false --concept-loss mse {flags}"
+        ));
         for term in list(&sandbox.json(&format!("{EXPLAIN} --row 5"))["contributions"]) {
             let map: Vec<_> = list(&term["saliency"]).iter().flat_map(list).map(number).collect();
             let mean = map.iter().sum::<f64>() / 4.0;

@@ -161,7 +161,8 @@ fn the_search_takes_an_adapter_only_where_one_layer_cannot_follow() {
         contents.features.iter_mut().skip(3).step_by(4).for_each(|x| *x = 0.0);
         let sandbox = Sandbox::with(&contents);
         let said = stderr(&sandbox.run(&format!("{DEFAULTS} --model cbm --out run --max-steps 9")));
-        assert_mentions(&said, &[&format!("chose --adapter {adapter};")]);
+        assert_mentions(&said, &["Search: chose", "with an adapter"]);
+        assert_eq!(said.contains("chose an adapter"), adapter > 0);
         let result = sandbox.json(&format!("{DEFAULTS} --model cbm --out run --resume"));
         assert_eq!(sandbox.json("inspect run")["settings"]["adapter"], adapter);
         assert!(adapter == 0 || number(&result["test"]["accuracy"]) > 0.95, "{result}");
@@ -170,7 +171,7 @@ fn the_search_takes_an_adapter_only_where_one_layer_cannot_follow() {
 
 #[test]
 fn a_rare_class_is_found_and_balanced_weights_find_more_of_it() {
-    let mut contents = labelled(noise(6000, 8), |row| row[0] + 0.3 * row[7] > 2.1);
+    let mut contents = labelled(noise(20_000, 8), |row| row[0] + 0.3 * row[7] > 2.1);
     contents.features.iter_mut().skip(7).step_by(8).for_each(|x| *x = 0.0);
     let sandbox = Sandbox::with(&contents);
     let [plain, balanced] = ["none", "balanced"].map(|weights| {
