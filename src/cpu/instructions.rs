@@ -87,6 +87,7 @@ impl InstructionSet {
     /// The set that element-wise loops use in this process, which is always an available one.
     /// Opening the CPU reports a request that cannot be met.
     #[inline]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 has a choice"))]
     pub(super) fn current() -> Self {
         static CURRENT: LazyLock<InstructionSet> =
             LazyLock::new(|| InstructionSet::requested().unwrap_or(InstructionSet::Portable));
