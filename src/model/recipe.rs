@@ -7,7 +7,7 @@ use crate::settings::*;
 /// Beyond this many outputs, θ's last layer is most of the work, and θ ends up constant anyway.
 const MANY_OUTPUTS: usize = 32;
 const FEWEST_UNSUPERVISED: usize = 16;
-const MOST_WINNERS: usize = 40;
+const MOST_WINNERS: usize = 36;
 /// Below this share of rows on a concept's rarer side, its labels are scarce.
 const SCARCE_LABELS: f64 = 0.05;
 
@@ -36,6 +36,8 @@ pub(super) fn recipe(
     let batch_size = if many && problem.train_rows >= 2000 { 128 } else { 64 };
     let many_classes = many && !multilabel;
     let steps = match (many_classes && batch_size == 128, prunes) {
+        // The weights of wide features take longer to settle.
+        (true, false) if problem.features > 512 => 680,
         (true, false) => 450,
         (true, true) => 900,
         (false, _) => 1500,
@@ -54,7 +56,7 @@ pub(super) fn recipe(
     // The concept loss is a sum over the concepts. Under --erase the named concepts must also carry
     // whatever goes along with them, which a lighter weight leaves room for.
     let lambda =
-        (4.0 / named as f64).clamp(0.1, 1.0) * if flags.erase == Some(true) { 0.4 } else { 1.0 };
+        (4.0 / named as f64).clamp(0.07, 1.0) * if flags.erase == Some(true) { 0.4 } else { 1.0 };
     Settings {
         named,
         unsupervised,
@@ -87,7 +89,7 @@ pub(super) fn recipe(
         stability: Stability::Probes(1),
         normalize: true,
         scaling: Scaling::Auto,
-        swap: 0.2,
+        swap: if many_classes { 0.15 } else { 0.2 },
         label_smoothing,
         logit_gain,
         base_rates: true,

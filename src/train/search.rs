@@ -14,7 +14,10 @@ use anyhow::Result;
 const MOST_FEATURES: usize = EMBEDDING_WIDTH - 1;
 const MOST_PAIRS: usize = 2048;
 const MOST_STEPS: usize = 7000;
+/// Of validation rows.
 const FEWEST_ROWS: usize = 50;
+/// Of training rows.
+const MANY_ROWS: usize = 2000;
 
 struct Alternative {
     name: &'static str,
@@ -33,7 +36,7 @@ fn alternatives(job: &Job, given: &Flags) -> Vec<Alternative> {
         lead: 0.5,
     };
     // Columns often make a concept only together, in a way that no single layer can follow. Two
-    // layers learn more slowly, and are harder to read, so they need a clear lead.
+    // layers learn more slowly, and with few rows they fit noise, so then they need a clear lead.
     let deeper = Alternative {
         name: "an adapter",
         flags: Flags {
@@ -43,7 +46,7 @@ fn alternatives(job: &Job, given: &Flags) -> Vec<Alternative> {
             weight_decay: decay(0.1),
             ..Flags::default()
         },
-        lead: 1.5,
+        lead: if job.splits.train.len() < MANY_ROWS { 1.5 } else { 0.5 },
     };
     let simpler = given.weight_decay.is_none().then_some(simpler);
     let deeper = (given.adapter.is_none() && !settings.erase).then_some(deeper);

@@ -99,9 +99,12 @@ fn every_model_to_second_order() {
 
 #[test]
 fn the_closed_forms_equal_the_literal_one_in_value_and_in_every_gradient() {
-    for flags in
-        ["", "--theta-hidden 6 --concept-loss bce", "--theta-hidden 3,6,4 --adapter 5 --winners 0"]
-    {
+    for flags in [
+        "",
+        "--theta-hidden 1 --clamp --nonnegative --base-rates",
+        "--theta-hidden 6 --concept-loss bce",
+        "--theta-hidden 3,6,4 --adapter 5 --winners 0",
+    ] {
         let setup = Setup::new(flags, false);
         let [literal, rows, gram] = [Form::Literal, Form::Rows, Form::Gram].map(|form| {
             let losses = setup.losses(Some(form));
@@ -123,6 +126,20 @@ fn all_the_probes_together_give_the_exact_loss() {
     let [estimate, exact] =
         [probes, Form::Rows].map(|form| setup.numbers(&setup.losses(Some(form)).total));
     assert_relative_eq!(estimate[..], exact[..], epsilon = 1e-10, max_relative = 1e-9);
+}
+
+#[test]
+fn one_hidden_unit_has_a_short_way_that_gives_the_same_loss() {
+    let mut setup = Setup::new("--theta-hidden 1", false);
+    // Two copies of a probe estimate what one does, and take the general way.
+    let signs: Vec<_> = noise("signs", ROWS * CLASSES).iter().map(|x| x.signum()).collect();
+    setup.values.insert("2".into(), signs.chunks(CLASSES).flat_map(|row| row.repeat(2)).collect());
+    setup.values.insert("1".into(), signs);
+    let [short, general] = [1, 2].map(|probes| {
+        let signs = Tensor::input(&probes.to_string(), Shape::new(ROWS * probes, CLASSES));
+        setup.numbers(&setup.losses(Some(Form::Probes(signs))).total)
+    });
+    assert_relative_eq!(short[..], general[..], epsilon = 1e-10, max_relative = 1e-9);
 }
 
 #[test]

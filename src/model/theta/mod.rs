@@ -101,7 +101,11 @@ impl Theta {
         let v = c
             .matmul(&self.out.weight.reshape(Shape::new(d, k * width)))
             .reshape(Shape::new(b * k, width));
-        let varying = (&v * a).row_sums().reshape(Shape::new(b, k));
+        let varying = match width {
+            // A matrix of one column is slow to sum along its rows, and there is nothing to sum.
+            1 => v.reshape(Shape::new(b, k)) * a,
+            _ => (&v * a).row_sums().reshape(Shape::new(b, k)),
+        };
         let logits = varying + c.matmul(&self.out.bias.reshape(Shape::new(d, k)));
         let logits = self.bias.iter().fold(logits, |logits, bias| logits + bias);
         Weighing { logits, trunk, sensitivity: v }

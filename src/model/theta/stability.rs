@@ -22,6 +22,15 @@ impl Theta {
             Form::Literal => self.literal_residual(h, concepts, weighing).square(),
             Form::Rows => self.to_first_layer(weighing, v).matmul(first).square(),
             Form::Gram => gram_norms(&self.to_first_layer(weighing, v), first),
+            // With one hidden unit, V is a plain B×K matrix and W₁W₁ᵀ a single number. Products
+            // that thin would cost more in setting up than in arithmetic.
+            Form::Probes(signs)
+                if signs.rows() == h.rows() && v.cols() == 1 && first.rows() == 1 =>
+            {
+                let combined = (signs * v.reshape(signs.shape())).row_sums();
+                self.to_first_layer(weighing, &combined).square()
+                    * first.square().sum_to(Shape::SCALAR)
+            }
             Form::Probes(signs) => {
                 let combined = signs.product(v, Product { batch: h.rows(), ..Product::PLAIN });
                 let probes = signs.rows() / h.rows();
