@@ -6,6 +6,7 @@ use crate::settings::*;
 
 /// Beyond this many outputs, θ's last layer is most of the work, and θ ends up constant anyway.
 const MANY_OUTPUTS: usize = 32;
+const WIDE_FEATURES: usize = 512;
 const FEWEST_UNSUPERVISED: usize = 16;
 const MOST_WINNERS: usize = 36;
 /// Below this share of rows on a concept's rarer side, its labels are scarce.
@@ -35,12 +36,14 @@ pub(super) fn recipe(
     let free_theta = multilabel && !many;
     let batch_size = if many && problem.train_rows >= 2000 { 128 } else { 64 };
     let many_classes = many && !multilabel;
-    let steps = match (many_classes && batch_size == 128, prunes) {
-        // The weights of wide features take longer to settle.
-        (true, false) if problem.features > 512 => 680,
-        (true, false) => 450,
+    // Wide features go on gaining for longer. A pruned model needs time to mend, but the longer it
+    // trains the more of its concepts it keeps on, and with wide features that comes sooner.
+    let steps = match (prunes, problem.features > WIDE_FEATURES) {
+        _ if !(many_classes && batch_size == 128) => 1500,
+        (false, false) => 450,
+        (false, true) => 680,
+        (true, false) => 1200,
         (true, true) => 900,
-        (false, _) => 1500,
     };
     // Pruning at a lower rate keeps more concepts that are mostly off, and so shorter explanations.
     let (lr, logit_gain, label_smoothing) = match (many, many_classes, prunes) {
