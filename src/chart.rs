@@ -13,6 +13,19 @@ const COLOURS: [RGBColor; 7] = [
     RGBColor(86, 180, 233),
     RGBColor(60, 60, 60),
 ];
+/// Outlines around a point, in pixels. Each line has its own, so that colour is not all that tells
+/// the lines apart: a square, a triangle, a diamond, an inverted triangle, a bow tie and two arrows.
+const MARKERS: [&[(i32, i32)]; 7] = [
+    &[(-3, -3), (4, -3), (4, 4), (-3, 4)],
+    &[(0, -6), (5, 4), (-5, 4)],
+    &[(0, -5), (5, 0), (0, 5), (-5, 0)],
+    &[(0, 6), (5, -4), (-5, -4)],
+    &[(-5, -5), (5, 5), (5, -5), (-5, 5)],
+    &[(6, 0), (-4, 5), (-4, -5)],
+    &[(-6, 0), (4, 5), (4, -5)],
+];
+/// More would hide the line that they are on.
+const MOST_MARKERS: usize = 12;
 const FONT: (&str, u32) = ("sans-serif", 16);
 const INK: RGBColor = RGBColor(70, 78, 90);
 const WIDTH: u32 = 480;
@@ -71,15 +84,18 @@ pub fn svg(x_title: &str, y_title: &str, mut lines: Vec<Line>) -> Result<Option<
         .label_style(font())
         .draw()?;
     for (index, (line, colour)) in (0..).zip(lines.iter().zip(COLOURS.iter().cycle())) {
-        let (stroke, dot) = (colour.stroke_width(2), if line.points.len() > 30 { 0 } else { 2 });
+        let marker = || Polygon::new(MARKERS[index as usize % MARKERS.len()], colour.filled());
         let path = line.points.iter().map(|point| (point.x, point.y));
-        chart.draw_series(LineSeries::new(path, stroke.filled()).point_size(dot))?;
+        chart.draw_series(LineSeries::new(path.clone(), colour.stroke_width(2)))?;
+        let marked = path.step_by(line.points.len().div_ceil(MOST_MARKERS));
+        chart.draw_series(marked.map(|point| EmptyElement::at(point) + marker()))?;
         chart.draw_series(line.points.iter().filter_map(|&Point { x, y, spread }| {
             Some(ErrorBar::new_vertical(x, y - spread?, y, y + spread?, colour.filled(), 6))
         }))?;
-        let (x, y) = (68 + index % 2 * 195, index / 2 * LEGEND_LINE as i32 + 2);
-        legend.draw(&PathElement::new([(x, y + 6), (x + 16, y + 6)], colour.stroke_width(3)))?;
-        legend.draw(&Text::new(line.name.as_str(), (x + 22, y), font()))?;
+        let (x, y) = (20 + index % 2 * 230, index / 2 * LEGEND_LINE as i32 + 2);
+        legend.draw(&PathElement::new([(x, y + 6), (x + 20, y + 6)], colour.stroke_width(2)))?;
+        legend.draw(&(EmptyElement::at((x + 10, y + 6)) + marker()))?;
+        legend.draw(&Text::new(line.name.as_str(), (x + 25, y), font()))?;
     }
     page.present()?;
     drop(chart);

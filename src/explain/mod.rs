@@ -14,7 +14,7 @@ mod profiles;
 mod saliency;
 mod verdict;
 
-pub use ablation::{Ablations, Metric};
+pub use ablation::{Ablations, CLEAR_FALL, Metric};
 pub use audit::Audit;
 pub use correction_table::read_corrections;
 pub use curves::{Curve, Order, Unit};

@@ -119,9 +119,10 @@ impl<'a> Profiles<'a> {
         self.top[concept].iter().map(|&(_, row)| row).collect()
     }
 
-    /// The mean over the class's rows; with one label for each row, less that to the average class.
-    pub fn contribution(&self, class: usize, concept: usize) -> f64 {
-        self.by_class[class * self.top.len() + concept].contribution
+    /// What a concept gives a class by being present, on average over the class's rows. With one
+    /// label for each row, it is less what the average class gets.
+    pub fn gain_by_presence(&self, class: usize, concept: usize) -> f64 {
+        self.by_class[class * self.top.len() + concept].by_presence
             / self.class_rows[class].max(1) as f64
     }
 

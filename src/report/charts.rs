@@ -8,6 +8,21 @@ use anyhow::Result;
 pub struct Chart {
     pub title: &'static str,
     pub svg: String,
+    /// Where each line starts and ends, for those who cannot see it.
+    pub description: String,
+}
+
+impl Chart {
+    /// `None` if no line has a point.
+    fn new(title: &'static str, axes: [&str; 2], lines: Vec<Line>) -> Result<Option<Self>> {
+        let [x_title, y_title] = axes;
+        let course = lines.iter().filter_map(|line| {
+            let (first, last) = (line.points.first()?.y, line.points.last()?.y);
+            Some(format!(" {}: from {first:.3} to {last:.3}.", line.name))
+        });
+        let description = format!("{y_title}, by {x_title}.{}", course.collect::<String>());
+        Ok(svg(x_title, y_title, lines)?.map(|svg| Self { title, svg, description }))
+    }
 }
 
 /// An axis's title, and what scores are multiplied by on it.
@@ -24,9 +39,7 @@ pub fn interventions(audit: &Audit) -> Result<Vec<Chart>> {
             Line::through(curve.order.label(), curve.corrected.iter().copied().zip(scores))
         });
         let title = curves[0].by.title();
-        charts.extend(
-            svg(&title.to_lowercase(), y_title, lines.collect())?.map(|svg| Chart { title, svg }),
-        );
+        charts.extend(Chart::new(title, [&title.to_lowercase(), y_title], lines.collect())?);
     }
     Ok(charts)
 }
@@ -50,8 +63,8 @@ pub fn training(history: &[Epoch], multilabel: bool) -> Result<Vec<Chart>> {
         line("Concepts (accuracy)", scale, |epoch| Some(1.0 - epoch.val_concept_error?)),
     ];
     let charts = [
-        ("Training losses, before their weights", svg("epoch", "loss", losses)?),
-        ("Validation scores", svg("epoch", score_title, scores)?),
+        Chart::new("Training losses, before their weights", ["epoch", "loss"], losses)?,
+        Chart::new("Validation scores", ["epoch", score_title], scores)?,
     ];
-    Ok(charts.into_iter().filter_map(|(title, svg)| Some(Chart { title, svg: svg? })).collect())
+    Ok(charts.into_iter().flatten().collect())
 }

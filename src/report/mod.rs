@@ -1,23 +1,30 @@
-//! One HTML page that needs nothing beside it.
+//! One HTML page that needs nothing beside it. The verdict and the modeller's section are written
+//! here; the page's script, under `page/script`, draws the rest from data that the page holds.
 
 mod charts;
-mod gallery;
-mod pictures;
-mod samples;
+mod entries;
+mod examples;
+mod exhibits;
+mod modeller;
+mod packing;
+mod previews;
 mod survey;
+mod verdict;
 
-use crate::explain::{Audit, CROP_UNKNOWN, Finding, MAPS_NEEDED, Photos, SHADE};
-use crate::inference::{Reasoner, Rows, Selection, evaluate, warn_of_far_rows};
-use crate::model::Model;
+use crate::data::Dataset;
+use crate::explain::{Audit, CROP_UNKNOWN, MAPS_NEEDED, Photos, SHADE};
+use crate::inference::{Reasoner, Rows, Selection, align, evaluate, warn_of_far_rows};
+use crate::metrics::Scores;
 use crate::train::Epoch;
 use anyhow::{Result, ensure};
 use askama::Template;
-use charts::Chart;
-use gallery::{ClassSummary, ConceptCard};
-use pictures::Pictures;
-use serde_json::json;
+use indicatif::HumanCount;
+use modeller::Modeller;
+use previews::Previews;
+use serde_json::{Value, json};
 use std::path::Path;
 use survey::Survey;
+use verdict::PlainVerdict;
 
 pub struct Request<'a> {
     pub title: String,
@@ -36,119 +43,156 @@ pub struct Report {
 #[template(path = "page.html")]
 struct Page<'a> {
     title: &'a str,
-    summary: String,
-    audit: Option<&'a Audit>,
-    /// What was done, the score as text, and as a percentage.
-    ablations: Vec<(&'static str, String, f64)>,
-    metrics: Vec<(&'static str, String)>,
-    interventions: Vec<Chart>,
-    training: Vec<Chart>,
-    classes: Vec<ClassSummary>,
-    concepts: Vec<ConceptCard>,
-    shows_maps: bool,
-    warnings: &'a [String],
-    settings: String,
+    subtitle: String,
+    multilabel: bool,
+    verdict: PlainVerdict,
+    cautions: Vec<String>,
+    modeller: Modeller<'a>,
     /// JSON for the script.
     data: String,
 }
 
+macro_rules! joined {
+    ($folder:literal, $extension:literal, $($name:literal)*) => {
+        concat!($(include_str!(concat!($folder, $name, $extension))),*)
+    };
+}
+
 impl Page<'_> {
-    const STYLE: &'static str = include_str!("page.css");
-    const SCRIPT: &'static str = include_str!("page.js");
+    const STYLE: &'static str = joined!("page/style/", ".css", "base" "cards" "example");
+    /// Each file uses only those before it.
+    const SCRIPT: &'static str = joined!("page/script/", ".js",
+        "dom" "words" "grades" "router" "lists" "rows" "calibration" "classes" "concepts" "summary"
+        "decision" "examples" "answer" "choices" "reasons" "reason_list" "example" "main"
+    );
 }
 
 pub fn render(reasoner: &mut Reasoner, request: &Request) -> Result<Report> {
-    let (model, file, split) = (reasoner.model, reasoner.file, request.split);
+    let (model, file) = (reasoner.model, reasoner.file);
     let photos = request.images.map(|folder| Photos::new(folder, file)).transpose()?;
     let mut warnings = Vec::new();
-    let mut warn = |text| warnings.push(text);
-    let all: Vec<_> = (0..file.rows()).collect();
-    let (rows, audit, scores) = if all.iter().any(|&row| file.has_label(row)) {
-        let rows = Rows::choose(model, file, split, &mut warn)?.required(file)?;
-        let scores = evaluate(model, reasoner.device, file, std::slice::from_ref(&rows))?.remove(0);
-        let audit = Audit::run(reasoner, &rows)?;
-        (rows.scored, Some(audit), scores)
-    } else {
-        warn_of_far_rows(model, file, &all, &mut warn);
-        (all, None, None)
-    };
+    let (rows, checks) = check(reasoner, request.split, &mut |text| warnings.push(text))?;
+    let (audit, scores) = checks.as_ref().map(|(audit, scores)| (audit, scores)).unzip();
     let survey = Survey::of(reasoner, &rows, photos.as_ref())?;
+    let mut modeller = Modeller::new(model, audit, scores, request.history)?;
     if let Some((photos, folder)) = photos.as_ref().zip(request.images) {
-        let (found, folder) = (survey.candidates.len(), folder.display());
-        let example = file.ids().map_or("", |ids| &ids[rows[0]]);
-        ensure!(
-            found > 0,
-            "none of these rows has its image under {folder}: the first id is {example:?}"
-        );
-        let partly = format!(
-            "only {found} of {} rows have a photograph, so the examples come from those",
-            rows.len()
-        );
-        warnings.extend((found < rows.len()).then_some(partly));
+        warnings.extend(missing_photos(file, folder, &rows, survey.candidates.len())?);
         match file.map_size() {
-            None => warnings.push(MAPS_NEEDED.into()),
-            Some(_) => warnings.extend(photos.crop.is_none().then(|| CROP_UNKNOWN.into())),
+            None => modeller.warnings.push(MAPS_NEEDED.into()),
+            Some(_) => modeller.warnings.extend(photos.crop.is_none().then(|| CROP_UNKNOWN.into())),
         }
     }
 
-    let shows_maps = photos.is_some() && file.map_size().is_some();
-    let mut pictures = Pictures::new(photos);
-    let samples = samples::gather(reasoner, &survey, &mut pictures)?;
-    let concepts = gallery::concepts(reasoner, &survey.profiles, &mut pictures)?;
-    warnings.append(&mut pictures.failures);
+    let mut previews = Previews::new(model, file, photos);
+    let examples = examples::gather(reasoner, &survey.candidates, &mut previews)?;
+    let [of_classes, of_concepts] = exhibits::gather(reasoner, &survey, &mut previews)?;
+    previews.mark_far_rows();
+    modeller.warnings.append(&mut previews.failures);
+    let labelled_by = file.metadata("concepts_labelled_by");
+    modeller.model_labelled = labelled_by.is_some();
+    let unlearned = audit.map_or(&[][..], |audit| &audit.verdict.learning.unlearned_concepts);
     let data = json!({
-        "classes": model.output_names(),
-        "concepts": model.unit_names(),
-        "named": model.spec.named(),
         "multilabel": model.spec.task.multilabel,
+        "named": model.spec.named(),
+        "labelledBy": labelled_by,
+        "scored": scores.is_some(),
+        "rowCount": rows.len(),
+        "wrongRows": survey.wrong_rows,
+        "calibration": scores.and_then(calibration),
+        "classes": entries::classes(model, &survey, &reasoner.means(&rows)?, scores, of_classes),
+        "concepts": entries::concepts(model, &survey, scores, unlearned, of_concepts),
+        "examples": examples,
+        "rows": previews.rows,
+        "rowsAreCut": previews.is_cut,
+        "columns": previews.columns,
+        "width": file.width(),
         "mapSize": file.map_size(),
         "shade": SHADE,
-        "photos": pictures.by_row,
-        "samples": samples,
     });
-    let ablations = audit.iter().flat_map(|audit| {
-        let scores = &audit.verdict.scores;
-        let lines = scores.lines(&model.spec).into_iter();
-        lines.map(|(name, score)| (name, scores.metric.show(score), 100.0 * score))
-    });
-    let described = match audit {
-        Some(_) => Rows::describe(rows.len(), split),
-        None => format!("{} unlabelled rows", rows.len()),
-    };
+
+    let mut cautions: Vec<_> = audit.iter().flat_map(|a| verdict::cautions(&a.verdict)).collect();
+    cautions.extend(labelled_by.map(|labeller| {
+        format!(
+            "the concepts are model-labelled, by {labeller}. The page measures agreement with \
+             that model, which can itself be wrong"
+        )
+    }));
+    // The caller heard these when it aligned the data, but the reader did not.
+    align(model, file, &mut |text| cautions.push(text))?;
+    cautions.extend(warnings.iter().cloned());
+    warnings.extend(modeller.warnings.iter().cloned());
     file.check_unchanged()?;
-    let file_name = file.path().file_name().unwrap_or_default().to_string_lossy();
+    let labels =
+        if labelled_by.is_some() { "another model's labels" } else { "the recorded values" };
     let page = Page {
         title: &request.title,
-        summary: format!("{}, on {described} of {file_name}", describe(model)),
-        audit: audit.as_ref(),
-        ablations: ablations.collect(),
-        metrics: scores.map(|scores| scores.lines()).unwrap_or_default(),
-        interventions: audit.as_ref().map(charts::interventions).transpose()?.unwrap_or_default(),
-        training: charts::training(request.history, model.spec.task.multilabel)?,
-        classes: gallery::classes(model, &survey.profiles),
-        concepts,
-        shows_maps,
-        warnings: &warnings,
-        settings: toml::to_string(&model.spec.settings)?,
+        subtitle: subtitle(file, rows.len(), scores.map(|_| request.split)),
+        multilabel: model.spec.task.multilabel,
+        verdict: audit.zip(scores).map_or_else(PlainVerdict::unchecked, |(audit, scores)| {
+            PlainVerdict::of(&audit.verdict, scores, labels)
+        }),
+        cautions,
+        modeller,
         // So that no name can close the script element.
         data: data.to_string().replace('<', "\\u003c"),
     };
     Ok(Report { html: page.render()?, warnings })
 }
 
-fn describe(model: &Model) -> String {
-    let settings = &model.spec.settings;
-    format!(
-        "{} with {} named and {} unsupervised concepts",
-        settings.model, settings.named, settings.unsupervised
-    )
+type Checks = (Audit, Scores);
+
+/// The rows to describe, and how the model does on them if they have labels.
+fn check(
+    reasoner: &mut Reasoner,
+    split: Selection,
+    warn: &mut dyn FnMut(String),
+) -> Result<(Vec<usize>, Option<Checks>)> {
+    let (model, file) = (reasoner.model, reasoner.file);
+    let all: Vec<_> = (0..file.rows()).collect();
+    if !all.iter().any(|&row| file.has_label(row)) {
+        warn_of_far_rows(model, file, &all, warn);
+        return Ok((all, None));
+    }
+    let rows = Rows::choose(model, file, split, warn)?.required(file)?;
+    let scores = evaluate(model, reasoner.device, file, std::slice::from_ref(&rows))?.remove(0);
+    let audit = Audit::run(reasoner, &rows)?;
+    Ok((rows.scored, scores.map(|scores| (audit, scores))))
 }
 
-/// The class of the verdict's box.
-fn tone(finding: &Finding) -> &'static str {
-    match finding {
-        Finding::Used => "good",
-        Finding::Bypassed | Finding::Leaky | Finding::Unlearned => "bad",
-        Finding::Weak | Finding::Unclear | Finding::Unnamed => "unsure",
-    }
+/// A warning if some of `rows` have no photograph, and an error if all lack one.
+fn missing_photos(
+    file: &Dataset,
+    folder: &Path,
+    rows: &[usize],
+    found: usize,
+) -> Result<Option<String>> {
+    let (folder, example) = (folder.display(), file.ids().map_or("", |ids| &ids[rows[0]]));
+    ensure!(
+        found > 0,
+        "none of these rows has its image under {folder}: the first id is {example:?}"
+    );
+    Ok((found < rows.len()).then(|| {
+        format!(
+            "only {found} of {} rows have a photograph, so the examples come from those",
+            rows.len()
+        )
+    }))
+}
+
+fn calibration(scores: &Scores) -> Option<Value> {
+    let bins: Vec<_> = scores.reliability.iter().filter(|bin| bin.count > 0).collect();
+    Some(json!({"ece": scores.ece?, "bins": bins}))
+}
+
+/// `split` is `None` for rows without labels.
+fn subtitle(file: &Dataset, rows: usize, split: Option<Selection>) -> String {
+    let kind = match split {
+        None => "unlabelled ",
+        Some(Selection::All) => "",
+        Some(Selection::Train) => "training ",
+        Some(Selection::Val) => "validation ",
+        Some(Selection::Test) => "test ",
+    };
+    let name = file.path().file_name().unwrap_or_default().to_string_lossy();
+    format!("How the model does on {} {kind}rows of {name}", HumanCount(rows as u64))
 }

@@ -1,67 +1,269 @@
-"""The report in headless Chromium."""
+"""What the report says of a model, its classes and its concepts, against `eval` and `audit`."""
 
-import shutil
+import csv
+import re
+import subprocess
 
+import numpy as np
 import pytest
-from conftest import engine
-from playwright.sync_api import sync_playwright
+from conftest import ENGINE, engine
+from report_data import CONCEPTS, ROWS, TRAIN, save
+from report_reader import KINDS, numbers, readable
 
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
+pytest_plugins = ["report_fixtures"]
+
+JARGON = r"(?i)\breliance|θ|unsupervised|logit|F1\b|AUC|--[a-z]"
+PLAIN_VIEWS = [
+    "summary",
+    "examples",
+    "example/1",
+    "classes",
+    "class/0",
+    "concepts",
+    "concept/0",
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+def shown(score, audit):
+    return f"{score:.3f}" if audit["metric"] == "mf1" else f"{100 * score:.1f}%"
 
 
-@pytest.fixture
-def page(browser, demo, tmp_path):
-    engine("report", *demo, "-o", tmp_path / "report.html")
-    page, problems, requests = browser.new_page(offline=True), [], []
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((tmp_path / "report.html").as_uri())
-    yield page
-    assert (problems, requests) == ([], [page.url])
+def out_of(share, count):
+    return [round(share * count), count, pytest.approx(100 * share, abs=0.51)]
 
 
-def test_a_flip_gives_what_explain_gives(page, demo):
-    changed = 0
-    for button in page.locator("#picker button").all()[:4]:
-        button.click()
-        explain = ["explain", *demo, "--row", button.inner_text().split()[-1]]
-        own, corrections = engine(*explain), []
-        for index in (0, 2, 7):
-            term = own["contributions"][index]
-            corrections += ["--set", f"{term['concept']}={int(term['value'] < 0.5)}"]
-            page.click(f"#flip-{index}")
-            expected = engine(*explain, *corrections)
-            assert page.inner_text("#predicted") == expected["class"]
-            logit = float(page.inner_text("#logit"))
-            assert logit == pytest.approx(expected["logit"], abs=1e-3)
-            changed += expected["class"] != own["class"]
-        page.click("#reset")
-        assert page.inner_text("#predicted") == own["class"]
-    assert changed
+def predicted_concepts(case):
+    path = case.folder / "predictions.csv"
+    features = ["--features", case.folder / "data.bin"]
+    command = [ENGINE, "predict", case.folder / "run", *features, "-o", path]
+    subprocess.run(command, check=True, capture_output=True)
+    with path.open() as file:
+        return np.array(
+            [[float(row[name]) for name in CONCEPTS] for row in csv.DictReader(file)]
+        )
 
 
-def test_it_shows_right_and_wrong_rows_and_filters_concepts(page):
-    assert page.locator("#picker .right").count() == 8
-    assert page.locator("#picker .wrong").count() == 8
-    assert page.locator("svg").count() == 4
-    page.fill("#find-term", "BREATH")
-    assert page.locator("#terms .term").count() == 3
+@pytest.mark.parametrize("way", ["mouse", "touch"])
+@pytest.mark.parametrize("kind", [*KINDS, "shuffled"])
+def test_the_verdict_is_plain_and_needs_no_scrolling(cases, read, kind, way):
+    audit, reader = cases(kind).audit, read(cases(kind).page, way)
+    assert reader.sees(reader.page.locator(".verdict"))
+    verdict = reader.text(".verdict")
+    assert shown(audit["accuracy"], audit) in verdict
+    assert shown(audit["constant_guess"], audit) in verdict
+    assert audit["bypassed"] or kind != "shuffled"
+    assert verdict.startswith("Do not trust") == audit["bypassed"]
+    if audit["verdict"] == "unlearned":
+        assert (
+            f"recognises {len(audit['unlearned_concepts'])} of its concepts" in verdict
+        )
+    if audit["verdict"] in ["used", "weak", "bypassed"]:
+        assert f"hidden, it gets {shown(audit['named_at_mean'], audit)}" in verdict
+    for view in PLAIN_VIEWS:
+        reader.go(view)
+        assert not re.search(JARGON, reader.text()), view
 
 
-def test_a_phone_need_not_scroll_sideways(page):
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+@pytest.mark.parametrize("kind", ["machines", "shuffled"])
+def test_the_modeller_gets_the_scores_and_the_flags(cases, read, kind):
+    case, reader = cases(kind), read(cases(kind).page)
+    reader.follow("Modeller")
+    assert "--" in reader.text("#audit") or not case.audit["bypassed"]
+    keys = [
+        "accuracy",
+        "true_concepts",
+        "named_at_mean",
+        "theta_fixed",
+        "constant_guess",
+    ]
+    assert {shown(case.audit[key], case.audit) for key in keys} <= {
+        *reader.texts("#ablations b")
+    }
+    scores = dict(
+        zip(reader.texts(".scores dt"), reader.texts(".scores dd"), strict=True)
+    )
+    for name, key in [("log-loss", "nll"), ("concept ROC-AUC", "concept_auc")]:
+        assert scores[name] == f"{case.scores[key]:.3f}"
+    curve = case.audit["interventions"][0]["scores"]
+    scale = 1 if kind == "machines" else 100
+    label = reader.page.locator("figure [role=img]").first.get_attribute("aria-label")
+    assert (
+        f"In random order: from {scale * curve[0]:.3f} to {scale * curve[-1]:.3f}"
+        in label
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_calibration_is_a_picture_of_evals_bins(cases, read, kind):
+    scores, reader = cases(kind).scores, read(cases(kind).page)
+    bins = [one for one in scores["reliability"] if one["count"]]
+    assert reader.figures("#ece") == [pytest.approx(100 * scores["ece"], abs=0.051)]
+    dots = reader.page.locator(".calibration circle")
+    places = dots.evaluate_all(
+        "dots => dots.map(d => [d.cx.baseVal.value, d.cy.baseVal.value])"
+    )
+    xs, ys = np.array(places).T
+    assert np.corrcoef(xs, [one["claimed"] for one in bins])[0, 1] > 0.9999
+    assert np.corrcoef(ys, [one["observed"] for one in bins])[0, 1] < -0.9999
+    reader.press(reader.page.get_by_text("The figures"))
+    for line, one in zip(reader.texts("tbody tr"), bins, strict=True):
+        expected = [100 * one["claimed"], 100 * one["observed"], one["count"]]
+        assert numbers(line) == pytest.approx(expected, abs=0.51)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_class_has_evals_figures(cases, read, kind):
+    classes, reader = cases(kind).scores["per_class"], read(cases(kind).page)
+    weakest = sorted(
+        (one for one in classes if one["rows"]), key=lambda one: one["recall"]
+    )
+    expected = [out_of(one["recall"], one["rows"]) for one in weakest]
+    assert [numbers(text) for text in reader.texts(".stacked b")] == expected[:6]
+    right, answered, _ = reader.figures("#least-sure")
+    assert right / answered == pytest.approx(min(one["precision"] for one in weakest))
+    reader.go("classes")
+    assert [numbers(text) for text in reader.texts(".line b")] == expected
+    assert len(reader.texts(".line")) == len(classes)
+    assert reader.text().count("no rows to check") == (kind == "birds")
+    for k, one in enumerate(classes):
+        reader.go(f"class/{k}")
+        assert reader.text("h2") == readable(one["name"])
+        if not one["rows"]:
+            assert "None of these rows has this class" in reader.text()
+            continue
+        assert reader.figures("#recall") == out_of(one["recall"], one["rows"])
+        answered = round(one["recall"] * one["rows"] / one["precision"])
+        assert reader.figures("#precision") == out_of(one["precision"], answered)
+        if one["confused_with"]:
+            assert reader.texts("#confused .name")[0] == readable(one["confused_with"])
+            assert numbers(reader.texts("#confused b")[0]) == [one["confused_rows"]]
+
+
+def test_what_speaks_for_and_against_a_class_follows_from_explain(cases, read):
+    # This model's weights are the same on every row, so one row gives them all.
+    case, reader = cases("reviews"), read(cases("reviews").page)
+    terms = [
+        case.run("explain", "--row", 0, "--class", k)["contributions"] for k in range(3)
+    ]
+    weights = np.array([[term["relevance"] for term in of_class] for of_class in terms])
+    weights -= weights.mean(0)
+    values, labels = predicted_concepts(case)[TRAIN:], case.tensors["labels"][TRAIN:]
+    for k in range(3):
+        reader.go(f"class/{k}")
+        gains = weights[k] * values[labels == k].clip(0).mean(0)
+        for side, points, sign in [("for", gains, 1), ("against", weights[k], -1)]:
+            best = [
+                d for d in np.argsort(-sign * points)[:6] if sign * points[d] >= 0.005
+            ]
+            assert reader.texts(f"#{side} a") == [readable(CONCEPTS[d]) for d in best]
+            figures = [numbers(text)[0] for text in reader.texts(f"#{side} b")]
+            assert figures == pytest.approx(points[best], abs=0.006)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_concept_has_evals_figures_and_rows_where_it_is_wrong(cases, read, kind):
+    case, reader = cases(kind), read(cases(kind).page)
+    values, labels = predicted_concepts(case), case.tensors["concepts"]
+    grades = []
+    for d, one in enumerate(case.scores["per_concept"]):
+        reader.go(f"concept/{d}")
+        grades.append(reader.texts("h2 + p .badge")[0][2:])
+        assert reader.figures("#known") == [one["known"]]
+        assert reader.figures("#found") == out_of(one["recall"], one["on"])
+        assert reader.figures("#ranked") == [
+            pytest.approx(100 * one["roc_auc"], abs=0.51)
+        ]
+        if one["precision"]:
+            seen = round(one["recall"] * one["on"] / one["precision"])
+            assert reader.figures("#sightings") == out_of(one["precision"], seen)
+            assert (grades[d] == "reliable") == (
+                min(one["recall"], one["precision"]) >= 0.8
+            )
+        for title, label in [("Where it is missed", 1), ("False alarms", 0)]:
+            wrong = (labels[:, d] == label) & ((values[:, d] > 0.5) != label)
+            names = reader.texts(f"section:has(h3:text-is('{title}')) .id")
+            rows = [int(numbers(name)[0]) for name in names]
+            assert len(rows) == min(4, wrong[TRAIN:].sum()) and wrong[rows].all()
+    reader.go("summary")
+    counts = zip(reader.texts(".grades .badge"), reader.texts(".grades b"), strict=True)
+    assert {grade[2:]: int(n) for grade, n in counts} == {
+        g: grades.count(g) for g in grades
+    }
+
+
+def test_unnamed_patterns_serve_and_resemble_what_the_audit_says(cases, read):
+    units, reader = cases("birds").audit["unsupervised"], read(cases("birds").page)
+    assert any(unit["classes"] for unit in units) and any(
+        unit["closest"] for unit in units
+    )
+    for index, unit in enumerate(units[:24]):
+        reader.go(f"concept/{len(CONCEPTS) + index}")
+        assert reader.texts("#serves a") == [readable(name) for name in unit["classes"]]
+        if unit["closest"]:
+            assert reader.texts("#closest a") == [readable(unit["closest"])]
+            assert reader.figures("#closest")[-3] == pytest.approx(
+                unit["correlation"], abs=0.0051
+            )
+            assert unit["correlation"] > 0
+        else:
+            assert reader.text("#closest") == "No named concept is like it."
+
+
+def test_an_unlearned_concept_is_marked_wherever_it_appears(cases, read):
+    assert cases("birds").audit["unlearned_concepts"] == ["lucky"]
+    case, reader = cases("shuffled"), read(cases("shuffled").page)
+    unlearned = [CONCEPTS.index(name) for name in case.audit["unlearned_concepts"]]
+    marks = """() => [...document.querySelectorAll("main a[href^='#concept/']")].map(link => [
+        Number(link.hash.split("/")[1]),
+        link.closest(".concept, .line").textContent.includes("not learned")])"""
+    for view in ["summary", "concepts", "class/0", "class/1", "example/0", "example/1"]:
+        reader.go(view)
+        found = reader.page.evaluate(marks)
+        assert any(marked for _, marked in found), view
+        assert all(marked == (d in unlearned) for d, marked in found), view
+    reader.type("Find a concept", "wing")
+    options = reader.texts(".reason option")[1:4]
+    assert ["not learned" in option for option in options] == [
+        d in unlearned for d in range(3)
+    ]
+
+
+def test_labels_from_a_model_are_not_called_the_truth(cases, read):
+    reader = read(cases("reviews").page)
+    assert "model-labelled, by some-llm" in reader.text("#cautions")
+    for view in ["concepts", "concept/0", "example/0", "modeller"]:
+        reader.go(view)
+        assert re.search("(?i)model-labelled|some-llm", reader.text()), view
+        assert not re.search(
+            r"(?i)\btrue (concept|one)|recorded value", reader.text()
+        ), view
+
+
+def test_warnings_about_the_data_reach_the_reader(cases, read, tmp_path):
+    case = cases("machines")
+    reader = read(case.page)
+    assert "1 row is far outside the training range" in reader.text("#cautions")
+    reader.press(reader.page.get_by_text("Which", exact=True))
+    assert f'Row {ROWS - 1} has -9999 in "sensor 2"' in reader.text("#cautions")
+    features = case.tensors["features"] + np.eye(16, dtype=np.float32)[5] * 100
+    features[TRAIN] = case.tensors["features"][0]
+    save(tmp_path / "new.bin", case.tensors | {"features": features}, case.names)
+    new = ["--features", tmp_path / "new.bin", "-o", tmp_path / "new.html"]
+    engine("report", case.folder / "run", *new)
+    cautions = read(tmp_path / "new.html").text("#cautions")
+    assert "1 row is left out" in cautions and "unlike the training rows" in cautions
+
+
+def test_rows_without_labels_are_explained_but_not_judged(cases, read, tmp_path):
+    case = cases("reviews")
+    save(tmp_path / "new.bin", {"features": case.tensors["features"]}, case.names)
+    new = ["--features", tmp_path / "new.bin", "-o", tmp_path / "new.html"]
+    engine("report", case.folder / "run", *new)
+    reader = read(tmp_path / "new.html")
+    assert reader.text("h2") == "Nothing here checks the model"
+    for view in [*PLAIN_VIEWS, "modeller"]:
+        reader.go(view)
+        assert not reader.texts(".badge.good, .badge.bad"), view
+        assert not re.search("NaN|undefined|null", reader.text()), view
+    reader.go("classes")
+    assert sum(numbers(text)[0] for text in reader.texts(".figure")) == ROWS

@@ -1,0 +1,37 @@
+//! Numbers in the compact forms that the page's script reads.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+
+/// The values' bytes, in base 64.
+pub fn packed<T: bytemuck::Pod>(values: &[T]) -> String {
+    BASE64_STANDARD.encode(bytemuck::cast_slice(values))
+}
+
+/// To two more places than the page shows, which keeps its JSON short.
+pub fn rounded(value: f64) -> f64 {
+    (value * 1e4).round() / 1e4
+}
+
+/// A concepts × classes table in 16 bits: each weight is its step times its concept's scale. The
+/// error is under 0.002% of the concept's largest weight, and the page is half the size.
+#[derive(Serialize)]
+pub struct Weights {
+    scales: String,
+    steps: String,
+}
+
+impl Weights {
+    /// The columns `classes` of a table with `outputs` of them. `None` for an empty table.
+    pub fn of(table: &[f32], outputs: usize, classes: &[usize]) -> Option<Self> {
+        let (mut scales, mut steps) = (Vec::new(), Vec::new());
+        for row in table.chunks(outputs) {
+            let weights = classes.iter().map(|&class| row[class]);
+            let scale = weights.clone().map(f32::abs).fold(0.0, f32::max) / f32::from(i16::MAX);
+            // A row of zeros gives NaN here, which becomes the step 0.
+            steps.extend(weights.map(|weight| (weight / scale).round() as i16));
+            scales.push(scale);
+        }
+        (!table.is_empty()).then(|| Self { scales: packed(&scales), steps: packed(&steps) })
+    }
+}

@@ -1,0 +1,67 @@
+// A row as the reader knows it: its photograph, its text or its values.
+
+const MAP_CAVEAT =
+  "The bright area is what the model drew on, and the ring is its peak. It need not be the part that the name " +
+  "says: in a test on photographs of birds, the peak found the named part only 38% of the time.";
+// The ring marks the peak, so the shade can be light enough to leave the photograph legible.
+const MAP_SHADING = 0.75;
+const FAR_ROW = "This row is far outside what the model was trained on, so its confidence means nothing here.";
+
+function rowName(row) {
+  const { id } = data.rows[row];
+  return id === undefined ? `Row ${row}` : `Row ${row}: ${id}`;
+}
+
+// `levels` is a concept's map, from 0 where it is weak to 255 at its peak. It may be empty.
+function picture(row, levels = []) {
+  const image = el("img", { src: data.rows[row].photo, alt: rowName(row) });
+  if (!levels.length) return el("div.picture", image);
+  const [height, width] = data.mapSize;
+  const [red, green, blue, opacity] = data.shade;
+  const canvas = el("canvas", { width, height, "aria-hidden": "true" });
+  const pixels = [...levels].flatMap((level) => [red, green, blue, MAP_SHADING * opacity * (1 - level / 255)]);
+  canvas.getContext("2d").putImageData(new ImageData(Uint8ClampedArray.from(pixels), width), 0, 0);
+
+  const peak = levels.indexOf(Math.max(...levels));
+  // A flat map has no peak to point at.
+  if (!levels[peak]) return el("div.picture", image);
+  const [x, y] = [((peak % width) + 0.5) / width, (Math.floor(peak / width) + 0.5) / height];
+  const third = (words, share) => words[Math.floor(3 * share)];
+  image.alt += `. The peak is at the ${third(["top", "middle", "bottom"], y)} ${third(["left", "centre", "right"], x)}.`;
+  return el("div.picture", image, canvas, el("span.ring", { style: `left:${100 * x}%;top:${100 * y}%` }));
+}
+
+function rowValues(row, withAverages) {
+  const { values } = data.rows[row];
+  const line = ([column, value]) => {
+    const { name, mean } = data.columns[column];
+    const average = withAverages && mean !== null && el("span.quiet", ` (average ${precise(Number(mean.toPrecision(4)))})`);
+    return el("div", el("dt", readable(name)), el("dd", precise(value), average));
+  };
+  const part = values.length < data.width && `The ${values.length} most unusual of ${whole(data.width)} values.`;
+  return [el("dl.values", values.map(line)), part && el("p.quiet", part)];
+}
+
+function rowContent(row, { levels, withAverages } = {}) {
+  const { photo, text, values } = data.rows[row];
+  return [
+    photo && picture(row, levels),
+    text !== undefined && el("blockquote", text),
+    values && rowValues(row, withAverages),
+  ].filter(Boolean);
+}
+
+function roomNote() {
+  return data.rowsAreCut && el("p.quiet", "To keep this page small, some rows or their photographs are left out.");
+}
+
+// Rows that show a point about a class or a concept. `captionOf` says what the model made of one.
+function exhibits(title, about, shown, captionOf) {
+  if (!shown?.length) return null;
+  const tile = (exhibit) => {
+    const content = rowContent(exhibit.row, { levels: unpack(Uint8Array, exhibit.map) });
+    const far = data.rows[exhibit.row].far && el("p", badge("unsure", "far outside the training range"));
+    return el("li.tile", content, el("p", captionOf(exhibit)), far, el("p.quiet.id", rowName(exhibit.row)));
+  };
+  return card(title, el("p.quiet", about), el("ul.tiles", shown.map(tile)));
+}

@@ -1,0 +1,145 @@
+//! The audit's finding, and the reasons for doubt, in words for a reader who knows the subject and
+//! not the method.
+
+use crate::explain::{CLEAR_FALL, Finding, Metric, Verdict};
+use crate::inference::Selection;
+use crate::metrics::{Scores, percent};
+use indicatif::HumanCount;
+
+const FEW_ROWS: usize = 100;
+
+pub struct PlainVerdict {
+    /// The class of its box.
+    pub tone: &'static str,
+    pub headline: &'static str,
+    pub paragraphs: Vec<String>,
+}
+
+impl PlainVerdict {
+    pub fn unchecked() -> Self {
+        let text = "These rows have no labels. The page shows what the model answers and why, but \
+                    not whether it is right, or whether it really decides by its concepts.";
+        let headline = "Nothing here checks the model";
+        Self { tone: "unsure", headline, paragraphs: vec![text.into()] }
+    }
+
+    /// `labels` is what to call the concept labels.
+    pub fn of(verdict: &Verdict, scores: &Scores, labels: &str) -> Self {
+        let (tone, headline) = match verdict.finding {
+            Finding::Used => ("good", "The model decides by the concepts that it shows"),
+            Finding::Weak => ("unsure", "The concepts tell only part of the story"),
+            Finding::Bypassed => ("bad", "Do not trust this model's explanations"),
+            Finding::Leaky => ("bad", "Do not trust corrections to this model's concepts"),
+            Finding::Unlearned => ("bad", "Do not trust the names of this model's concepts"),
+            Finding::Unclear => ("bad", "The model does little better than a guess"),
+            Finding::Unnamed => ("unsure", "The model has no named concepts to check"),
+        };
+        let paragraphs = vec![how_good(verdict, scores), evidence(verdict, labels)];
+        Self { tone, headline, paragraphs }
+    }
+}
+
+fn how_good(verdict: &Verdict, scores: &Scores) -> String {
+    let (metric, rows) = (verdict.scores.metric, HumanCount(verdict.rows as u64));
+    let [own, guess] = [verdict.scores.accuracy, verdict.scores.constant_guess];
+    let (own_text, guess_text) = (metric.show(own), metric.show(guess));
+    if metric == Metric::Mf1 {
+        return format!(
+            "On {rows} rows it scores {own_text}, where 1 means no missed label and no false \
+             alarm. Saying yes to everything would score {guess_text}."
+        );
+    }
+    // Where one class has most of the rows, a high accuracy can hide that the others are missed.
+    let checked = scores.per_class.iter().filter_map(|class| Some((class, class.recall?)));
+    let weakest = checked.min_by(|a, b| a.1.total_cmp(&b.1));
+    let hidden =
+        weakest.filter(|&(_, recall)| verdict.balanced.is_some() && recall < own - CLEAR_FALL);
+    let hidden = hidden.map(|(class, recall)| {
+        let (name, found) = (class.name.replace('_', " "), (recall * class.rows as f64).round());
+        format!(" But it recognises only {found} of the {} rows of “{name}”.", class.rows)
+    });
+    format!(
+        "It is right on {own_text} of {rows} rows. Always giving the commonest answer would get \
+         {guess_text}.{}",
+        hidden.unwrap_or_default()
+    )
+}
+
+fn evidence(verdict: &Verdict, labels: &str) -> String {
+    let (scores, learning) = (verdict.judged(), &verdict.learning);
+    let show = |score: Option<f64>| scores.metric.show(score.unwrap_or_default());
+    let balanced = match scores.metric {
+        Metric::BalancedAccuracy => {
+            format!("Counting each class equally, it gets {}. ", show(Some(scores.accuracy)))
+        }
+        _ => String::new(),
+    };
+    let without =
+        format!("{balanced}With its named concepts hidden, it gets {}", show(scores.named_at_mean));
+    match verdict.finding {
+        Finding::Used => {
+            format!("{without}. So they matter, and correcting them can change its answer.")
+        }
+        Finding::Weak => format!(
+            "{without}. So much of each answer rests on something that has no name, and correcting \
+             a concept will often change little."
+        ),
+        Finding::Bypassed => format!(
+            "{without}, which is about as good. So the concepts that it shows are not its reasons, \
+             and correcting them will change little."
+        ),
+        Finding::Leaky => format!(
+            "{balanced}Given {labels} for its concepts, it does worse, and gets {}. So it reads \
+             more into them than their names say.",
+            show(scores.true_concepts)
+        ),
+        Finding::Unlearned if learning.unlearned_concepts.is_empty() => format!(
+            "Its concepts agree with {labels} little better than chance, so they do not mean \
+             what their names say."
+        ),
+        Finding::Unlearned => format!(
+            "It recognises {} of its concepts little better than chance, yet they make up {} of \
+             the named reasons that it gives. This page marks them “not learned”.",
+            learning.unlearned_concepts.len(),
+            percent(learning.unlearned_share)
+        ),
+        Finding::Unclear => {
+            format!("{balanced}It has learned too little for its explanations to be judged.")
+        }
+        Finding::Unnamed => {
+            "It answers from patterns that it found by itself, which nobody can check or correct."
+                .into()
+        }
+    }
+}
+
+/// What the reader should know of the rows and the model before trusting a figure.
+pub fn cautions(verdict: &Verdict) -> impl Iterator<Item = String> {
+    let scores = verdict.judged();
+    let [own, fixed] = [scores.accuracy, scores.theta_fixed].map(|score| scores.metric.show(score));
+    let all = [
+        (
+            verdict.split == Selection::Train,
+            "the model learned from these very rows, so every figure flatters it".into(),
+        ),
+        (
+            verdict.split == Selection::Val,
+            "these rows helped to choose and tune the model, so its figures may flatter it".into(),
+        ),
+        (verdict.rows < FEW_ROWS, "with so few rows, every figure is rough".into()),
+        (
+            scores.named_at_mean.is_some() && scores.true_concepts.is_none(),
+            "these rows have no concept labels, so nothing checks that the concepts mean what \
+             their names say"
+                .into(),
+        ),
+        (
+            scores.theta_fixed < scores.accuracy - CLEAR_FALL,
+            format!(
+                "part of each answer comes straight from the row, in a way that no concept \
+                 explains: without that part, the score falls from {own} to {fixed}"
+            ),
+        ),
+    ];
+    all.into_iter().filter_map(|(applies, text)| applies.then_some(text))
+}
