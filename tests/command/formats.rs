@@ -5,50 +5,52 @@ use crate::sandbox::{Sandbox, list, number, stderr};
 use approx::assert_abs_diff_eq;
 use serde_json::Value;
 
-fn version_1() -> Sandbox {
-    let sandbox = Sandbox::new();
-    let copy = format!("cp -r '{}/tests/fixtures/run-v1' run", env!("CARGO_MANIFEST_DIR"));
+/// With that version's run in the folder `run`. The features are those of version 1.
+fn fixture(version: u32) -> Sandbox {
+    let (sandbox, fixtures) = (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
+    let copy = format!("cp -r '{fixtures}/run-v{version}' run && cp '{fixtures}/run-v1/features.bin' run");
     assert!(sandbox.shell(&copy).status().unwrap().success());
     sandbox
 }
 
 #[test]
-fn a_model_of_version_1_explains_as_it_did() {
-    let sandbox = version_1();
-    let then: Value = serde_json::from_str(&sandbox.text("run/explained.json")).unwrap();
-    let now = sandbox.json("explain run --features run/features.bin --row 1");
-    assert_eq!(now["class"], then["class"]);
-    assert_eq!(list(&now["contributions"]).len(), list(&then["contributions"]).len());
-    for (now, then) in list(&now["contributions"]).iter().zip(list(&then["contributions"])) {
-        assert_eq!(now["concept"], then["concept"]);
-        assert_abs_diff_eq!(
-            number(&now["contribution"]),
-            number(&then["contribution"]),
-            epsilon = 1e-5
-        );
+fn a_model_of_each_version_explains_as_it_did() {
+    for sandbox in [1, 2].map(fixture) {
+        let then: Value = serde_json::from_str(&sandbox.text("run/explained.json")).unwrap();
+        let now = sandbox.json("explain run --features run/features.bin --row 1");
+        assert_eq!(now["class"], then["class"]);
+        assert_abs_diff_eq!(number(&now["confidence"]), number(&then["confidence"]), epsilon = 1e-5);
+        assert_eq!(list(&now["contributions"]).len(), list(&then["contributions"]).len());
+        for (now, then) in list(&now["contributions"]).iter().zip(list(&then["contributions"])) {
+            assert_eq!(now["concept"], then["concept"]);
+            assert_abs_diff_eq!(number(&now["contribution"]), number(&then["contribution"]), epsilon = 1e-5);
+        }
     }
 }
 
 #[test]
-fn a_checkpoint_of_version_1_resumes_to_the_end_that_it_had() {
-    let sandbox = version_1();
-    let output = sandbox.run("train --features run/features.bin --config run/settings.toml --out run --resume --precision f32");
-    assert_mentions(&stderr(&output), &["Resuming after step 3 of"]);
-    let last_loss = |name| {
-        number(
-            &serde_json::from_str::<Value>(sandbox.text(name).lines().last().unwrap()).unwrap()["loss"],
-        )
-    };
-    assert_abs_diff_eq!(
-        last_loss("run/metrics.jsonl"),
-        last_loss("run/unbroken.jsonl"),
-        epsilon = 1e-3
-    );
+fn a_checkpoint_of_each_version_resumes_to_the_end_that_it_had() {
+    for (version, step) in [(1, 3), (2, 5)] {
+        let sandbox = fixture(version);
+        let output = sandbox.run("train --features run/features.bin --config run/settings.toml --out run --resume --precision f32");
+        assert_mentions(&stderr(&output), &[&format!("Resuming after step {step} of")]);
+        let [resumed, unbroken] = ["run/metrics.jsonl", "run/unbroken.jsonl"].map(|name| {
+            let last: Value = serde_json::from_str(sandbox.text(name).lines().last().unwrap()).unwrap();
+            number(&last["loss"])
+        });
+        assert_abs_diff_eq!(resumed, unbroken, epsilon = 1e-3);
+    }
+}
+
+#[test]
+fn a_model_of_version_2_still_knows_its_training_rows() {
+    let output = fixture(2).run("eval run --features run/features.bin --split all");
+    assert_mentions(&stderr(&output), &["among the model's training rows"]);
 }
 
 #[test]
 fn a_later_version_asks_for_an_update() {
-    let sandbox = version_1();
+    let sandbox = fixture(1);
     let mut model = sandbox.bytes("run/model.safetensors");
     let key = br#""format_version":"1""#;
     let at = model.windows(key.len()).position(|bytes| bytes == key).unwrap();
@@ -60,7 +62,7 @@ fn a_later_version_asks_for_an_update() {
 #[test]
 fn a_run_of_version_1_resumes_with_its_own_settings_though_the_defaults_have_changed() {
     let [by_config, by_itself] = ["--config run/settings.toml", ""].map(|flags| {
-        let sandbox = version_1();
+        let sandbox = fixture(1);
         sandbox.ok(&format!("train --features run/features.bin --out run --resume {flags}"));
         sandbox.bytes("run/model.safetensors")
     });
@@ -69,7 +71,7 @@ fn a_run_of_version_1_resumes_with_its_own_settings_though_the_defaults_have_cha
 
 #[test]
 fn settings_of_version_1_get_none_of_the_later_recipe() {
-    let sandbox = version_1();
+    let sandbox = fixture(1);
     sandbox.ok("train --features run/features.bin --config run/settings.toml --out again");
     assert_eq!(sandbox.json("inspect again")["settings"], sandbox.json("inspect run")["settings"]);
     let output = sandbox.run("train --features run/features.bin --init run --epochs 1");
