@@ -13,6 +13,10 @@ const MOST_WINNERS: usize = 36;
 const SCARCE_LABELS: f64 = 0.05;
 
 impl Problem {
+    pub(super) fn is_wide(&self) -> bool {
+        self.features > WIDE_FEATURES
+    }
+
     pub(super) fn has_many_outputs(&self) -> bool {
         self.task.outputs > MANY_OUTPUTS
     }
@@ -38,7 +42,7 @@ pub(super) fn recipe(
     let many_classes = many && !multilabel;
     // Wide features go on gaining for longer. A pruned model needs time to mend, but the longer it
     // trains the more of its concepts it keeps on, and with wide features that comes sooner.
-    let steps = match (prunes, problem.features > WIDE_FEATURES) {
+    let steps = match (prunes, problem.is_wide()) {
         _ if !(many_classes && batch_size == 128) => 1500,
         (false, false) => 450,
         (false, true) => 680,

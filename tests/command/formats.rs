@@ -7,8 +7,10 @@ use serde_json::Value;
 
 /// With that version's run in the folder `run`. The features are those of version 1.
 fn fixture(version: u32) -> Sandbox {
-    let (sandbox, fixtures) = (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
-    let copy = format!("cp -r '{fixtures}/run-v{version}' run && cp '{fixtures}/run-v1/features.bin' run");
+    let (sandbox, fixtures) =
+        (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
+    let copy =
+        format!("cp -r '{fixtures}/run-v{version}' run && cp '{fixtures}/run-v1/features.bin' run");
     assert!(sandbox.shell(&copy).status().unwrap().success());
     sandbox
 }
@@ -19,11 +21,19 @@ fn a_model_of_each_version_explains_as_it_did() {
         let then: Value = serde_json::from_str(&sandbox.text("run/explained.json")).unwrap();
         let now = sandbox.json("explain run --features run/features.bin --row 1");
         assert_eq!(now["class"], then["class"]);
-        assert_abs_diff_eq!(number(&now["confidence"]), number(&then["confidence"]), epsilon = 1e-5);
+        assert_abs_diff_eq!(
+            number(&now["confidence"]),
+            number(&then["confidence"]),
+            epsilon = 1e-5
+        );
         assert_eq!(list(&now["contributions"]).len(), list(&then["contributions"]).len());
         for (now, then) in list(&now["contributions"]).iter().zip(list(&then["contributions"])) {
             assert_eq!(now["concept"], then["concept"]);
-            assert_abs_diff_eq!(number(&now["contribution"]), number(&then["contribution"]), epsilon = 1e-5);
+            assert_abs_diff_eq!(
+                number(&now["contribution"]),
+                number(&then["contribution"]),
+                epsilon = 1e-5
+            );
         }
     }
 }
@@ -35,7 +45,8 @@ fn a_checkpoint_of_each_version_resumes_to_the_end_that_it_had() {
         let output = sandbox.run("train --features run/features.bin --config run/settings.toml --out run --resume --precision f32");
         assert_mentions(&stderr(&output), &[&format!("Resuming after step {step} of")]);
         let [resumed, unbroken] = ["run/metrics.jsonl", "run/unbroken.jsonl"].map(|name| {
-            let last: Value = serde_json::from_str(sandbox.text(name).lines().last().unwrap()).unwrap();
+            let last: Value =
+                serde_json::from_str(sandbox.text(name).lines().last().unwrap()).unwrap();
             number(&last["loss"])
         });
         assert_abs_diff_eq!(resumed, unbroken, epsilon = 1e-3);

@@ -37,6 +37,7 @@ fn recipe(shared: Settings, problem: &Problem) -> Settings {
         weight_decay: decay_for(0.05, problem),
         swap: 0.0,
         logit_gain: 1.0,
+        lr: 0.005,
         epochs,
         ..shared
     }

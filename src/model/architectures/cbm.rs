@@ -5,8 +5,10 @@ use crate::graph::Tensor;
 use crate::model::architecture::{Architecture, Learners, Objective};
 use crate::model::concepts::{ConceptLayer, NAMED_FLAGS};
 use crate::model::layers::{Layers, Linear, Role};
-use crate::model::{Batch, Concepts, Decomposition, Kind, Losses, Pass, Phase, Spec, Swap};
-use crate::settings::CbmTraining;
+use crate::model::{
+    Batch, Concepts, Decomposition, Kind, Losses, Pass, Phase, Problem, Spec, Swap, two_digits,
+};
+use crate::settings::{CbmTraining, Settings};
 
 pub const CBM: Kind = Kind {
     name: "cbm",
@@ -16,9 +18,15 @@ pub const CBM: Kind = Kind {
         ("cbm-sequential", "--cbm-training=sequential"),
         ("cbm-independent", "--cbm-training=independent"),
     ],
-    recipe: |shared, _| shared,
+    recipe,
     build,
 };
+
+/// With no unsupervised concepts to carry the rest, the task presses on the named ones until they
+/// leak, so their loss needs more weight.
+fn recipe(shared: Settings, _: &Problem) -> Settings {
+    Settings { lambda: two_digits((12.0 / shared.named as f64).clamp(0.1, 1.0)), ..shared }
+}
 
 struct Cbm {
     spec: Spec,

@@ -8,11 +8,12 @@ use crate::graph::{Piece, Shape, Tensor};
 use crate::model::architecture::Architecture;
 use crate::model::concepts::{ConceptLayer, NAMED_FLAGS};
 use crate::model::layers::{Layers, Perceptron, Role};
+use crate::model::recipe::decay_for;
 use crate::model::theta::{Statistics, Theta};
 use crate::model::{
     Batch, Concepts, Decomposition, Form, Kind, Losses, Pass, Phase, Problem, Spec, Swap,
 };
-use crate::settings::Settings;
+use crate::settings::{Settings, Widths};
 
 const THETA_FLAGS: &[&str] = &[
     "decoder",
@@ -42,7 +43,7 @@ pub const M_SENN: Kind = Kind {
     about: "cbm-auc without named concepts",
     flags: &[THETA_FLAGS],
     variants: &[("senn", "--decoder")],
-    recipe: |shared, _| Settings { swap: 0.0, ..shared },
+    recipe: m_senn_recipe,
     build,
 };
 
@@ -54,6 +55,23 @@ fn recipe(shared: Settings, problem: &Problem) -> Settings {
         false => 0.3,
     };
     Settings { drop_unsupervised, ..shared }
+}
+
+fn m_senn_recipe(shared: Settings, problem: &Problem) -> Settings {
+    let shared = Settings { swap: 0.0, ..shared };
+    if !(problem.has_many_outputs() && problem.is_wide()) || problem.task.multilabel {
+        return shared;
+    }
+    // With no concept labels to hold them, wide features overfit the quick recipe for many classes.
+    Settings {
+        theta_hidden: Widths(vec![8]),
+        blank_theta: false,
+        logit_gain: 1.0,
+        lr: 0.005,
+        batch_size: 64,
+        weight_decay: decay_for(3.5, problem),
+        ..shared
+    }
 }
 
 struct CbmAuc {
