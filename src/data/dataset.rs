@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+/// The metadata that names the model which labelled a file's concepts, where one did.
+pub const CONCEPTS_LABELLED_BY: &str = "concepts_labelled_by";
+
 /// What a model predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Task {
@@ -274,6 +277,13 @@ impl<'a> Dataset<'a> {
 
     pub fn metadata(&self, key: &str) -> Option<&str> {
         self.parts.metadata.get(key).map(String::as_str)
+    }
+
+    /// The model whose opinion the concept labels are, if they are model-labelled. Its name may be
+    /// plain, or in JSON's quotes as the other metadata is.
+    pub fn concepts_labelled_by(&self) -> Option<String> {
+        let name = self.metadata(CONCEPTS_LABELLED_BY).filter(|_| self.named() > 0)?;
+        Some(serde_json::from_str(name).unwrap_or_else(|_| name.into()))
     }
 
     pub fn has_split(&self) -> bool {

@@ -21,7 +21,7 @@ mod warnings;
 pub use check::{MAX_CLASSES, MAX_CONCEPTS, MAX_ROWS, MAX_WIDTH};
 pub use columns::{Columns, EMBEDDING_WIDTH, Outlier, quantile};
 pub use contents::{Contents, LabelValues};
-pub use dataset::{Dataset, Parts, Task};
+pub use dataset::{CONCEPTS_LABELLED_BY, Dataset, Parts, Task};
 pub use drift::FeatureSummary;
 pub use number::Number;
 pub use split::{Split, Splits};

@@ -19,6 +19,8 @@ pub struct Summary {
     pub concepts: usize,
     /// The share of concept labels that is unknown.
     pub unknown_concepts: f64,
+    /// The model that labelled the concepts, if one did.
+    pub concepts_labelled_by: Option<String>,
     /// `None` if the file has no split of its own.
     pub split: Option<SplitSizes>,
     /// How many groups of rows there are. `None` if the file has no groups.
@@ -63,6 +65,7 @@ impl Summary {
                 .map_or(0, |_| (0..file.rows()).filter(|&row| !file.has_label(row)).count()),
             concepts: file.named(),
             unknown_concepts: unknown as f64 / (file.rows() * file.named()).max(1) as f64,
+            concepts_labelled_by: file.concepts_labelled_by(),
             split: file.has_split().then_some(SplitSizes { train, val, test }),
             groups: file.has_groups().then(|| count_groups(file)),
             texts: file.texts().is_some(),
@@ -105,6 +108,10 @@ impl fmt::Display for Summary {
             (0, _) => "none".into(),
             (count, 0.0) => count.to_string(),
             (count, unknown) => format!("{count}, with {:.1}% of labels unknown", 100.0 * unknown),
+        };
+        let concepts = match &self.concepts_labelled_by {
+            Some(model) => format!("{concepts}, model-labelled by {model}"),
+            None => concepts,
         };
         let split = match &self.split {
             Some(SplitSizes { train, val, test }) => {

@@ -90,6 +90,7 @@ impl Audit {
             (split == Selection::Train, "These are training rows, which flatter every score."),
             (rows.len() < FEW_ROWS, "With so few rows, the scores and the verdict are rough."),
         ];
+        let notes = notes.iter().filter(|note| note.0).map(|note| note.1.into());
         let unsupervised = profiles.unsupervised(&means);
         let dead = unsupervised.iter().filter(|unit| unit.active == 0.0);
         Ok(Self {
@@ -98,7 +99,7 @@ impl Audit {
                 .map(|tally| Metric::BalancedAccuracy.of(tally)),
             leakage: leakage.scores(),
             verdict,
-            notes: notes.iter().filter(|note| note.0).map(|note| note.1.into()).collect(),
+            notes: model_labelled(file).into_iter().chain(notes).collect(),
             interventions: corrected
                 .iter()
                 .flat_map(|_| &curves)
@@ -123,6 +124,14 @@ fn score_true_concepts_alone(file: &Dataset, spec: &Spec, chosen: &Rows) -> Opti
         tally.add(&head.logits(&labels.named), &labels.targets);
     }
     Some(tally)
+}
+
+fn model_labelled(file: &Dataset) -> Option<String> {
+    let model = crate::text::printable(&file.concepts_labelled_by()?);
+    Some(format!(
+        "The concepts are model-labelled, by {model}. The \"true\" concepts here are that model's \
+         opinion, so no score shows that a concept means its name, or what a person's correction would do."
+    ))
 }
 
 /// Whether no two rows of a class disagree on a concept, and some could have.

@@ -17,7 +17,7 @@ use super::words::Encoder;
 use super::write::{Draft, Output};
 use super::{groups, split, split_lists};
 use crate::data::container::Header;
-use crate::data::{MAX_ROWS, MAX_WIDTH, Split};
+use crate::data::{CONCEPTS_LABELLED_BY, MAX_ROWS, MAX_WIDTH, Split};
 use crate::error::usage;
 use anyhow::{Result, ensure};
 use std::path::Path;
@@ -43,7 +43,13 @@ pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> 
     let Packer { reader, rows, .. } = packer;
 
     let mut header = Header::default();
-    header.metadata = Some(std::mem::take(&mut features.sources[0].metadata));
+    let mut metadata = std::mem::take(&mut features.sources[0].metadata);
+    // Who labelled the concepts goes with the concepts, which need not come from the features' file.
+    metadata.remove(CONCEPTS_LABELLED_BY);
+    let mut concept_sources = concepts.iter().flat_map(|concepts| &concepts.joined.sources);
+    let labeller = concept_sources.find_map(|source| source.metadata.get(CONCEPTS_LABELLED_BY));
+    metadata.extend(labeller.map(|model| (CONCEPTS_LABELLED_BY.into(), model.clone())));
+    header.metadata = Some(metadata);
     let class_names = labels.as_ref().map_or(unused_names, ParsedLabels::names_to_write);
     header.set_list("class_names", class_names.as_deref());
     header.set_list("concept_names", concept_names.as_deref());

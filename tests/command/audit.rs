@@ -160,3 +160,23 @@ fn an_unsupervised_concept_serves_only_classes_in_which_it_is_strong() {
     }
     assert!(checked > 3);
 }
+
+#[test]
+fn model_labelled_concepts_are_said_to_be_so_for_as_long_as_the_file_has_them() {
+    let mut contents = demo_contents(600);
+    let sandbox = Sandbox::with(&contents).trained("");
+    contents.metadata.insert("concepts_labelled_by".into(), "some/scorer".into());
+    sandbox.save("scored.bin", &contents);
+    for (inputs, is_model_labelled) in [
+        ("scored.bin", true),
+        ("data.bin --concepts scored.bin", true),
+        ("scored.bin --concepts data.bin", false),
+    ] {
+        sandbox.ok(&format!("pack --features {inputs} -o packed.bin"));
+        for command in ["inspect packed.bin", "audit run --features packed.bin"] {
+            let said = sandbox.ok(command);
+            assert_eq!(said.contains("model-labelled"), is_model_labelled, "{inputs}: {said}");
+            assert_eq!(said.contains("some/scorer"), is_model_labelled, "{inputs}: {said}");
+        }
+    }
+}
