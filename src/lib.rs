@@ -31,11 +31,14 @@ pub mod cuda;
 pub mod data;
 #[doc(hidden)]
 pub mod doctor;
-mod error;
+#[doc(hidden)]
+pub mod error;
 #[doc(hidden)]
 pub mod experiments;
 #[doc(hidden)]
 pub mod explain;
+#[doc(hidden)]
+pub mod export;
 #[doc(hidden)]
 pub mod graph;
 #[doc(hidden)]

@@ -33,12 +33,18 @@ impl Inputs {
 
     /// Refuses an output that would take the place of the features, or of any run's files.
     pub fn refuse_to_replace(&self, out: &Path) -> Result<()> {
-        let model = Model::path_in(&self.run);
-        let own = RunFolder::files_in(model.parent().unwrap_or(Path::new("")));
-        atomic::refuse_overwriting(out, own.iter().chain([&model, &self.features]))?;
-        if out.is_file() && Model::is_at(out) {
-            usage!("{} is a trained model: choose another --out", out.display());
-        }
-        Ok(())
+        atomic::refuse_overwriting(out, [&self.features])?;
+        refuse_to_replace_run(&self.run, out)
     }
+}
+
+/// Refuses an output that would take the place of one of `run`'s files, or of any model.
+pub fn refuse_to_replace_run(run: &Path, out: &Path) -> Result<()> {
+    let model = Model::path_in(run);
+    let own = RunFolder::files_in(model.parent().unwrap_or(Path::new("")));
+    atomic::refuse_overwriting(out, own.iter().chain([&model]))?;
+    if out.is_file() && Model::is_at(out) {
+        usage!("{} is a trained model: choose another --out", out.display());
+    }
+    Ok(())
 }

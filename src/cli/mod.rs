@@ -5,6 +5,7 @@ mod compare;
 mod doctor;
 mod eval;
 mod explain;
+mod export;
 mod inputs;
 mod inspect;
 pub mod output;
@@ -60,6 +61,7 @@ enum Command {
     Explain(Box<explain::Args>),
     Audit(Box<audit::Args>),
     Report(Box<report::Args>),
+    Export(export::Args),
     Compare(Box<compare::Args>),
     Sweep(Box<sweep::Args>),
     Pack(Box<pack::Args>),
@@ -75,24 +77,30 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Err(error) = run(Cli::parse().command) else { return ExitCode::SUCCESS };
-    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
-    output::note(format_args!("{} {error:#}", console::style("error:").for_stderr().red().bold()));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    main_with(&std::env::args_os().collect::<Vec<_>>()).into()
 }
 
-fn run(command: Command) -> Result<()> {
+/// Returns the exit code. The first argument is the program's name.
+pub fn main_with(arguments: &[OsString]) -> u8 {
+    let Err(error) = run(arguments) else { return 0 };
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        return 0;
+    }
+    output::note(format_args!("{} {error:#}", console::style("error:").for_stderr().red().bold()));
+    if error.is::<Usage>() { 2 } else { 1 }
+}
+
+fn run(arguments: &[OsString]) -> Result<()> {
     // With a handler, a write beyond `ulimit -f` fails like any other, and does not kill.
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
-    match command {
+    match Cli::parse_from(arguments).command {
         Command::Train(args) => match &args.config {
-            Some(config) => {
-                train::run(with_config(config).with_context(|| format!("in {}", config.display()))?)
-            }
+            Some(config) => train::run(
+                with_config(arguments, config)
+                    .with_context(|| format!("in {}", config.display()))?,
+            ),
             None => train::run(*args),
         },
         Command::Eval(args) => eval::run(args),
@@ -100,6 +108,7 @@ fn run(command: Command) -> Result<()> {
         Command::Explain(args) => explain::run(*args),
         Command::Audit(args) => audit::run(*args),
         Command::Report(args) => report::run(*args),
+        Command::Export(args) => export::run(args),
         Command::Compare(args) => compare::run(*args),
         Command::Sweep(args) => sweep::run(*args),
         Command::Pack(args) => pack::run(*args),
@@ -120,8 +129,8 @@ fn with_model_names(arg: Arg) -> Arg {
 }
 
 /// Parses `engine train …` again with the file's settings in front, where flags override them.
-fn with_config(config: &Path) -> Result<train::Args> {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+fn with_config(arguments: &[OsString], config: &Path) -> Result<train::Args> {
+    let mut arguments = arguments.to_vec();
     arguments.splice(2..2, arguments_of(&read_toml(config)?)?.into_iter().map(OsString::from));
     match Cli::try_parse_from(arguments).map_err(Usage::from)?.command {
         Command::Train(args) => Ok(*args),

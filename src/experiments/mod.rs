@@ -13,5 +13,5 @@ pub use comparison::Comparison;
 pub use grid::Grid;
 pub use store::Store;
 pub use sweep::{Ranking, Sweep};
-pub use trial::{Record, Trial};
+pub use trial::{LIBRARY, Record, Trial};
 pub use workers::{Progress, Shard, run_all};

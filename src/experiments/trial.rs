@@ -10,14 +10,19 @@ use crate::train::{Diverged, Event, Job};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use std::sync::LazyLock;
+use std::path::PathBuf;
+use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
+
+/// The file that holds the engine's code, where that is a library and not the running program.
+pub static LIBRARY: OnceLock<PathBuf> = OnceLock::new();
 
 /// Tells builds of the engine apart, since another may train or score differently. Two builds
 /// often share a version number, so the program's own bytes count too.
 static ENGINE: LazyLock<String> = LazyLock::new(|| {
-    let program = std::env::current_exe().and_then(std::fs::read).unwrap_or_default();
+    let path = LIBRARY.get().cloned().map_or_else(std::env::current_exe, Ok);
+    let program = path.and_then(std::fs::read).unwrap_or_default();
     format!("{} {}", env!("CARGO_PKG_VERSION"), xxh3_64(&program))
 });
 

@@ -15,6 +15,10 @@ pub struct Provenance {
     pub feature_names: Option<Vec<String>>,
     /// What the training file said had made its features.
     pub backbone: Option<String>,
+    /// NumPy's name for the type of the labels, if they came from Python, so that a loaded model
+    /// gives back the number 1 or the text "1", whichever it was taught.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label_type: Option<String>,
     pub features: Option<FeatureSummary>,
     pub rows: Option<SeenRows>,
     /// Whether its probabilities were fitted to validation rows.

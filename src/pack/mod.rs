@@ -41,7 +41,7 @@ pub use request::Request;
 pub use text_table::TextTable;
 
 use crate::data::Summary;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 #[derive(Debug, Serialize)]
@@ -58,6 +58,20 @@ pub fn pack(request: &Request, progress: &dyn Fn(u64, u64)) -> Result<Packed> {
         let (draft, notes) = packer::draft(request, destination::checked_folder(request)?)?;
         let summary = write::write(&request.out, draft, progress)?;
         Ok(Packed { summary, notes: notes.iter().map(|note| messages::bounded(note)).collect() })
+    };
+    attempt().map_err(messages::bounded_error)
+}
+
+/// The column that `--texts` names, as `pack` reads it. Extraction makes the features from it, so
+/// these need not exist yet.
+pub fn read_texts(request: &Request) -> Result<Vec<String>> {
+    let attempt = || {
+        let mut reader = reader::Reader::new(request, destination::checked_folder(request)?);
+        let source =
+            reader.read(role::Role::Texts, &request.texts)?.pop().context("give --texts")?;
+        let texts =
+            source.values.to_texts().with_context(|| format!("cannot use {}", source.name))?;
+        Ok(texts.iter().map(String::from).collect())
     };
     attempt().map_err(messages::bounded_error)
 }

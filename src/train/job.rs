@@ -108,6 +108,7 @@ impl<'a> Job<'a> {
             feature_names: data.feature_names().map(Vec::from),
             backbone: backbone_of(data),
             calibrated: false,
+            label_type: data.metadata("label_type").map(String::from),
             features: Some(FeatureSummary::of(data, &splits.train, self.columns().clone())),
             rows: Some(SeenRows::of(data, splits, origin.inheritance.rows.as_ref())),
         })

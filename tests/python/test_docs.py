@@ -3,15 +3,15 @@
 import re
 
 import pytest
-from conftest import ROOT, engine
+from conftest import ROOT, engine, require_extension
 from oracle import Config, Model
 from safetensors.torch import load_file
 
 
 def run_snippet(page):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     variables = {}
-    exec(code, variables)
+    exec("\n".join(blocks), variables)
     return variables
 
 
@@ -47,3 +47,17 @@ def test_the_stability_score_is_the_literal_equation(birds):
     expected = model.stability_literal(tensors["features"].float()).mean().item()
     score = engine("eval", "runs/birds-1", *birds, "--split=all")["stability"]
     assert score == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_page_on_export(birds):
+    engine("train", *birds, "--epochs", 1)
+    engine("export", "runs/birds-1", "-o", "birds.onnx")
+    variables = run_snippet("docs/export.md")
+    assert variables["probabilities"].shape == (5, len(variables["names"])) == (5, 3)
+
+
+def test_the_page_on_python(tmp_path, monkeypatch):
+    require_extension()
+    monkeypatch.chdir(tmp_path)
+    assert run_snippet("docs/python.md")["search"].best_score_ > 0.9
+    assert "cough" in (tmp_path / "report.html").read_text()

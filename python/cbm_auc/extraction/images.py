@@ -4,9 +4,10 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,9 @@ from tqdm import tqdm
 
 from . import Refusal
 from .backbones import Backbone, Preprocessing
-from .layouts import Images
-
-DTYPES = {"f16": torch.float16, "f32": torch.float32}
+from .devices import place, stored_as
+from .labeller import Labeller
+from .layouts import TRAIN, Images
 
 
 @dataclass
@@ -30,11 +31,11 @@ class Options:
     mean_pool: bool
     maps: bool
     dtype: str
-    device: str | None
+    device: torch.device
     batch_size: int
 
 
-def read_image(path: Path, steps: Preprocessing) -> Tensor | None:
+def read_image(path: Path) -> Image.Image | None:
     """None, with a warning, for a file that cannot be decoded."""
     try:
         with Image.open(path) as stored:
@@ -42,10 +43,13 @@ def read_image(path: Path, steps: Preprocessing) -> Tensor | None:
             # Pillow would clip 16-bit greyscale to white.
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            image = image.convert("RGB")
+            return image.convert("RGB")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         tqdm.write(f"warning: left out {path}: {error}", sys.stderr)
         return None
+
+
+def preprocessed(image: Image.Image, steps: Preprocessing) -> Tensor:
     resized = functional.resize(
         image, [steps.resize], InterpolationMode(steps.interpolation)
     )
@@ -54,18 +58,22 @@ def read_image(path: Path, steps: Preprocessing) -> Tensor | None:
 
 
 def batches(
-    images: Images, steps: Preprocessing, size: int
+    paths: list[Path], prepare: Callable[[Image.Image], Tensor], size: int
 ) -> Iterator[dict[int, Tensor]]:
     """The readable images by row. The next batch is decoded while this one is in use."""
-    count = len(images.ids)
+    count = len(paths)
+
+    def pixels_of(path: Path) -> Tensor | None:
+        image = read_image(path)
+        return None if image is None else prepare(image)
+
     with (
         ThreadPoolExecutor() as pool,
         tqdm(total=count, unit="image", disable=None) as progress,
     ):
 
         def start(first: int) -> Iterator[Tensor | None]:
-            ids = images.ids[first : first + size]
-            return pool.map(lambda name: read_image(images.root / name, steps), ids)
+            return pool.map(pixels_of, paths[first : first + size])
 
         upcoming = start(0)
         for first in range(0, count, size):
@@ -74,17 +82,6 @@ def batches(
             if batch := {row: pixels for row, pixels in rows if pixels is not None}:
                 yield batch
             progress.update(len(decoded))
-
-
-def place(backbone: Backbone, name: str | None) -> torch.device:
-    try:
-        found = torch.accelerator.current_accelerator(check_available=True)
-        device = torch.device(name or found or "cpu")
-        backbone.module.to(device)
-    except (RuntimeError, AssertionError) as error:
-        raise Refusal(f"cannot use the device {name}: {error}") from error
-    print(f"Running {backbone.name} on {device}", file=sys.stderr)
-    return device
 
 
 @torch.inference_mode()
@@ -106,11 +103,7 @@ def encode(backbone: Backbone, pixels: Tensor, options: Options) -> dict[str, Te
                 f"{backbone.name} pools in another way: add --pool mean"
             )
         outputs["maps"] = maps
-    stored = {name: value.to(DTYPES[options.dtype]) for name, value in outputs.items()}
-    if not all(value.isfinite().all() for value in stored.values()):
-        hint = ": try --dtype f32" if options.dtype == "f16" else ""
-        raise Refusal(f"the features are not finite in {options.dtype}{hint}")
-    return stored
+    return {name: stored_as(value, options.dtype) for name, value in outputs.items()}
 
 
 def describe(backbone: Backbone, options: Options) -> dict[str, str]:
@@ -121,17 +114,32 @@ def describe(backbone: Backbone, options: Options) -> dict[str, str]:
     return {"preprocessing": json.dumps(preprocessing)}
 
 
+def score_phrases(labeller: Labeller, paths: list[Path], size: int) -> np.ndarray:
+    """The cosine of each image with each phrase."""
+    print(f"Scoring the phrases with {labeller.name}", file=sys.stderr)
+    cosines = np.full((len(paths), len(labeller.sentences)), np.nan, np.float32)
+    for batch in batches(paths, labeller.pixels, size):
+        cosines[list(batch)] = labeller.cosines(torch.stack(list(batch.values())))
+    return cosines
+
+
 def write_features(
-    images: Images, backbone: Backbone, options: Options, out: Path
+    images: Images,
+    backbone: Backbone,
+    labeller: Labeller | None,
+    options: Options,
+    out: Path,
 ) -> tuple[int, int]:
     """Returns the rows and the width of the file."""
-    device = place(backbone, options.device)
+    place(backbone.module, backbone.name, options.device)
+    paths = [images.root / name for name in images.ids]
+    prepare = partial(preprocessed, steps=backbone.preprocessing)
     kept: list[int] = []
     # Maps can outgrow memory, so they gather on disk.
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out.parent) as scratch:
         last: dict[str, np.ndarray] = {}
-        for batch in batches(images, backbone.preprocessing, options.batch_size):
-            pixels = torch.stack(list(batch.values())).to(device)
+        for batch in batches(paths, prepare, options.batch_size):
+            pixels = torch.stack(list(batch.values())).to(options.device)
             for name, values in encode(backbone, pixels, options).items():
                 last[name] = values.cpu().numpy()
                 with Path(scratch, name).open("ab") as file:
@@ -146,6 +154,18 @@ def write_features(
             tensors[name] = np.memmap(Path(scratch, name), like.dtype, "r", shape=shape)
         lists = {**images.names, "ids": [images.ids[row] for row in kept]}
         metadata = {key: json.dumps(names) for key, names in lists.items()}
+        if labeller:
+            if "concepts" in tensors:
+                print(
+                    "note: the phrases take the place of the folder's own concepts",
+                    file=sys.stderr,
+                )
+            cosines = score_phrases(
+                labeller, [paths[row] for row in kept], options.batch_size
+            )
+            is_training = tensors.get("split", np.full(len(kept), TRAIN)) == TRAIN
+            tensors["concepts"], record = labeller.concepts(cosines, is_training)
+            metadata |= record
         whole = Path(scratch, "whole")
         try:
             save_file(tensors, whole, metadata | describe(backbone, options))

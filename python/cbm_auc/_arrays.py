@@ -1,0 +1,153 @@
+"""Arrays, data frames and tensors, in the form that the engine reads."""
+
+import sys
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import check_array
+
+from . import _native
+
+Table: TypeAlias = Any
+"""A NumPy array, a data frame, a tensor, or anything else that NumPy can read."""
+Array: TypeAlias = NDArray[Any]
+
+
+def is_tensor(table: Table) -> bool:
+    # PyTorch is optional, and whoever has a tensor has imported it.
+    return "torch" in sys.modules and isinstance(table, sys.modules["torch"].Tensor)
+
+
+def is_bfloat16(table: Table) -> bool:
+    return is_tensor(table) and table.dtype == sys.modules["torch"].bfloat16
+
+
+def as_array(table: Table) -> Array:
+    if is_tensor(table):
+        return np.asarray(
+            (table.float() if is_bfloat16(table) else table).numpy(force=True)
+        )
+    array = table.toarray() if sparse.issparse(table) else np.asarray(table)
+    # NumPy would turn the NaN in a list of words into the word "nan".
+    if isinstance(table, list | tuple) and array.dtype.kind == "U":
+        return np.array(table, object)
+    return array
+
+
+def headings(table: Table) -> list[str] | None:
+    """A data frame's, unless they only number its columns."""
+    columns = list(getattr(table, "columns", []))
+    return (
+        list(map(str, columns))
+        if any(isinstance(name, str) for name in columns)
+        else None
+    )
+
+
+def is_missing(values: Array) -> NDArray[np.bool_]:
+    """None, NaN, pandas's NA, or an empty text."""
+    if values.dtype.kind not in "OU":
+        return np.asarray(values != values)
+    not_available = getattr(sys.modules.get("pandas"), "NA", None)
+
+    def is_blank(value: object) -> bool:
+        if isinstance(value, str):
+            return not value.strip()
+        return value is None or value is not_available or bool(value != value)
+
+    return np.array([is_blank(value) for value in values.flat], bool).reshape(
+        values.shape
+    )
+
+
+def as_text(value: object) -> str:
+    """The same for 3 and 3.0, since one missing value turns a column of integers into floats."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def as_bytes(array: Array) -> NDArray[np.uint8]:
+    """A view, unless the rows do not lie one after another."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def group_numbers(groups: Table) -> Array:
+    """A row without a group is in one of its own."""
+    values = as_array(groups).reshape(-1)
+    missing = is_missing(values)
+    known = values[~missing]
+    if known.dtype == object:
+        known = np.array([as_text(value) for value in known])
+    numbers = np.arange(len(values), 2 * len(values))
+    numbers[~missing] = np.unique(known, return_inverse=True)[1]
+    return numbers
+
+
+@dataclass
+class Contents:
+    """What a feature file would hold, under the same keys."""
+
+    arrays: dict[str, tuple[NDArray[np.uint8], str, tuple[int, ...]]] = field(
+        default_factory=dict
+    )
+    lists: dict[str, list[str]] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, features: Table) -> "Contents":
+        contents, number = cls(), None
+        contents.name("feature_names", headings(features))
+        if is_bfloat16(features):
+            # NumPy has no such type, so it only carries the bits.
+            features, number = (
+                features.detach().view(sys.modules["torch"].int16),
+                "BF16",
+            )
+        if is_tensor(features):
+            features = as_array(features)
+        # The engine checks that the values are finite, and says where one is not.
+        array = check_array(
+            features, order="C", ensure_all_finite=False, input_name="X"
+        )
+        contents.add("features", array, number)
+        return contents
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.arrays["features"][2]
+
+    def add(self, key: str, array: Array, number: str | None = None) -> None:
+        if array.dtype.kind in "mM":
+            raise ValueError(f"the {key} are dates or times: turn them into numbers")
+        if (
+            array.dtype.kind not in "biuf"
+            or array.itemsize > 8
+            or not array.dtype.isnative
+        ):
+            array = array.astype(np.float64)
+        own = (
+            "BOOL"
+            if array.dtype == bool
+            else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        )
+        self.arrays[key] = (as_bytes(array), number or own, array.shape)
+
+    def name(self, key: str, names: list[str] | None) -> None:
+        if names is not None:
+            self.lists[key] = names
+
+    def describe_rows(self, key: str, values: Table) -> None:
+        if values is None:
+            return
+        cells = as_array(values).reshape(-1)
+        if len(cells) != self.shape[0]:
+            raise ValueError(f"there are {len(cells)} {key} for {self.shape[0]} rows")
+        pairs = zip(cells, is_missing(cells), strict=True)
+        self.lists[key] = ["" if missing else as_text(cell) for cell, missing in pairs]
+
+    def checked(self) -> _native.Data:
+        return _native.Data(self.arrays, self.lists, self.metadata)

@@ -1,0 +1,52 @@
+//! `engine export`.
+
+use super::inputs::refuse_to_replace_run;
+use super::output::{merged, print, print_json};
+use crate::atomic;
+use crate::export::to_onnx;
+use crate::model::Model;
+use anyhow::Result;
+use serde_json::json;
+use std::path::PathBuf;
+
+/// Write a model as ONNX, to run without the engine
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  engine export runs/birds-1 -o birds.onnx
+  engine export runs/birds-1 -o birds.onnx --corrections")]
+pub struct Args {
+    /// A run folder or a model file
+    run: PathBuf,
+    /// The ONNX file to write
+    #[arg(short, long, value_name = "FILE")]
+    out: PathBuf,
+    /// Add the input `corrections`: a value for each named concept, or NaN to keep the model's own
+    #[arg(long)]
+    corrections: bool,
+    /// Say what was written as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let model = Model::load(&args.run)?;
+    refuse_to_replace_run(&args.run, &args.out)?;
+    let exported = to_onnx(&model, args.corrections)?;
+    atomic::write(&args.out, &exported.file)?;
+    let bytes = exported.file.len();
+    if args.json {
+        let file = json!({"out": args.out.to_string_lossy(), "bytes": bytes});
+        return print_json(&merged(file, json!(exported)));
+    }
+    print(format_args!(
+        "Wrote {} ({})",
+        args.out.display(),
+        indicatif::DecimalBytes(bytes as u64)
+    ))?;
+    for (side, ports) in [("input", &exported.inputs), ("output", &exported.outputs)] {
+        for port in ports {
+            print(format_args!("  {side:<7} {:<14} N×{}", port.name, port.columns))?;
+        }
+    }
+    Ok(())
+}
