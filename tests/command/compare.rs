@@ -57,3 +57,17 @@ fn several_files_and_sizes() {
     sandbox.save("data.bin", &demo_contents(100));
     sandbox.refuses(&format!("{COMPARE} --sizes 5"), 2, &["fewer than the 10 named"]);
 }
+
+#[test]
+fn another_build_of_the_engine_does_not_reuse_trials() {
+    let sandbox = Sandbox::with(&demo_contents(60));
+    let command = format!("{COMPARE} --models linear --seeds 1");
+    sandbox.ok(&command);
+    // A byte after the end of a program changes nothing that it does.
+    let script = format!(
+        "cp \"$(command -v engine)\" other && ./other {command} && printf x >> other && ./other {command}"
+    );
+    let said = stderr(&sandbox.shell(&script).output().unwrap());
+    let plans: Vec<_> = said.lines().filter(|line| line.contains("trials to run")).collect();
+    assert!(plans[0].starts_with("0 trials") && plans[1].starts_with("1 trials"), "{said}");
+}

@@ -150,3 +150,15 @@ fn a_file_that_is_overwritten_ends_the_run_with_a_whole_checkpoint() {
     sandbox.ok(&format!("{train} --out run --resume"));
     assert!(sandbox.same_model("whole", "run"));
 }
+
+#[test]
+fn a_table_with_its_columns_in_another_order_gets_the_same_predictions() {
+    let sandbox = Sandbox::new();
+    let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/pack/cases");
+    sandbox.ok(&format!("pack --features '{cases}/x.csv' --labels '{cases}/y.csv' -o data.bin"));
+    sandbox.ok(&format!("pack --features '{cases}/x-reordered.csv' -o other.bin"));
+    sandbox.ok(&format!("{TRAIN} --out run"));
+    let [own, other] =
+        ["data", "other"].map(|name| sandbox.ok(&format!("predict run --features {name}.bin")));
+    assert!(own == other && own.lines().count() == 13, "{own}{other}");
+}
