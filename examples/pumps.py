@@ -71,9 +71,10 @@ def main(folder: Path) -> None:
         found, false = (alarms & fails).sum(), (alarms & ~fails).sum()
         print(f"From {source}: {found} found, with {false} false alarms.")
 
-    riskiest = X_test.iloc[model.predict_proba(X_test)[:, 0].argmax()]
-    why = model.explain(riskiest, label="fails", versus="runs")
-    print(f"\nIn the riskiest week, the risk is {why['confidence']:.0%}, because of:")
+    # The first two concepts are overheating and overloaded.
+    week = X_test.iloc[model.predict_concepts(X_test)[:, :2].min(1).argmax()]
+    why = model.explain(week, label="fails", versus="runs")
+    print(f"\nIn a hot, hard week the risk is {why['confidence']:.0%}, because of:")
     terms = pd.DataFrame(why["versus"]["contributions"]).set_index("concept")
     print(terms.nlargest(3, "contribution")[["value", "contribution"]].round(2))
     cleared = {
@@ -82,7 +83,7 @@ def main(folder: Path) -> None:
         "bearing::worn": 0,
         "bearing::sound": 1,
     }
-    after = model.explain(riskiest, cleared, label="fails")
+    after = model.explain(week, cleared, label="fails")
     print(f"If an inspection finds nothing, the risk is {after['confidence']:.0%}.")
 
     audit = model.audit(X_test, y_test, concepts=C_test)
