@@ -99,10 +99,10 @@ fn translate_forms(header: &str) -> String {
                      entries: [{f32}, {f16}, {bf16}] }},"
                 )
             }
-            ["EPILOGUE", output, tail, function, input, tail_output] => writeln!(
+            ["EPILOGUE", output, tail, function, input, tail_output, dotted] => writeln!(
                 epilogues,
                 "Epilogue(Storage::{output}, Tail::{tail}, Function::{function}, \
-                 Storage::{input}, Storage::{tail_output}),"
+                 Storage::{input}, Storage::{tail_output}, Storage::{dotted}),"
             ),
             ["MAP", name, kernel, formula] => writeln!(
                 maps,

@@ -101,7 +101,7 @@ template <Storage STORAGE, int WIDTH, Type NARROW = Type::F32>
 struct Access {
     // With the type as a constant, so that the code for other types falls away.
     static DEVICE Array known(const Array& array) {
-        return {array.data, STORAGE == Storage::Any ? array.type : STORAGE == Storage::Narrow ? NARROW : Type::F32};
+        return {array.data, STORAGE == Storage::Wide ? Type::F32 : STORAGE == Storage::Narrow ? NARROW : array.type};
     }
 
     // Arrays start at multiples of 16 bytes, so the index decides alignment.

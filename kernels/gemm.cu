@@ -1,5 +1,6 @@
 // The matrix products: one kernel for each operand type and tile, which holds a main loop for each
-// of the four ways that the operands can be stored, and one epilogue after them.
+// of the four ways that the operands can be stored, and one epilogue after them. Two more kernels
+// scale their operands as they load them.
 //
 // A product with too few tiles to fill the card is also split along k. Its blocks then only store
 // their sums, and a second kernel adds those in a fixed order and runs the epilogue, in small
@@ -7,6 +8,7 @@
 #include "gemm_epilogue.cuh"
 #include "gemm_f32.cuh"
 #include "gemm_pipeline.cuh"
+#include "gemm_scaled.cuh"
 
 #if ARCHITECTURE >= 75
 #include "gemm_mma.cuh"
@@ -45,18 +47,34 @@ DEVICE void store_part(const GemmParameters& p, const Patch& patch, unsigned thr
     }
 }
 
-template <Type OPERANDS, class T, class Engine>
+template <class T, bool SCALED, class Engine>
+DEVICE void multiply_in_own_layout(Engine& engine, const GemmParameters& p, const Share& share) {
+    using RightAlongK = Fetcher<Engine, T::COLS, true>;
+    using RightAcrossK = Fetcher<Engine, T::COLS, false>;
+    if constexpr (SCALED) {
+        // The three layouts that the plan may scale.
+        using LeftAlongK = ScaledFetcher<Engine, T::ROWS, true>;
+        using LeftAcrossK = ScaledFetcher<Engine, T::ROWS, false>;
+        if (!p.left.along_k) multiply_share<T, LeftAcrossK, ScaledFetcher<Engine, T::COLS, false>>(engine, p, share);
+        else if (p.right.along_k) multiply_share<T, LeftAlongK, RightAlongK>(engine, p, share);
+        else multiply_share<T, LeftAlongK, RightAcrossK>(engine, p, share);
+    } else if (p.left.along_k) {
+        using Left = Fetcher<Engine, T::ROWS, true>;
+        if (p.right.along_k) multiply_share<T, Left, RightAlongK>(engine, p, share);
+        else multiply_share<T, Left, RightAcrossK>(engine, p, share);
+    } else {
+        using Left = Fetcher<Engine, T::ROWS, false>;
+        if (p.right.along_k) multiply_share<T, Left, RightAlongK>(engine, p, share);
+        else multiply_share<T, Left, RightAcrossK>(engine, p, share);
+    }
+}
+
+template <Type OPERANDS, class T, bool SCALED, class Engine>
 DEVICE void multiply_and_finish(const GemmParameters& p) {
     const Share share = find_share<T::ROWS, T::COLS>(p);
     if (p.symmetric && share.col + T::COLS <= share.row) return;
     Engine engine;
-    if (p.left.along_k) {
-        if (p.right.along_k) multiply_share<T, true, true>(engine, p, share);
-        else multiply_share<T, true, false>(engine, p, share);
-    } else {
-        if (p.right.along_k) multiply_share<T, false, true>(engine, p, share);
-        else multiply_share<T, false, false>(engine, p, share);
-    }
+    multiply_in_own_layout<T, SCALED>(engine, p, share);
 #pragma unroll 1
     for (int square = 0; square < T::DOWN * T::ACROSS; ++square) {
         const int row = share.row + square / T::ACROSS * SQUARE, col = share.col + square % T::ACROSS * SQUARE;
@@ -74,10 +92,10 @@ DEVICE void multiply_and_finish(const GemmParameters& p) {
     }
 }
 
-template <Type OPERANDS, class T>
+template <Type OPERANDS, class T, bool SCALED = false>
 DEVICE void gemm(const GemmParameters& p) {
-    if constexpr (OPERANDS == Type::F32) multiply_and_finish<OPERANDS, T, F32Engine<T>>(p);
-    else if constexpr (is_offered(OPERANDS)) multiply_and_finish<OPERANDS, T, TensorEngine<T, OPERANDS>>(p);
+    if constexpr (OPERANDS == Type::F32) multiply_and_finish<OPERANDS, T, SCALED, F32Engine<T>>(p);
+    else if constexpr (is_offered(OPERANDS)) multiply_and_finish<OPERANDS, T, SCALED, TensorEngine<T, OPERANDS>>(p);
 }
 
 // One thread adds up each quad of the patch.
@@ -103,6 +121,11 @@ DEVICE void add_parts(const GemmParameters& p) {
     }
 #define GEMMS(...) GEMM(f32, F32, __VA_ARGS__) GEMM(f16, F16, __VA_ARGS__) GEMM(bf16, Bf16, __VA_ARGS__)
 FOR_EACH_TILE(GEMMS)
+
+// The host gives these the largest tile.
+using ScaledTile = Tile<2 * SQUARE, 2 * SQUARE, REGISTER_STAGES>;
+KERNEL(gemm_f16_scaled, GemmParameters, GEMM_THREADS, 2) { gemm<Type::F16, ScaledTile, true>(p); }
+KERNEL(gemm_bf16_scaled, GemmParameters, GEMM_THREADS, 2) { gemm<Type::Bf16, ScaledTile, true>(p); }
 
 KERNEL(add_parts_f32, GemmParameters, GEMM_THREADS, 4) { add_parts<Type::F32>(p); }
 KERNEL(add_parts_f16, GemmParameters, GEMM_THREADS, 4) { add_parts<Type::F16>(p); }

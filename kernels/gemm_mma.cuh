@@ -7,7 +7,7 @@
 template <class T, bool IS_BF16>
 struct MmaEngine {
     static constexpr int ELEMENT_BYTES = 2, SLICES = 2;
-    static constexpr bool READS_AHEAD = true;
+    static constexpr bool READS_AHEAD = true, BF16 = IS_BF16;
 
     struct Quarter {
         float sums[2][4][4];

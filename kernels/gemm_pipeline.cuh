@@ -11,6 +11,7 @@
 // This thread's chunks of one operand, stage after stage.
 template <class Engine, int EXTENT, bool ALONG_K>
 struct Fetcher {
+    static constexpr bool K_ALONG_ROWS = ALONG_K, IS_ASYNC = ARCHITECTURE >= 80;
     using Layout = Staged<Engine, EXTENT, ALONG_K>;
     static constexpr int CHUNKS = EXTENT * STAGE_BYTES / CHUNK_BYTES / GEMM_THREADS;
     static constexpr int ROWS_APART = GEMM_THREADS / Layout::ROW_CHUNKS;
@@ -80,20 +81,19 @@ struct Fetcher {
 };
 
 // The ring of stages. Offsets in it are bytes from the start of shared memory.
-template <class Engine, class T, bool LEFT_ALONG_K, bool RIGHT_ALONG_K>
+template <class Engine, class T, class Left, class Right>
 struct Pipeline {
     static constexpr int DEPTH = STAGE_BYTES / Engine::ELEMENT_BYTES;
 
-    Fetcher<Engine, T::ROWS, LEFT_ALONG_K> left;
-    Fetcher<Engine, T::COLS, RIGHT_ALONG_K> right;
-    int stages, unfetched, reading = 0, filling = (T::STAGES - 1) * T::BYTES;
+    Left left;
+    Right right;
+    int unfetched, reading = 0, filling = (T::STAGES - 1) * T::BYTES;
 
     // Returns with the first stage ready to read, and the next ones on their way.
     DEVICE Pipeline(const GemmParameters& p, const Share& share)
         : left(p.left, share, share.row, p.m, p.k, 0),
           right(p.right, share, share.col, p.n, p.k, T::LEFT_BYTES),
-          stages(runs_of(DEPTH, share.end_k - share.first_k)),
-          unfetched(stages - 1) {
+          unfetched(runs_of(DEPTH, share.end_k - share.first_k) - 1) {
         const int last_depth = share.end_k - share.first_k - unfetched * DEPTH;
         left.fetch_ragged(unfetched, last_depth);
         right.fetch_ragged(unfetched, last_depth);
@@ -104,7 +104,7 @@ struct Pipeline {
 
     static DEVICE void commit() {
 #if ARCHITECTURE >= 80
-        commit_copies();
+        if (Right::IS_ASYNC) commit_copies();
 #endif
     }
 
@@ -120,17 +120,21 @@ struct Pipeline {
         left.land(stage);
         right.land(stage);
 #if ARCHITECTURE >= 80
-        wait_for_copies<T::STAGES - 2>();
+        if (Right::IS_ASYNC) wait_for_copies<T::STAGES - 2>();
 #endif
         __syncthreads();
     }
+
+    // Each turn of the loop fetches once, so the count goes on below zero while the last stages are read.
+    DEVICE bool has_more() const { return unfetched > 1 - T::STAGES; }
 
     DEVICE void fetch_next() { fetch(filling); }
 
     DEVICE void advance() {
         land(filling);
+        const int next = T::STAGES == 2 ? filling : reading + T::BYTES == T::STAGES * T::BYTES ? 0 : reading + T::BYTES;
         filling = reading;
-        reading = reading + T::BYTES == T::STAGES * T::BYTES ? 0 : reading + T::BYTES;
+        reading = next;
     }
 
     // Frees shared memory for the sums.
@@ -143,15 +147,15 @@ struct Pipeline {
 };
 
 // Adds this block's share of the product to the engine's sums. An engine takes a stage in slices of k.
-template <class T, bool LEFT_ALONG_K, bool RIGHT_ALONG_K, class Engine>
+template <class T, class Left, class Right, class Engine>
 DEVICE void multiply_share(Engine& engine, const GemmParameters& p, const Share& share) {
-    Pipeline<Engine, T, LEFT_ALONG_K, RIGHT_ALONG_K> pipeline(p, share);
-    const typename Engine::template Reader<LEFT_ALONG_K, RIGHT_ALONG_K> reader;
+    Pipeline<Engine, T, Left, Right> pipeline(p, share);
+    const typename Engine::template Reader<Left::K_ALONG_ROWS, Right::K_ALONG_ROWS> reader;
     if constexpr (Engine::READS_AHEAD) {
         // The next slice is on its way to registers while the tensor cores work on this one, even across the barrier.
         auto slice = reader.read(pipeline.reading, 0);
 #pragma unroll 1
-        for (int stage = pipeline.stages; stage > 0; --stage) {
+        do {
             pipeline.fetch_next();
             UNROLLED(i, Engine::SLICES) {
                 if (i == Engine::SLICES - 1) pipeline.advance();
@@ -159,15 +163,15 @@ DEVICE void multiply_share(Engine& engine, const GemmParameters& p, const Share&
                 reader.multiply(engine, slice);
                 slice = next;
             }
-        }
+        } while (pipeline.has_more());
     } else {
 #pragma unroll 1
-        for (int stage = pipeline.stages; stage > 0; --stage) {
+        do {
             pipeline.fetch_next();
 #pragma unroll 1
             for (int i = 0; i < Engine::SLICES; ++i) reader.multiply(engine, pipeline.reading, i);
             pipeline.advance();
-        }
+        } while (pipeline.has_more());
     }
     pipeline.drain();
 }

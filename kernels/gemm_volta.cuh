@@ -12,7 +12,7 @@
 template <class T>
 struct VoltaEngine {
     static constexpr int ELEMENT_BYTES = 2, SLICES = 4;
-    static constexpr bool READS_AHEAD = true;
+    static constexpr bool READS_AHEAD = true, BF16 = false;
 
     struct Quarter {
         float sums[2][2][8];

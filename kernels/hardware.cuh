@@ -54,6 +54,19 @@ DEVICE uint32_t bf16_pair(float first, float second) {
 }
 #endif
 
+// Multiplies two pairs, half by half, and rounds to nearest even.
+template <bool IS_BF16>
+DEVICE uint32_t multiply_pairs(uint32_t first, uint32_t second) {
+    uint32_t product;
+    if constexpr (IS_BF16) {
+        // Ampere has only the fused form. Adding −0 changes no number.
+        asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(product) : "r"(first), "r"(second), "r"(0x80008000u));
+    } else {
+        asm("mul.rn.f16x2 %0, %1, %2;" : "=r"(product) : "r"(first), "r"(second));
+    }
+    return product;
+}
+
 // The card's own approximations, good to two units in the last place. The exact forms each call a
 // subroutine for rare inputs, which would put branches between an optimiser's loads and its stores.
 DEVICE float quick_sqrt(float value) {

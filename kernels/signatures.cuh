@@ -27,6 +27,8 @@ constexpr int STAGE_BYTES = 64;
 constexpr int REGISTER_STAGES = 2;
 // The rows of a split product that one block adds up.
 constexpr int PATCH_ROWS = 8;
+// A thread takes its rows of a scaled operand from one run of this many, which share a row of the factor.
+constexpr int SCALED_ROWS = 8;
 constexpr int MAX_DELIVERIES = 12;
 
 enum class Type : int32_t {
@@ -60,6 +62,7 @@ enum class Tail : int32_t {
     None,
     Apply,
     Multiply,
+    MultiplyAdd,
     RowDots,
     Blend,
     Sgd,
@@ -73,7 +76,7 @@ enum class Storage : int32_t {
     Wide,
     // The 16-bit operand type.
     Narrow,
-    // One f32 for a whole row.
+    // One value, of any type, for a whole row.
     Lone,
     // Nothing: the interpreter looks as it runs.
     Any,
@@ -151,6 +154,20 @@ struct Operand {
     int32_t along_k;
     // The length of a stored row, in chunks. Where k runs along the rows, zeros fill the last chunk.
     int32_t chunks;
+    // What a scaled kernel multiplies it by, if anything: one row for each group of its stored rows.
+    void* factor;
+    Divisor group;
+    // Where rows 0, 2, 4 and 6 start, which spares a scaled kernel's loop an addition for each load.
+    void* even_rows[4];
+};
+
+struct ColumnDots {
+    Array other;
+    float* partials;
+    // The rows in a group, twice, and the rows of `partials` for each group.
+    Divisor group;
+    int32_t group_rows;
+    int32_t parts;
 };
 
 struct GemmParameters {
@@ -166,7 +183,13 @@ struct GemmParameters {
     Tail tail;
     Function function;
     Spread tail_input;
+    // The input's rows repeat along those of the product, if they are shorter.
+    Divisor tail_input_cols;
     Array tail_output;
+    // MultiplyAdd adds the product of these.
+    Spread outer_column;
+    Spread outer_rows;
+    ColumnDots dots;
     Update update;
     // The place of the epilogue in forms.cuh, counted from 1; or 0 for the interpreter.
     int32_t form;
@@ -282,6 +305,8 @@ struct DeliveryParameters {
     X(map, MapParameters) \
     X(sum_across, MapParameters) \
     X(sum_down, MapParameters) \
+    X(gemm_f16_scaled, GemmParameters) \
+    X(gemm_bf16_scaled, GemmParameters) \
     X(add_parts_f32, GemmParameters) \
     X(add_parts_f16, GemmParameters) \
     X(add_parts_bf16, GemmParameters) \

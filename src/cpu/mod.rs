@@ -76,6 +76,7 @@ impl Device for Cpu {
     }
 
     fn load(&self, program: &Program) -> Result<Box<dyn Executor>> {
+        ensure!(!program.for_card, "the CPU cannot run a program that was compiled for a card");
         ensure!(program.operands != Dtype::F16, "the CPU does not run f16: use bf16 or f32");
         let routines = Routines::new(self.set, program.operands);
         Ok(Box::new(CpuExecutor::new(program, self.threads, routines)?))

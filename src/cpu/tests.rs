@@ -291,7 +291,7 @@ fn a_program_too_large_for_memory_is_an_error() {
     let buffers = vec![buffer; 1 << 16];
     let program = Program {
         operands: Dtype::F32,
-        padded: false,
+        for_card: false,
         isolated: false,
         buffers,
         arena_bytes: 0,

@@ -22,9 +22,8 @@ impl Addresses {
     pub fn storage(&self, view: Option<View>) -> abi::Storage {
         match view.map(|view| (self.dtype(view), view.shape.cols)) {
             None => abi::Storage::Absent,
-            Some((Dtype::F32, 1)) => abi::Storage::Lone,
+            Some((_, 1)) => abi::Storage::Lone,
             Some((Dtype::F32, _)) => abi::Storage::Wide,
-            Some((_, 1)) => abi::Storage::Any,
             Some(_) => abi::Storage::Narrow,
         }
     }

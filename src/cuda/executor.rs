@@ -59,7 +59,7 @@ pub fn sizes(program: &Program, chip: Chip, forced: Forced) -> Vec<usize> {
 
 impl CudaExecutor {
     pub fn new(card: &Card, program: &Program, forced: Forced) -> Result<Self> {
-        ensure!(program.padded, "a card needs a program that was compiled with its own options");
+        ensure!(program.for_card, "a card needs a program that was compiled with its own options");
         program.verify()?;
         let mut memory = Memory::new(card.context.new_stream()?);
         let starts = memory.allocate_all(&sizes(program, card.chip, forced), program.isolated)?;

@@ -5,10 +5,17 @@ use super::prepare::{Instruction, Preparer, function_of};
 use super::signatures::{self as abi, EPILOGUES, Epilogue, QUAD, Storage, TILES, Tile};
 use super::tiles::Division;
 use crate::graph::{Function, Rule, Shape};
-use crate::plan::{Dtype, Gemm, PADDED_ROW_BYTES, Tail, View};
+use crate::plan::{DOT_ROWS, Dtype, Gemm, PADDED_ROW_BYTES, SCALED_ROWS, Tail, View};
 use bytemuck::Zeroable;
 
-const _: () = assert!(abi::CHUNK_BYTES == PADDED_ROW_BYTES);
+const _: () = assert!(
+    abi::CHUNK_BYTES == PADDED_ROW_BYTES
+        && abi::SQUARE == DOT_ROWS
+        && abi::SCALED_ROWS == SCALED_ROWS
+);
+
+// kernels/gemm.cu gives the scaled kernels this tile.
+const _: () = assert!(TILES[TILES.len() - 1].rows == 128 && TILES[TILES.len() - 1].cols == 128);
 
 /// A tail as the kernels take it: its kind, its function, its input and its output.
 fn tail_of(gemm: &Gemm) -> (abi::Tail, Function, Option<View>, Option<View>) {
@@ -17,7 +24,8 @@ fn tail_of(gemm: &Gemm) -> (abi::Tail, Function, Option<View>, Option<View>) {
         None => (abi::Tail::None, plain, None, None),
         Some(Tail::Apply { function, output }) => (abi::Tail::Apply, function, None, Some(output)),
         Some(Tail::Multiply { factor, output }) => {
-            (abi::Tail::Multiply, factor.function, Some(factor.input), Some(output))
+            let kind = gemm.stacked.outer.map_or(abi::Tail::Multiply, |_| abi::Tail::MultiplyAdd);
+            (kind, factor.function, Some(factor.input), Some(output))
         }
         Some(Tail::RowDots { other, partials }) => {
             (abi::Tail::RowDots, plain, other, Some(partials))
@@ -35,7 +43,9 @@ impl Preparer<'_> {
         let Gemm { product, m, n, k, .. } = *gemm;
         let dtype = self.addresses.dtype(gemm.left);
         let Division { tiles, depth } = Division::of(gemm, self.chip);
-        let tiles = self.forced.tile.map_or(tiles, |place| vec![&TILES[place]]);
+        let is_scaled = gemm.stacked.factors != [None; 2];
+        let tiles =
+            self.forced.tile.filter(|_| !is_scaled).map_or(tiles, |place| vec![&TILES[place]]);
         let (form, parts) = (self.compiled_epilogue(gemm), k.div_ceil(depth));
         let mut p = abi::GemmParameters {
             form: form.as_ref().map_or(0, |place| *place as i32 + 1),
@@ -55,7 +65,9 @@ impl Preparer<'_> {
         let grid = |blocks, shared_bytes| Grid { blocks, threads: abi::GEMM_THREADS, shared_bytes };
         let in_tile = |tile: &&Tile| {
             let grid = grid((tile.count(gemm), parts), tile.shared_bytes(self.chip));
-            Launch::new(by_type(tile.entries), grid, p)
+            let scaled =
+                if dtype == Dtype::Bf16 { abi::GEMM_BF16_SCALED } else { abi::GEMM_F16_SCALED };
+            Launch::new(if is_scaled { scaled } else { by_type(tile.entries) }, grid, p)
         };
         let mut launches =
             vec![in_tile(tiles.last().expect("the smallest tile suits any product"))];
@@ -85,17 +97,20 @@ impl Preparer<'_> {
         };
         let (output, input, tail_output) =
             (stored(gemm.output), storage(input), stored(tail_output));
-        let width =
-            if [output, input, tail_output].contains(&Storage::Narrow) { 2 * QUAD } else { QUAD };
+        let dotted = storage(gemm.stacked.column_dots.map(|dots| dots.other));
+        let width = if [output, input, tail_output, dotted].contains(&Storage::Narrow) {
+            2 * QUAD
+        } else {
+            QUAD
+        };
         if !gemm.n.is_multiple_of(width) {
             return Err("its rows are not whole runs of 16 bytes".into());
         }
-        if input == Storage::Any
-            || ![Storage::Absent, Storage::Wide].contains(&storage(gemm.addend))
-        {
-            return Err("no form has such an addend or factor".into());
+        let added = [gemm.addend, gemm.stacked.outer.map(|[_, rows]| rows)].map(storage);
+        if added.iter().any(|added| ![Storage::Absent, Storage::Wide].contains(added)) {
+            return Err("no form has an addend that is narrow, or a single column".into());
         }
-        let wanted = Epilogue(output, tail, function_of(function), input, tail_output);
+        let wanted = Epilogue(output, tail, function_of(function), input, tail_output, dotted);
         let place = EPILOGUES.iter().position(|form| *form == wanted);
         place
             .filter(|_| !self.forced.interpret)
@@ -108,15 +123,23 @@ impl Preparer<'_> {
         let shape = Shape::new(product.batch * m, *n);
         let spread =
             |view: Option<View>| view.map_or(Zeroable::zeroed(), |v| addresses.spread(v, shape));
-        let operand = |view: View, along_k: bool| abi::Operand {
+        let operand = |view: View, along_k: bool, factor: Option<View>| abi::Operand {
+            even_rows: [0, 2, 4, 6].map(|row| {
+                addresses.array(view).data
+                    + (row * view.shape.cols * addresses.dtype(view).bytes()) as u64
+            }),
+            factor: addresses.address(factor.map(|factor| factor.buffer)),
+            group: abi::Divisor::new(
+                view.shape.rows / factor.map_or(1, |factor| factor.shape.rows),
+            ),
             data: addresses.array(view).data,
             along_k: along_k.into(),
             chunks: (view.shape.cols * addresses.dtype(view).bytes() / abi::CHUNK_BYTES) as i32,
         };
         let (tail, function, input, output) = tail_of(gemm);
         abi::GemmParameters {
-            left: operand(gemm.left, !product.transpose_left),
-            right: operand(gemm.right, product.transpose_right),
+            left: operand(gemm.left, !product.transpose_left, gemm.stacked.factors[0]),
+            right: operand(gemm.right, product.transpose_right, gemm.stacked.factors[1]),
             m: *m as i32,
             n: *n as i32,
             k: *k as i32,
@@ -127,7 +150,17 @@ impl Preparer<'_> {
             tail,
             function: function_of(function),
             tail_input: spread(input),
+            tail_input_cols: abi::Divisor::new(input.map_or(1, |input| input.shape.cols)),
             tail_output: spread(output).values,
+            outer_column: spread(gemm.stacked.outer.map(|[column, _]| column)),
+            outer_rows: spread(gemm.stacked.outer.map(|[_, rows]| rows)),
+            dots: gemm.stacked.column_dots.map_or(Zeroable::zeroed(), |dots| abi::ColumnDots {
+                other: addresses.array(dots.other),
+                partials: addresses.array(dots.partials).data,
+                group: abi::Divisor::new(m / dots.groups),
+                group_rows: (m / dots.groups) as i32,
+                parts: (dots.partials.shape.rows / dots.groups) as i32,
+            }),
             update: match &gemm.tail {
                 Some(Tail::Update(update)) => addresses.update(update),
                 _ => Zeroable::zeroed(),

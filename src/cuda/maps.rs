@@ -65,13 +65,13 @@ impl Preparer<'_> {
             Storage::Narrow => 'n',
             Storage::Wide => 'w',
             Storage::Lone => 'l',
-            Storage::Absent | Storage::Any => '?',
+            Storage::Absent | Storage::Any => unreachable!("it is there, and has a type"),
         }
     }
 
     /// Sorts factors and terms, so that one formula serves every order in which a graph may have them.
     fn in_standard_order(&self, map: &Map) -> Map {
-        let rank = |factor: &Factor| "nwl?".find(self.letter(factor.input));
+        let rank = |factor: &Factor| "nwl".find(self.letter(factor.input));
         let mut map = map.clone();
         map.terms.iter_mut().for_each(|term| term.factors.sort_by_key(rank));
         map.terms.sort_by_key(|term| term.factors.iter().map(rank).collect::<Vec<_>>());
@@ -89,8 +89,8 @@ impl Preparer<'_> {
         let output = if self.addresses.dtype(map.output) == Dtype::F32 { 'w' } else { 'n' };
         let formula = format!("{output}={}", terms.join("+"));
         let mut factors = map.terms.iter().flat_map(|term| &term.factors);
-        if formula.contains('?') || factors.any(|factor| factor.function != Function::Identity) {
-            return Err("no formula has a function, or a narrow value for a whole row".into());
+        if factors.any(|factor| factor.function != Function::Identity) {
+            return Err("no formula has a function".into());
         }
         if !map.domain.cols.is_multiple_of(width_of(&formula)) {
             return Err("its rows are not whole runs of 16 bytes".into());

@@ -27,9 +27,10 @@ pub struct Tile {
     pub entries: [Entry<GemmParameters>; 3],
 }
 
-/// A product's own output, its tail, the tail's function, its input, and its output.
+/// A product's own output, its tail, the tail's function, its input and its output, and the
+/// other array of its column dots.
 #[derive(Debug, PartialEq)]
-pub struct Epilogue(pub Storage, pub Tail, pub Function, pub Storage, pub Storage);
+pub struct Epilogue(pub Storage, pub Tail, pub Function, pub Storage, pub Storage, pub Storage);
 
 /// A kernel that does the work of `kernel` for one formula.
 pub struct MapForm {

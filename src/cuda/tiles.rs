@@ -46,14 +46,18 @@ impl Division {
     /// The depth fixes the order of additions, so it follows from the shape and the card alone. It is
     /// sized for one tile, and so a split product has no choice of tiles.
     pub fn of(gemm: &Gemm, chip: Chip) -> Self {
-        let mut suited = TILES.iter().filter(|tile| tile.suits(gemm));
-        if TILES[0].busy_blocks(gemm) >= 2 * chip.multiprocessors {
+        let is_scaled = gemm.stacked.factors != [None; 2];
+        let tiles = if is_scaled { &TILES[TILES.len() - 1..] } else { TILES };
+        let mut suited = tiles.iter().filter(|tile| is_scaled || tile.suits(gemm));
+        // Column dots need a whole square of finished sums in one block.
+        let is_whole = gemm.stacked.column_dots.is_some();
+        if is_whole || tiles[0].busy_blocks(gemm) >= 2 * chip.multiprocessors {
             return Self { tiles: suited.collect(), depth: gemm.k };
         }
         let fills_card = |tile: &&Tile| {
             4 * tile.busy_blocks(gemm) * tile.parts(gemm, chip) >= 3 * chip.multiprocessors
         };
-        let tile = suited.rfind(fills_card).unwrap_or(&TILES[0]);
+        let tile = suited.rfind(fills_card).unwrap_or(&tiles[0]);
         // A stage is at most this many steps, in any type, and only a part's last may be ragged.
         let stage = STAGE_BYTES / 2;
         let depth = gemm.k.div_ceil(tile.parts(gemm, chip)).next_multiple_of(stage);

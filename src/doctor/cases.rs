@@ -48,6 +48,7 @@ pub(super) fn all() -> Vec<Case> {
         products(),
         rewritten_products(),
         epilogues(),
+        stacks(),
         layouts(),
         composites(),
         updates(),
@@ -186,6 +187,33 @@ fn epilogues() -> Vec<Case> {
         cases.push(Case::of(format!("product {m}×{n}×{k} into another"), [chained]).rounding());
     }
     cases
+}
+
+/// The stability loss's passes over stacks, which a card's products take over.
+fn stacks() -> Vec<Case> {
+    let case = |(groups, each, width, inner): (usize, usize, usize, usize)| {
+        let rows = groups * each;
+        let wide = input("c", groups, 5).matmul(&input("output weights", 5, each * width)) * 0.25;
+        let v = wide.reshape(Shape::new(rows, width));
+        let small = |name, cols| input(name, groups, cols);
+        let scaled = &v * small("slopes", width) * small("weights", 1);
+        let y = scaled.matmul(&input("right", width, inner)) * 0.125;
+        let back =
+            (&y * small("inner slopes", inner)).matmul_transposed(&input("right", width, inner));
+        let transposed = Product { transpose_left: true, ..Product::PLAIN };
+        let results = [
+            (&v * small("activations", width)).row_sums(),
+            scaled.product(&(&y * small("inner slopes", inner)), transposed),
+            scaled.product(&scaled, Product { symmetric: true, ..transposed }),
+            input("plain", rows, 24).product(&scaled, transposed),
+            (&back * &v).sum_to(Shape::new(groups, width)),
+            (&back * &v * small("slopes", width)).sum_to(Shape::new(1, width)),
+            &back * small("slopes", width) + input("column", rows, 1) * small("activations", width),
+        ];
+        Case::of(format!("products on stacks of {groups} times {each} rows of {width}"), results)
+            .rounding()
+    };
+    [(3, 72, 64, 136), (2, 200, 136, 8), (5, 8, 8, 40)].map(case).into()
 }
 
 fn layouts() -> Vec<Case> {

@@ -50,9 +50,9 @@ impl Case {
     }
 
     /// The worst result among the device's variants. Each buffer gets an allocation of its own, so
-    /// that a memory checker sees an overrun.
+    /// that a memory checker sees an overrun, and small cases are fused as large ones would be.
     pub fn check(&self, device: &dyn Device, operands: Dtype) -> Result<Check> {
-        let options = Options { share_memory: false, ..device.options(operands) };
+        let options = Options { share_memory: false, large_stack: 0, ..device.options(operands) };
         // Variants differ only in their products.
         let nodes = ancestors(self.step.roots(), &[]);
         let has_product =

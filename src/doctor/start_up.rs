@@ -1,7 +1,7 @@
 //! The quick check of a device's 16-bit products that comes before training.
 
 use crate::graph::{Product, Shape, Step, Tensor};
-use crate::plan::{Device, Dtype, Session, compile};
+use crate::plan::{Device, Dtype, Options, SCALED_ROWS, Session, Stacked, compile};
 use crate::random;
 use anyhow::{Context, Result};
 use rand::Rng;
@@ -32,9 +32,18 @@ fn trial_products(device: &dyn Device, operands: Dtype) -> Result<Vec<Vec<f32>>>
         {
             let product = Product { transpose_left, transpose_right, ..Product::PLAIN };
             step.outputs.push((format!("{side} {product:?}"), left.product(&right, product)));
+            // A card has other kernels for an operand that is scaled as it is loaded.
+            if side.is_multiple_of(SCALED_ROWS) && Stacked::can_scale(product, 0) {
+                let factor = Tensor::input("factor", Shape::new(side / SCALED_ROWS, side));
+                let scaled = left.transpose(1) * factor;
+                step.outputs.push((format!("scaled {product:?}"), scaled.product(&right, product)));
+            }
         }
     }
-    let compiled = compile(std::slice::from_ref(&step), device.options(operands));
+    let compiled = compile(
+        std::slice::from_ref(&step),
+        Options { large_stack: 0, ..device.options(operands) },
+    );
     let mut session = Session::new(device, compiled)?;
     for name in session.compiled().inputs[0].clone().keys() {
         let mut random = random::stream(0, name, 0);

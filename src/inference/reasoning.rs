@@ -129,9 +129,12 @@ impl<'a> Reasoner<'a> {
         let parts = |context: Option<&Tensor>| {
             named_parts(network.decompose(context).expect("it has a bottleneck"))
         };
-        // A row's decomposition is so large that copying it back outweighs any wait, even in a small batch.
-        let (few_concepts, few_contexts) = start(model.spec.inference_rows());
-        let (concepts, context) = start(batch_rows(&model.spec, device, file.rows()));
+        // A row's decomposition is large, and is copied back, so even a card takes few at a time.
+        let rows = batch_rows(&model.spec, device, file.rows());
+        let (few_concepts, few_contexts) = start(
+            rows.min(4 * model.spec.inference_rows()).min(model.spec.rows_in_memory().max(1)),
+        );
+        let (concepts, context) = start(rows);
         let given = context.as_ref().map(|own| Tensor::input(CONTEXT, Shape::new(1, own.cols())));
         let steps = [
             Step::returning(few_concepts.into_iter().chain(parts(few_contexts.as_ref()))),

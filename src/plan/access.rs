@@ -29,6 +29,9 @@ impl Kernel {
                 .into_iter()
                 .chain(gemm.addend)
                 .chain(gemm.tail_views().0)
+                .chain(gemm.stacked.factors.into_iter().flatten())
+                .chain(gemm.stacked.column_dots.map(|dots| dots.other))
+                .chain(gemm.stacked.outer.into_iter().flatten())
                 .collect(),
             Self::Assemble { pieces, .. } => pieces.iter().map(|(input, _)| *input).collect(),
             Self::Transpose { input, .. }
@@ -50,7 +53,10 @@ impl Kernel {
     pub fn writes(&self) -> Vec<View> {
         match self {
             Self::Map(map) => vec![map.output],
-            Self::Gemm(gemm) => gemm.output.into_iter().chain(gemm.tail_views().1).collect(),
+            Self::Gemm(gemm) => {
+                let partials = gemm.stacked.column_dots.map(|dots| dots.partials);
+                gemm.output.into_iter().chain(gemm.tail_views().1).chain(partials).collect()
+            }
             Self::Assemble { output, .. }
             | Self::Transpose { output, .. }
             | Self::LogSumExp { output, .. }

@@ -2,7 +2,7 @@
 
 use super::draft::{Buffers, Draft};
 use super::{Buffer, BufferId, Dtype, Place, Plan, Program, View};
-use super::{arena, epilogues, lower, merge_maps, padding, precision, products};
+use super::{arena, epilogues, lower, merge_maps, padding, precision, products, stacks};
 use crate::graph::Step;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -16,12 +16,14 @@ pub struct Options {
     /// Plans for a card: operands have padded rows, and small temporaries share no memory, so that
     /// independent kernels can run at once.
     pub for_card: bool,
+    /// From this many elements on, a card's 16-bit products take over the passes over a stack.
+    pub large_stack: usize,
 }
 
 impl Options {
     /// For the CPU. [`Device::options`](super::Device::options) gives those of any device.
     pub fn new(operands: Dtype) -> Self {
-        Self { operands, fuse: true, share_memory: true, for_card: false }
+        Self { operands, fuse: true, share_memory: true, for_card: false, large_stack: 1 << 20 }
     }
 }
 
@@ -38,8 +40,7 @@ pub struct Compiled {
 /// Makes one plan of each step. States of the same name are the same state.
 pub fn compile(steps: &[Step], options: Options) -> Compiled {
     let mut buffers = Buffers::default();
-    let mut drafts: Vec<Draft> =
-        steps.iter().map(|s| draft(s, &mut buffers, options.fuse)).collect();
+    let mut drafts: Vec<Draft> = steps.iter().map(|s| draft(s, &mut buffers, options)).collect();
     let state_copies = match options.operands {
         Dtype::F32 => HashMap::new(),
         narrow => precision::narrow(&mut drafts, &mut buffers, narrow),
@@ -56,7 +57,7 @@ pub fn compile(steps: &[Step], options: Options) -> Compiled {
     }
     let program = Program {
         operands: options.operands,
-        padded: options.for_card,
+        for_card: options.for_card,
         isolated: !options.share_memory,
         buffers: buffers.all,
         arena_bytes,
@@ -68,7 +69,8 @@ pub fn compile(steps: &[Step], options: Options) -> Compiled {
     Compiled { program, states: buffers.states, state_copies, inputs, outputs }
 }
 
-fn draft(step: &Step, buffers: &mut Buffers, fuse: bool) -> Draft {
+fn draft(step: &Step, buffers: &mut Buffers, options: Options) -> Draft {
+    let fuse = options.fuse;
     let mut draft = lower::lower(step, buffers, fuse);
     draft.drop_unused_kernels();
     if fuse {
@@ -76,6 +78,9 @@ fn draft(step: &Step, buffers: &mut Buffers, fuse: bool) -> Draft {
         products::drop_unread_columns(&mut draft, buffers);
         products::join_added_products(&mut draft, buffers);
         merge_maps::merge_maps(&mut draft);
+        if options.for_card && options.operands != Dtype::F32 {
+            stacks::fuse(&mut draft, buffers, options.large_stack);
+        }
         epilogues::absorb_tails(&mut draft, buffers);
     }
     epilogues::place_updates(&mut draft, fuse);

@@ -26,9 +26,20 @@ impl Kernel {
         flops as u64
     }
 
-    /// The bytes of its [`Kernel::traffic`].
+    /// The bytes of its [`Kernel::traffic`], less what an assembly leaves of its inputs unread.
     pub fn bytes(&self, program: &Program) -> u64 {
-        self.traffic().iter().map(|buffer| program.buffers[buffer.0].bytes() as u64).sum()
+        let moved = |id: BufferId| {
+            let buffer = program.buffers[id.0];
+            match self {
+                Self::Assemble { pieces, output } if output.buffer != id => {
+                    let own = pieces.iter().filter(|(input, _)| input.buffer == id);
+                    let elements: usize = own.map(|(_, piece)| piece.size.elements()).sum();
+                    elements.min(buffer.elements) * buffer.dtype.bytes()
+                }
+                _ => buffer.bytes(),
+            }
+        };
+        self.traffic().into_iter().map(|id| moved(id) as u64).sum()
     }
 
     /// Each buffer that it reads, once, and each that it writes, once.
@@ -73,7 +84,7 @@ impl Kernel {
     }
 }
 
-fn gemm_label(Gemm { product, m, n, k, addend, tail, .. }: &Gemm) -> String {
+fn gemm_label(Gemm { product, m, n, k, addend, tail, stacked, .. }: &Gemm) -> String {
     let letter = |transposed| if transposed { 't' } else { 'n' };
     let batch = if product.batch > 1 { format!("{} of ", product.batch) } else { String::new() };
     let (left, right) = (letter(product.transpose_left), letter(product.transpose_right));
@@ -86,5 +97,7 @@ fn gemm_label(Gemm { product, m, n, k, addend, tail, .. }: &Gemm) -> String {
         Some(Tail::RowDots { .. }) => " + row dots".into(),
         Some(Tail::Update(_)) => " + update".into(),
     };
-    format!("gemm {batch}{m}×{n}×{k} {left}{right}{symmetric}{addend}{tail}")
+    let scaled = if stacked.factors != [None; 2] { " scaled" } else { "" };
+    let dots = if stacked.column_dots.is_some() { " + column dots" } else { "" };
+    format!("gemm {batch}{m}×{n}×{k} {left}{right}{symmetric}{scaled}{addend}{tail}{dots}")
 }

@@ -68,10 +68,38 @@ impl Draft {
     /// The product at `index` and its result, if its epilogue has room for more.
     pub fn open_gemm(&self, index: usize) -> Option<(&Gemm, View)> {
         match &self.kernels[index] {
-            Kernel::Gemm(gemm) if gemm.tail.is_none() && !gemm.product.symmetric => {
+            Kernel::Gemm(gemm)
+                if gemm.tail.is_none()
+                    && gemm.stacked.column_dots.is_none()
+                    && !gemm.product.symmetric =>
+            {
                 Some((gemm, gemm.output?))
             }
             _ => None,
+        }
+    }
+
+    /// Whether computing `buffer` takes a result of the kernel at `index`.
+    pub fn needs(&self, buffer: BufferId, index: usize) -> bool {
+        let (mut pending, mut seen) = (vec![buffer], HashSet::new());
+        while let Some(buffer) = pending.pop() {
+            if let Some(writer) = self.writer(buffer).filter(|&writer| seen.insert(writer)) {
+                pending.extend(self.kernels[writer].reads().iter().map(|view| view.buffer));
+            }
+        }
+        seen.contains(&index)
+    }
+
+    /// Puts off each kernel until its inputs are written, after a pass has given it new ones.
+    pub fn restore_order(&mut self) {
+        let mut waiting = std::mem::take(&mut self.kernels);
+        while !waiting.is_empty() {
+            let unwritten: HashSet<_> =
+                waiting.iter().flat_map(Kernel::writes).map(|v| v.buffer).collect();
+            let is_ready =
+                |kernel: &Kernel| kernel.reads().iter().all(|v| !unwritten.contains(&v.buffer));
+            let next = waiting.iter().position(is_ready).expect("no kernel needs its own result");
+            self.kernels.push(waiting.remove(next));
         }
     }
 

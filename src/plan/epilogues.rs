@@ -1,6 +1,7 @@
 //! Moves the work that follows a matrix product into its epilogue.
 
 use super::draft::{Buffers, Draft};
+use super::overflow;
 use super::{DOT_COLUMNS, Factor, Gemm, Kernel, MAX_TENSORS, Map, Tail, Term, Update, View};
 use crate::graph::{Function, Shape};
 
@@ -106,8 +107,7 @@ pub(super) fn place_updates(draft: &mut Draft, fuse: bool) {
     draft.updates.clear();
     last.extend(separate.chunks(MAX_TENSORS).map(|chunk| Kernel::Update(chunk.to_vec())));
     if let Some(flag) = draft.guard {
-        // Finite 16-bit operands cannot overflow an f32 accumulator, so they vouch for their product.
-        let inputs: Vec<View> = last.iter().flat_map(Kernel::reads).collect();
+        let inputs = overflow::witnesses(draft, &last);
         let check = |chunk: &[View]| Kernel::FlagNonFinite { inputs: chunk.to_vec(), flag };
         draft.kernels.extend(inputs.chunks(MAX_TENSORS).map(check));
     }
@@ -123,7 +123,9 @@ fn take_gradient_gemm(draft: &mut Draft, update: &Update, value: View) -> Option
         .updates
         .iter()
         .any(|(other, _)| draft.kernels[index].reads_buffer(other.state.buffer));
-    if shared || reads_changed_state || !draft.readers(y.buffer).is_empty() {
+    // The overflow check sees an operand before it is scaled, which may overflow too.
+    let is_scaled = gemm.stacked.factors != [None; 2];
+    if shared || is_scaled || reads_changed_state || !draft.readers(y.buffer).is_empty() {
         return None;
     }
     let update = Update { state: View { shape: y.shape, ..update.state }, ..update.clone() };

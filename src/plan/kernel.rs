@@ -15,6 +15,7 @@ pub struct View {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a plan has a few dozen, and many are products")]
 pub enum Kernel {
     Map(Map),
     Gemm(Gemm),
@@ -100,7 +101,7 @@ pub struct Factor {
 /// `y = scale·left·right + addend`, a stack of `product.batch` matrices of m×n, and then `tail`.
 ///
 /// Both operands have the precision's operand type. A symmetric product has a batch of one, no
-/// addend and no tail, and both of its triangles are stored. In a [`padded`](super::Program::padded)
+/// addend and no tail, and both of its triangles are stored. In a [`for_card`](super::Program::for_card)
 /// program an operand's view may have more columns than m, n or k says, and those hold zeros.
 #[derive(Clone, Debug)]
 pub struct Gemm {
@@ -116,6 +117,54 @@ pub struct Gemm {
     /// Where `y` is stored, if anything but the tail reads it.
     pub output: Option<View>,
     pub tail: Option<Tail>,
+    pub stacked: Stacked,
+}
+
+/// More that a product does on a card, where its matrices are stacks of one group of rows for each
+/// sample. Each part saves a pass over such a stack. Only a [`for_card`](super::Program::for_card)
+/// program has any, and only with a batch of one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stacked {
+    /// The left and the right operand are multiplied by these as they are loaded, and rounded again.
+    /// Each has the operands' type and one row for each group of its operand's stored rows, which
+    /// is a multiple of `SCALED_ROWS`. See [`Stacked::can_scale`]. With a transposed left operand,
+    /// both have a factor or neither has.
+    pub factors: [Option<View>; 2],
+    pub column_dots: Option<ColumnDots>,
+    /// The product of these two is added to the output of [`Tail::Multiply`]. Both spread to the
+    /// shape of `y`, and the first has one column.
+    pub outer: Option<[View; 2]>,
+}
+
+/// A thread loads its rows of a scaled operand from a run of this many, with one row of the factor.
+pub const SCALED_ROWS: usize = 8;
+
+impl Stacked {
+    /// Whether a card has a main loop that scales this side, 0 for the left, of such a product.
+    pub fn can_scale(product: Product, side: usize) -> bool {
+        let along_k = !product.transpose_left && side == 0;
+        product.batch == 1 && (along_k || product.transpose_left && !product.transpose_right)
+    }
+}
+
+/// `Σ y ⊙ other` down each of `groups` groups of at least `DOT_ROWS` rows, in parts.
+///
+/// The rows of `y` are cut into strips of `DOT_ROWS`, whatever the groups. A group has
+/// [`ColumnDots::parts`] rows of the f32 `partials`: one for each strip that it reaches, then zeros.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ColumnDots {
+    pub groups: usize,
+    pub other: View,
+    pub partials: View,
+}
+
+pub const DOT_ROWS: usize = 64;
+
+impl ColumnDots {
+    /// The most strips that a group of this many rows can reach.
+    pub const fn parts(rows: usize) -> usize {
+        (rows - 1).div_ceil(DOT_ROWS) + 1
+    }
 }
 
 /// The columns that one partial sum of [`Tail::RowDots`] covers.
@@ -129,7 +178,8 @@ pub enum Tail {
     /// `output = y ⊙ factor`, with the factor spread to the shape of `y`.
     Multiply { factor: Factor, output: View },
     /// `partials[row, j] = Σ y ⊙ other` over the j-th run of `DOT_COLUMNS` columns, in f32.
-    /// `other` has the shape of `y`, and is `y` itself if absent.
+    /// `other` has the shape of `y`, and is `y` itself if absent. On a card its rows may instead
+    /// be a whole number of runs, which repeat along the rows of `y`.
     RowDots { other: Option<View>, partials: View },
     /// `y` is the update's value. Neither operand is the state that changes, or its copy.
     Update(Update),

@@ -153,6 +153,7 @@ fn kernel(op: &Op, x: &[View], y: &[View]) -> Kernel {
                 addend: None,
                 output,
                 tail: None,
+                stacked: Default::default(),
             })
         }
         Op::Transpose { batch } => Kernel::Transpose { batch, input: x[0], output },

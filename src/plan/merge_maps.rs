@@ -82,7 +82,7 @@ fn pays(draft: &Draft, map: &Map, source: &Map) -> bool {
 }
 
 /// Multiplies out the first use of `source` in each term, if the result is within the limits.
-fn substitute(map: &Map, source: &Map) -> Option<Map> {
+pub(super) fn substitute(map: &Map, source: &Map) -> Option<Map> {
     let replaced = Factor { function: Function::Identity, input: source.output };
     let mut terms = Vec::new();
     for term in &map.terms {

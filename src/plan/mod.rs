@@ -11,11 +11,13 @@ mod kernel;
 mod lower;
 mod merge_maps;
 mod order;
+mod overflow;
 mod padding;
 mod precision;
 mod products;
 mod program;
 mod session;
+mod stacks;
 mod verify;
 
 pub use compile::{Compiled, Options, compile};

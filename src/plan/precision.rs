@@ -52,7 +52,8 @@ fn narrow_operands(
     let (mut casts, mut input_copies) = (Vec::new(), HashMap::new());
     for kernel in &mut draft.kernels {
         let Kernel::Gemm(gemm) = kernel else { continue };
-        for operand in [&mut gemm.left, &mut gemm.right] {
+        let factors = gemm.stacked.factors.iter_mut().flatten();
+        for operand in [&mut gemm.left, &mut gemm.right].into_iter().chain(factors) {
             let View { buffer, shape } = *operand;
             match buffers.all[buffer.0].place {
                 Place::Arena(_) => buffers.all[buffer.0].dtype = dtype,

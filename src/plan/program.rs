@@ -77,8 +77,9 @@ pub struct Plan {
 pub struct Program {
     /// The type of both operands of every product, and of every buffer that is not f32.
     pub operands: Dtype,
-    /// Whether operands' rows are padded with zeros to a multiple of `PADDED_ROW_BYTES`.
-    pub padded: bool,
+    /// Whether it has what only a card runs: operands whose rows are padded with zeros to a multiple
+    /// of `PADDED_ROW_BYTES`, and products that are [`Stacked`](super::Stacked).
+    pub for_card: bool,
     /// Whether a back end should allocate each buffer apart, so that a checker sees an overrun.
     pub isolated: bool,
     pub buffers: Vec<Buffer>,

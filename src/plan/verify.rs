@@ -12,7 +12,7 @@
 use super::{
     ALIGNMENT, Buffer, BufferId, DOT_COLUMNS, Dtype, PADDED_ROW_BYTES, Place, Plan, Program,
 };
-use super::{Gemm, Kernel, Norm, Tail, Update, View};
+use super::{ColumnDots, DOT_ROWS, Gemm, Kernel, Norm, SCALED_ROWS, Stacked, Tail, Update, View};
 use crate::graph::{Rule, Shape};
 use anyhow::{Context, Result, ensure};
 use std::collections::HashMap;
@@ -131,8 +131,13 @@ impl Program {
         };
         kernel.updates().into_iter().all(update_agrees)
             && match kernel {
-                Kernel::Gemm(Gemm { left, right, .. }) => {
-                    holds(left.buffer, self.operands) && holds(right.buffer, self.operands)
+                Kernel::Gemm(Gemm { left, right, stacked, .. }) => {
+                    let mut operands =
+                        [left, right].into_iter().chain(stacked.factors.iter().flatten());
+                    operands.all(|view| holds(view.buffer, self.operands))
+                        && stacked
+                            .column_dots
+                            .is_none_or(|dots| holds(dots.partials.buffer, Dtype::F32))
                 }
                 Kernel::FlagNonFinite { flag, .. } => holds(*flag, Dtype::F32),
                 _ => true,
@@ -211,7 +216,7 @@ fn gemm_sizes_agree(gemm: &Gemm, program: &Program) -> bool {
         false => Shape::new(product.batch * rows, cols),
         true => Shape::new(product.batch * cols, rows),
     };
-    let unit = if program.padded { PADDED_ROW_BYTES / program.operands.bytes() } else { 1 };
+    let unit = if program.for_card { PADDED_ROW_BYTES / program.operands.bytes() } else { 1 };
     let stored = |shape: Shape| Shape::new(shape.rows, shape.cols.next_multiple_of(unit));
     let y = stack(m, n, false);
     let tail_agrees = match &gemm.tail {
@@ -222,17 +227,57 @@ fn gemm_sizes_agree(gemm: &Gemm, program: &Program) -> bool {
         }
         Some(Tail::RowDots { other, partials }) => {
             partials.shape == Shape::new(y.rows, n.div_ceil(DOT_COLUMNS))
-                && other.is_none_or(|other| other.shape == y)
+                && other.is_none_or(|View { shape, .. }| {
+                    let repeats =
+                        shape.cols.is_multiple_of(DOT_COLUMNS) && n.is_multiple_of(shape.cols);
+                    shape == y || program.for_card && repeats && shape.rows == y.rows
+                })
         }
         Some(Tail::Update(update)) => update_sizes_agree(update, y),
     };
     let plain_square = y.rows == m && m == n && gemm.addend.is_none() && gemm.tail.is_none();
     tail_agrees
+        && (gemm.stacked == Stacked::default()
+            || program.for_card && stacked_sizes_agree(gemm, program))
         && (plain_square || !product.symmetric)
         && gemm.left.shape == stored(stack(m, k, product.transpose_left))
         && gemm.right.shape == stored(stack(k, n, product.transpose_right))
         && gemm.addend.is_none_or(|addend| addend.shape.spreads_to(y))
         && gemm.output.is_none_or(|output| output.shape == y)
+}
+
+fn stacked_sizes_agree(gemm: &Gemm, program: &Program) -> bool {
+    let (Stacked { factors, column_dots, outer }, y) = (&gemm.stacked, Shape::new(gemm.m, gemm.n));
+    let factor_agrees = |side: usize| {
+        let operand = [gemm.left, gemm.right][side].shape;
+        factors[side].is_none_or(|View { shape, .. }| {
+            Stacked::can_scale(gemm.product, side)
+                && program.operands != Dtype::F32
+                && shape.cols == operand.cols
+                && operand.rows.is_multiple_of(shape.rows * SCALED_ROWS)
+        })
+    };
+    let dots_agree = column_dots.is_none_or(|ColumnDots { groups, other, partials }| {
+        y.rows.is_multiple_of(groups)
+            && y.rows / groups >= DOT_ROWS
+            && other.shape == y
+            && partials.shape == Shape::new(groups * ColumnDots::parts(y.rows / groups), y.cols)
+            && !gemm.product.symmetric
+            && !matches!(gemm.tail, Some(Tail::Update(_)))
+    });
+    let outer_agrees = outer.is_none_or(|[first, second]| {
+        matches!(gemm.tail, Some(Tail::Multiply { .. }))
+            && first.shape.cols == 1
+            && [first, second].iter().all(|view| view.shape.spreads_to(y))
+    });
+    let both_or_neither =
+        !gemm.product.transpose_left || factors[0].is_some() == factors[1].is_some();
+    gemm.product.batch == 1
+        && both_or_neither
+        && factor_agrees(0)
+        && factor_agrees(1)
+        && dots_agree
+        && outer_agrees
 }
 
 fn update_sizes_agree(update: &Update, value: Shape) -> bool {

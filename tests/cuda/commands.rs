@@ -86,6 +86,50 @@ fn a_step_is_one_graph_and_the_host_launches_only_the_delivery_of_its_feed() {
     assert_eq!((more("cuGraphLaunch"), more("cuLaunchKernel"), more("cuMemAllocAsync")), (6, 6, 0));
 }
 
+/// The host's waits in a log of the stand-in, less its looks at the loss: those are the first
+/// readings after a training step, whose graph has more nodes than any of inference.
+fn waits_besides_looks(log: &str) -> usize {
+    let nodes = |line: &str| line.strip_prefix("nodes ")?.parse::<usize>().ok();
+    let largest = log.lines().filter_map(nodes).max().unwrap();
+    let (mut after_step, mut reading, mut waits) = (false, false, 0);
+    for line in log.lines() {
+        if let Some(count) = nodes(line) {
+            (after_step, reading) = (4 * count > 3 * largest, false);
+        }
+        reading |= line.starts_with("cuMemcpyDtoH");
+        if line == "wait" {
+            waits += usize::from(!(after_step && reading));
+            after_step &= !reading;
+        }
+    }
+    waits
+}
+
+#[test]
+fn a_whole_run_seldom_waits_and_sends_its_features_once() {
+    if !has_kernels() {
+        return;
+    }
+    let folder = Folder::new();
+    let run = |name: &str, flags: &str| {
+        folder.json(
+            &format!("SM=80 SKIP_KERNELS=1 LOG={name}"),
+            &format!("train --features data.bin --json {flags}"),
+        );
+        let log = String::from_utf8(folder.read(name)).unwrap();
+        let sent =
+            log.lines().filter_map(|line| line.strip_prefix("bytes-in ")?.parse::<usize>().ok());
+        (waits_besides_looks(&log), sent.sum::<usize>())
+    };
+    let ((waits, bytes), (_, fewer_bytes)) =
+        (run("long", "--epochs 20"), run("short", "--epochs 10"));
+    assert!(waits <= 100, "{waits} waits");
+    // An epoch has 300 rows to train on and 100 to validate, of 64 features.
+    let features = 400 * 64 * size_of::<f32>();
+    assert!((bytes - fewer_bytes) / 10 < features * 2 / 3, "{bytes} and {fewer_bytes} bytes");
+    assert!(run("longer", "--epochs 50").0 > 100);
+}
+
 #[test]
 fn a_resumed_f16_run_has_the_bits_of_an_unbroken_one() {
     if !has_kernels() {

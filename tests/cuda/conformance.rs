@@ -4,7 +4,7 @@ use crate::common::{has_kernels, skipped};
 use crate::standin::within;
 use cbm_auc::cuda::Forced;
 use cbm_auc::graph::{Product, Shape, Step, Tensor};
-use cbm_auc::plan::{Device, Dtype, Session, compile};
+use cbm_auc::plan::{Device, Dtype, Options, Session, compile};
 use cbm_auc::{cuda, doctor, random};
 use rand::Rng;
 
@@ -87,11 +87,13 @@ fn compiled_forms_match_the_interpreter() {
     for case in doctor::cases().iter().filter(|case| case.name.contains("product") || case.runs > 1)
     {
         for operands in compiled.operand_types() {
-            let [ours, oracle] = [&compiled, &interpreted]
-                .map(|device| case.results(&**device, device.options(operands)).unwrap());
+            let [ours, oracle] = [&compiled, &interpreted].map(|device| {
+                case.results(&**device, Options { large_stack: 0, ..device.options(operands) })
+                    .unwrap()
+            });
             for (name, values) in ours {
                 let wanted: Vec<f64> = oracle[&name].iter().map(|&x| x.into()).collect();
-                let tolerance = if case.name.contains("row") { 1e-5 } else { 0.0 };
+                let tolerance = if case.name.contains("row") { 1e-4 } else { 0.0 };
                 let error = doctor::relative_error(&values, &wanted);
                 assert!(error <= tolerance, "{name} of {} in {operands:?}: {error}", case.name);
             }

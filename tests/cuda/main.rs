@@ -8,6 +8,7 @@ mod standin;
 mod commands;
 mod conformance;
 mod division;
+mod forms;
 mod layouts;
 mod machine_code;
 mod planted_faults;

@@ -6,6 +6,43 @@ use cbm_auc::graph::{Change, Function, Shape, Step, Tensor};
 use cbm_auc::plan::{ALIGNMENT, BufferId, Dtype, Gemm, Kernel, Options, Place, Program, compile};
 
 /// Three products in a chain, a function of the first and the last, and two updates.
+/// A card's program for the doctor's first case of stacks, in which every part of `Stacked` occurs.
+fn stacked_program() -> Program {
+    let case =
+        cbm_auc::doctor::cases().into_iter().find(|case| case.name.contains("stacks")).unwrap();
+    compile(&[case.step], Options { for_card: true, large_stack: 0, ..Options::new(Dtype::Bf16) })
+        .program
+}
+
+#[test]
+fn each_wrong_size_in_what_only_a_card_runs_is_caught() {
+    let faults: [fn(&mut Gemm) -> Option<()>; 6] = [
+        |gemm| gemm.stacked.factors[0].as_mut().map(|factor| factor.shape.cols -= 8),
+        |gemm| gemm.stacked.factors[1].as_mut().map(|factor| factor.shape.rows -= 1),
+        |gemm| gemm.stacked.column_dots.as_mut().map(|dots| dots.partials.shape.rows -= 1),
+        |gemm| gemm.stacked.outer.as_mut().map(|[_, rows]| rows.shape.cols -= 1),
+        |gemm| match &mut gemm.tail {
+            Some(cbm_auc::plan::Tail::RowDots { other, .. }) => {
+                other.as_mut().map(|other| other.shape.cols /= 2)
+            }
+            _ => None,
+        },
+        // An operand without its padding.
+        |gemm| (gemm.k == 5).then(|| gemm.left.shape.cols = 5),
+    ];
+    let sound = stacked_program();
+    sound.verify().unwrap();
+    assert!(Program { for_card: false, ..sound.clone() }.verify().is_err());
+    for (index, plant) in faults.into_iter().enumerate() {
+        let mut program = sound.clone();
+        let planted = program.plans[0].kernels.iter_mut().find_map(|kernel| match kernel {
+            Kernel::Gemm(gemm) => plant(gemm),
+            _ => None,
+        });
+        assert!(planted.is_some() && program.verify().is_err(), "fault {index}");
+    }
+}
+
 fn sound_program() -> Program {
     let shape = Shape::new(16, 16);
     let (x, w) = (Tensor::input("x", shape), Tensor::state("w", shape));

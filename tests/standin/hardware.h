@@ -72,6 +72,17 @@ DEVICE uint32_t bf16_pair(float first, float second) {
 }
 #endif
 
+// The product of two 16-bit numbers is exact in f32, so it is rounded only once here too.
+template <bool IS_BF16>
+DEVICE uint32_t multiply_pairs(uint32_t first, uint32_t second) {
+    auto widen = [](uint32_t bits) { return IS_BF16 ? float_from_bits(bits << 16) : float_from_f16(bits); };
+    float low = widen(first) * widen(second), high = widen(first >> 16) * widen(second >> 16);
+#if ARCHITECTURE >= 80
+    if (IS_BF16) return bf16_pair(low, high);
+#endif
+    return f16_pair(low, high);
+}
+
 DEVICE float quick_sqrt(float value) { return sqrtf(value); }
 
 DEVICE float quick_divide(float dividend, float divisor) { return dividend / divisor; }
