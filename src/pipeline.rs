@@ -83,7 +83,7 @@ impl<'a> Training<'a> {
         job.warnings().into_iter().for_each(|text| observer.warn(text));
         let operands =
             precision.choose(device, &job.spec.settings, &mut |text| observer.warn(text))?;
-        let job = search(job, &request.flags, device, operands, observer)?;
+        let job = search(job, &request.flags, observer)?;
         observer.observe(Event::Prepared { job: &job, device, operands });
         Ok(Self { job, request, device, operands })
     }

@@ -10,6 +10,9 @@ const SAMPLE_VALUES: usize = 1 << 20;
 /// A value is wild beyond this many of its column's typical distances from the median. For normal
 /// data that is 46 standard deviations, so only placeholders and mistakes get there.
 const WILD_DISTANCES: f32 = 40.0;
+/// It must also be this many times as far out as the last value that is not wild.
+const TAIL_GAP: f32 = 4.0;
+const MOST_WIDENINGS: usize = 16;
 /// In an embedding it must also be this many times the largest distance in a typical row.
 const WILD_PEAKS: f32 = 12.0;
 /// From this width, the columns are taken for one embedding, in which no column has a unit of its
@@ -40,13 +43,54 @@ pub struct Outlier {
 impl Columns {
     /// Also gives the rows that have wild values. There must be a row.
     pub fn of(data: &Dataset, rows: &[usize]) -> (Self, Vec<Outlier>) {
-        let (medians, reaches) = bulk(data, rows);
+        let (medians, mut reaches) = bulk(data, rows);
+        for _ in 0..MOST_WIDENINGS {
+            let (columns, wild) = Self::within(data, rows, &medians, &reaches);
+            if !columns.widen_to_tails(data, &wild, &medians, &mut reaches) {
+                return (columns, wild);
+            }
+        }
+        Self::within(data, rows, &medians, &reaches)
+    }
+
+    /// A value that has others not far behind it is the long tail of its column, as with incomes,
+    /// and not a mistake. Says whether any reach had to grow to take one in.
+    fn widen_to_tails(
+        &self,
+        data: &Dataset,
+        wild: &[Outlier],
+        medians: &[f32],
+        reaches: &mut [f32],
+    ) -> bool {
+        let (mut values, mut widened) = (vec![0.0; data.width()], false);
+        for outlier in wild {
+            data.features_into(outlier.row, &mut values);
+            for (column, reach) in reaches.iter_mut().enumerate() {
+                let median = medians[column];
+                let tail = TAIL_GAP
+                    * f32::max(self.highest[column] - median, median - self.lowest[column]);
+                let distance = (values[column] - median).abs();
+                if distance > *reach && distance <= tail {
+                    (*reach, widened) = (tail, true);
+                }
+            }
+        }
+        widened
+    }
+
+    /// Of the values within `reaches` of `medians`.
+    fn within(
+        data: &Dataset,
+        rows: &[usize],
+        medians: &[f32],
+        reaches: &[f32],
+    ) -> (Self, Vec<Outlier>) {
         let width = data.width();
         let (mut values, mut wild) = (vec![0.0; width], Vec::new());
         // The sums are of distances from the median, so features far from zero do not cancel.
         let (mut counts, mut sums, mut squares) =
             (vec![0.0; width], vec![0.0; width], vec![0.0; width]);
-        let (mut lowest, mut highest) = (medians.clone(), medians.clone());
+        let (mut lowest, mut highest) = (medians.to_vec(), medians.to_vec());
         for &row in rows {
             data.features_into(row, &mut values);
             let is_wild =

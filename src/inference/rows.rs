@@ -70,7 +70,7 @@ impl Rows {
         let as_trained = seen.fingerprint == Some(data.fingerprint()) || seen.is_empty();
         let splits = match as_trained {
             true => data.split(model.spec.settings.seed),
-            false => recognised(seen, data, selection, warn),
+            false => recognised(seen, data, model.spec.settings.seed, selection, warn),
         };
         let all: Vec<_> = (0..data.rows()).collect();
         let scored = data.labelled(selection.split().map_or(&all, |split| splits.rows(split)));
@@ -109,15 +109,33 @@ impl Rows {
 fn recognised(
     seen: &SeenRows,
     data: &Dataset,
+    seed: u64,
     selection: Selection,
     warn: &mut dyn FnMut(String),
 ) -> Splits {
     let parts = seen.parts(data);
+    let (path, rows) = (data.path().display(), data.rows());
+    if !data.has_split() && parts.iter().all(Option::is_none) {
+        if selection != Selection::All {
+            warn(format!(
+                "{path} has no `split`, so this scores only the {selection} rows that the model's seed \
+                 draws; all its rows are new to the model, and --split all scores them"
+            ));
+        }
+        return data.split(seed);
+    }
     if !data.has_split() {
         // Whatever the model has not met is as good as a test row.
-        return Splits::of(
-            &parts.iter().map(|part| part.unwrap_or(Split::Test)).collect::<Vec<_>>(),
-        );
+        let splits =
+            Splits::of(&parts.iter().map(|part| part.unwrap_or(Split::Test)).collect::<Vec<_>>());
+        if selection == Selection::Test && splits.test.len() < rows {
+            warn(format!(
+                "{} of the {rows} rows of {path} are left out, since training used the same features \
+                 or the same group; if they are other cases that only look the same, use --split all",
+                rows - splits.test.len()
+            ));
+        }
+        return splits;
     }
     let mut splits = data.split(0);
     for (split, rows) in [(Split::Val, &mut splits.val), (Split::Test, &mut splits.test)] {

@@ -56,7 +56,10 @@ pub fn is_whole_first_release(flags: &Flags) -> bool {
 
 /// The flags that were given, are not for this model, and so changed nothing.
 pub fn ignored_flags(flags: &Flags, settings: &Settings) -> Vec<String> {
-    // A run's own settings.toml gives every flag, at values that change nothing either way.
+    // A run's own settings.toml gives every flag, and nobody meant those that do not apply.
+    if is_whole_first_release(flags) {
+        return Vec::new();
+    }
     let differs = |flag: &String| {
         flag != "model" && flags.over(settings.clone(), |other| other == flag) != *settings
     };

@@ -7,6 +7,8 @@ use crate::metrics::mean;
 use crate::model::{Calibration, LOGIT_BIAS, Model, Network};
 use crate::plan::Device;
 use anyhow::Result;
+use std::collections::HashSet;
+use std::ops::Range;
 
 /// With fewer validation rows than this, a model is left as it is.
 pub(super) const FEWEST_ROWS: usize = 10;
@@ -18,6 +20,9 @@ const NEWTON_STEPS: usize = 40;
 /// a label with a handful of validation rows from being fitted to their noise.
 const SHIFT_SPREAD: f64 = 0.5;
 const SCALE_SPREAD: f64 = 0.3;
+/// A shift follows the share of yeses in the validation rows. With fewer yeses or noes than this,
+/// where a group counts once, that share is mostly chance, and could move every answer to one side.
+const FEWEST_FOR_A_SHIFT: usize = 8;
 
 /// The logits of some rows and their targets, each rows×K. An unknown target is NaN.
 pub(super) struct Outcomes {
@@ -25,6 +30,8 @@ pub(super) struct Outcomes {
     multilabel: bool,
     logits: Vec<f32>,
     targets: Vec<f32>,
+    /// Of each row.
+    groups: Vec<u64>,
 }
 
 impl Outcomes {
@@ -46,11 +53,21 @@ impl Outcomes {
         rows.iter()
             .zip(targets.chunks_mut(outputs))
             .for_each(|(&row, out)| data.targets_into(row, out));
-        Ok(Self { outputs, multilabel: model.spec.task.multilabel, logits, targets })
+        let groups = rows.iter().map(|&row| data.group(row)).collect();
+        Ok(Self { outputs, multilabel: model.spec.task.multilabel, logits, targets, groups })
     }
 
     fn rows(&self) -> impl Iterator<Item = (&[f32], &[f32])> + Clone {
         self.logits.chunks(self.outputs).zip(self.targets.chunks(self.outputs))
+    }
+
+    /// Whether enough groups have one of `outputs` on, and enough have one off, to fit a shift.
+    fn shows_both_sides(&self, outputs: Range<usize>) -> bool {
+        [0.0, 1.0].iter().all(|side| {
+            let rows = self.rows().zip(&self.groups);
+            let showing = rows.filter(|((_, targets), _)| targets[outputs.clone()].contains(side));
+            showing.map(|(_, group)| group).collect::<HashSet<_>>().len() >= FEWEST_FOR_A_SHIFT
+        })
     }
 
     /// Each row's log-loss, summed over its known labels.
@@ -79,7 +96,9 @@ pub(super) fn calibrate(
     if outcomes.rows().count() < FEWEST_ROWS || !outcomes.logits.iter().all(|x| x.is_finite()) {
         return Ok(());
     }
-    let shift_spread = if model.weights.contains_key(LOGIT_BIAS) { SHIFT_SPREAD } else { 0.0 };
+    let questions = if outcomes.multilabel { 0..outcomes.outputs } else { 0..1 };
+    let may_shift = model.weights.contains_key(LOGIT_BIAS) && outcomes.shows_both_sides(questions);
+    let shift_spread = if may_shift { SHIFT_SPREAD } else { 0.0 };
     let lines = match (outcomes.multilabel, outcomes.outputs) {
         (true, _) => for_each_label(&outcomes, targets, shift_spread),
         // Two classes are one yes-or-no question about the difference of their logits.
@@ -138,8 +157,11 @@ fn for_each_label(outcomes: &Outcomes, targets: &Targets, shift_spread: f64) -> 
     };
     let all = softened((0..outcomes.outputs).flat_map(cases_of).collect());
     let shared = fit_freely(&all, shift_spread);
-    let spreads = [SCALE_SPREAD * shared.scale, shift_spread];
-    (0..outcomes.outputs).map(|label| fit_line(&cases_of(label), shared, spreads)).collect()
+    let own_line = |label: usize| match outcomes.shows_both_sides(label..label + 1) {
+        true => fit_line(&cases_of(label), shared, [SCALE_SPREAD * shared.scale, shift_spread]),
+        false => shared,
+    };
+    (0..outcomes.outputs).map(own_line).collect()
 }
 
 #[derive(Clone, Copy)]

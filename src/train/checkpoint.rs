@@ -25,7 +25,7 @@ pub(super) struct Identity {
     #[serde(default)]
     names: [Option<Vec<String>>; 3],
     #[serde(default)]
-    inheritance: Inheritance,
+    inheritance: Option<Inheritance>,
 }
 
 impl Identity {
@@ -38,7 +38,7 @@ impl Identity {
             fingerprint: data.fingerprint(),
             hardware,
             names: names.map(|names| names.map(Vec::from)),
-            inheritance: origin.inheritance.clone(),
+            inheritance: Some(origin.inheritance.clone()),
         }
     }
 
@@ -116,7 +116,7 @@ impl Checkpoint {
     }
 
     /// What the run was begun with.
-    pub fn beginnings(self) -> (Settings, Inheritance) {
+    pub fn beginnings(self) -> (Settings, Option<Inheritance>) {
         (self.identity.settings, self.identity.inheritance)
     }
 

@@ -20,6 +20,8 @@ pub struct Job<'a> {
     /// These take a pass over the rows, which a job that is only planned never needs.
     columns: OnceLock<(Columns, Vec<Outlier>)>,
     provenance: OnceLock<Provenance>,
+    /// Each row's part in the training of the starting weights.
+    earlier_parts: OnceLock<Vec<Option<Split>>>,
 }
 
 impl<'a> Job<'a> {
@@ -74,8 +76,8 @@ impl<'a> Job<'a> {
         cautions.extend(
             ignored.map(|flag| format!("{flag} does not apply to {model}, and is ignored")),
         );
-        let (columns, provenance) = Default::default();
-        Ok(Self { data, splits, spec, origin, cautions, columns, provenance })
+        let (columns, provenance, earlier_parts) = Default::default();
+        Ok(Self { data, splits, spec, origin, cautions, columns, provenance, earlier_parts })
     }
 
     /// Everything about the data and the flags that may spoil the run.
@@ -119,11 +121,17 @@ impl<'a> Job<'a> {
     }
 
     /// The validation rows with a label, less those that are unlike any training row. One of those
-    /// could have a loss large enough to decide everything alone.
+    /// could have a loss large enough to decide everything alone. Nor may the starting weights have
+    /// trained on them.
     pub(super) fn calibration_rows(&self) -> Vec<usize> {
         let mut rows = self.data.labelled(&self.splits.val);
         let far = self.columns().outliers(&self.data, &rows);
         rows.retain(|row| far.binary_search_by_key(row, |outlier| outlier.row).is_err());
+        if let Some(earlier) = self.origin.inheritance.rows.as_ref().filter(|rows| !rows.is_empty())
+        {
+            let parts = self.earlier_parts.get_or_init(|| earlier.parts(&self.data));
+            rows.retain(|&row| parts[row] != Some(Split::Train));
+        }
         rows
     }
 }
@@ -170,13 +178,16 @@ fn divide(
     cautions: &mut Vec<String>,
 ) -> Splits {
     let drawn = data.split(seed);
-    let Some(earlier) = earlier.filter(|_| !data.has_split()) else { return drawn };
+    let Some(earlier) = earlier else { return drawn };
     if earlier.incomplete {
         cautions.push(
             "the weights of --init do not record the rows that they were trained on, so any of \
-             those that this seed holds out will flatter the scores"
+             those that are held out here will flatter the scores"
                 .into(),
         );
+    }
+    if data.has_split() {
+        return drawn;
     }
     let mut parts = earlier.parts(data);
     for split in Split::ALL {

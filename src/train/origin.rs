@@ -42,7 +42,11 @@ impl Origin {
         }
         if let Some(checkpoint) = resumed.map(Checkpoint::in_folder).transpose()?.flatten() {
             let (settings, inheritance) = checkpoint.beginnings();
-            (origin.resumed, origin.inheritance) = (Some(settings), inheritance);
+            // A checkpoint of version 1 does not say whether its run began from other weights.
+            let unrecorded =
+                Inheritance { rows: init.map(|_| SeenRows::unknown()), concept_columns: None };
+            (origin.resumed, origin.inheritance) =
+                (Some(settings), inheritance.unwrap_or(unrecorded));
         }
         Ok(origin)
     }

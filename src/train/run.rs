@@ -53,6 +53,13 @@ impl Run<'_> {
         };
         let (model, kept_epoch) =
             model.zip(trainer.progress.kept_epoch).context("no step was taken")?;
+        if !trainer.has_final_form(kept_epoch) {
+            observer.warn(
+                "the run stopped before its last phase, or before all its concepts were pruned, so \
+                 its model is not yet the one that was asked for; --resume finishes it"
+                    .into(),
+            );
+        }
         let (steps, epochs) = (trainer.step(), trainer.history().len());
         Ok(Outcome { model, steps, epochs, kept_epoch, seconds: trainer.progress.seconds })
     }

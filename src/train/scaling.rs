@@ -26,14 +26,22 @@ pub(super) fn feature_scale(job: &Job) -> FeatureScale {
         }
         scaling => scaling != Scaling::Shared,
     };
-    let factor = |&deviation: &f32| {
+    let factor = |(&deviation, mean): (&f32, &f32)| {
+        // Training cannot change the weights of a constant column, so they must come to nothing.
+        // Otherwise a large one, such as a date, would swamp the other columns in rounding.
+        if deviation == 0.0 {
+            return 1e-4 / mean.abs().max(1.0);
+        }
         let length = match by_column {
             true => f64::from(deviation) * (varying.len() as f64).sqrt(),
             false => squares.sqrt(),
         };
         usable((ROW_LENGTH / length) as f32)
     };
-    FeatureScale { centres: means.clone(), factors: deviations.iter().map(factor).collect() }
+    FeatureScale {
+        centres: means.clone(),
+        factors: deviations.iter().zip(means).map(factor).collect(),
+    }
 }
 
 /// What never varies has no scale to take.

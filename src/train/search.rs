@@ -2,10 +2,11 @@
 
 use super::calibration::Outcomes;
 use super::{Event, Job, Observer, Run, Trainer};
+use crate::cpu;
 use crate::data::EMBEDDING_WIDTH;
 use crate::metrics::mean;
 use crate::model::{Network, two_digits};
-use crate::plan::{Device, Dtype};
+use crate::plan::Dtype;
 use crate::settings::Flags;
 use anyhow::Result;
 
@@ -69,19 +70,15 @@ fn may_search(job: &Job, given: &Flags) -> bool {
 
 /// `job`, or an alternative to it with a lower log-loss on the validation rows. `given` are the
 /// flags that it was made from, which no alternative changes.
-pub fn search<'a>(
-    job: Job<'a>,
-    given: &Flags,
-    device: &dyn Device,
-    operands: Dtype,
-    observer: &mut dyn Observer,
-) -> Result<Job<'a>> {
+pub fn search<'a>(job: Job<'a>, given: &Flags, observer: &mut dyn Observer) -> Result<Job<'a>> {
     let alternatives = alternatives(&job, given);
     if alternatives.is_empty() || !may_search(&job, given) {
         return Ok(job);
     }
+    // Steps this small gain nothing from a card, and this way every device makes the same choice.
+    let device = &*cpu::open(Some(1))?;
     let mut losses = |job: &Job| {
-        let trainer = Trainer::new(job, device, operands)?;
+        let trainer = Trainer::new(job, device, Dtype::F32)?;
         let outcome = Run::default().train(trainer, &mut Quiet(observer))?;
         anyhow::Ok(Outcomes::of(&outcome.model, job, device)?.losses())
     };

@@ -57,14 +57,17 @@ impl Trainer<'_> {
         Ok(())
     }
 
+    /// Whether this epoch, from 1, ended in the last phase and after the last pruning.
+    pub(super) fn has_final_form(&self, epoch: usize) -> bool {
+        let last_phase = self.timetable.total_steps() - self.timetable.steps_in_phase();
+        self.history()[epoch - 1].steps > self.pruning.last().map_or(last_phase, |round| round.0)
+    }
+
     /// A tie, and an undefined score, go to the later epoch. An epoch of an earlier phase is no
     /// rival, since part of its model is still untrained, and nor is one from before the last pruning.
     fn should_keep(&self, val_score: Option<f64>) -> bool {
         let settings = &self.job.spec.settings;
-        let last_phase = self.timetable.total_steps() - self.timetable.steps_in_phase();
-        let final_form = self.pruning.last().map_or(last_phase, |round| round.0);
-        let rival =
-            self.progress.kept_epoch.filter(|&epoch| self.history()[epoch - 1].steps > final_form);
+        let rival = self.progress.kept_epoch.filter(|&epoch| self.has_final_form(epoch));
         settings.keep == Keep::Last
             || rival.is_none_or(|epoch| val_score >= self.history()[epoch - 1].val_score)
     }

@@ -85,7 +85,10 @@ fn settings_of_version_1_get_none_of_the_later_recipe() {
     let sandbox = fixture(1);
     sandbox.ok("train --features run/features.bin --config run/settings.toml --out again");
     assert_eq!(sandbox.json("inspect again")["settings"], sandbox.json("inspect run")["settings"]);
-    let output = sandbox.run("train --features run/features.bin --init run --epochs 1");
+    std::fs::copy(sandbox.path("run/model.safetensors"), sandbox.path("start")).unwrap();
+    let resumed = sandbox.run("train --features run/features.bin --init start --out run --resume");
+    assert_mentions(&stderr(&resumed), &["do not record the rows", "Resuming"]);
+    let output = sandbox.run("train --features run/features.bin --init start --epochs 1");
     assert!(output.status.success());
     assert_mentions(&stderr(&output), &["do not record the rows"]);
 }

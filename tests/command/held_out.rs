@@ -159,3 +159,29 @@ fn an_unknown_target_is_not_taken_for_a_no() {
     let test = &Sandbox::with(&contents).json(TRAIN)["test"];
     assert!(test["rows"] == 120 && number(&test["f1"][0]) > 0.75, "{test}");
 }
+
+#[test]
+fn rows_that_are_left_out_of_a_file_without_a_split_are_counted() {
+    let rows = |range: std::ops::Range<usize>| table(&range.collect::<Vec<_>>(), false, None);
+    let sandbox = Sandbox::with(&rows(0..100)).trained("");
+    sandbox.save("more.bin", &rows(0..120));
+    assert_mentions(
+        &stderr(&sandbox.run("eval run --features more.bin")),
+        &["85 of the 120 rows", "--split all"],
+    );
+    sandbox.save("new.bin", &rows(100..200));
+    let new = sandbox.run("eval run --features new.bin --split val --json");
+    assert_mentions(&stderr(&new), &["all its rows are new", "--split all"]);
+    assert_mentions(&String::from_utf8_lossy(&new.stdout), &["\"rows\": 15"]);
+}
+
+#[test]
+fn rows_that_the_starting_weights_trained_on_do_not_calibrate() {
+    let with_split = |split: fn(usize) -> u8| Contents {
+        split: Some((0..600).map(split).collect()),
+        ..demo_contents(600)
+    };
+    let sandbox = Sandbox::with(&with_split(|row| u8::from(row >= 500))).trained("");
+    sandbox.save("data.bin", &with_split(|row| u8::from(row < 100)));
+    assert_mentions(&stderr(&sandbox.run(&format!("{TRAIN} --init run"))), &["not calibrated"]);
+}

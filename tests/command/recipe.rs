@@ -205,3 +205,48 @@ fn concepts_are_learned_from_few_labels() {
         number(&result["audit"]["true_concepts"]) > number(&result["audit"]["accuracy"]) - 0.02
     );
 }
+
+#[test]
+fn validation_rows_of_one_class_do_not_move_every_answer_to_it() {
+    let mut contents = labelled(noise(1000, 3), |row| row[0] + 0.5 * row[2] > 0.0);
+    contents.features.iter_mut().skip(2).step_by(3).for_each(|x| *x = 0.0);
+    let LabelValues::Single(classes) = &contents.labels else { unreachable!() };
+    // Every validation row of class 1 belongs to one patient, and few of them are left.
+    let is_rare = |row: usize| row % 5 == 3 && classes[row] == 1;
+    let split = |row: usize| if is_rare(row) && row > 200 { 0 } else { [0, 0, 0, 1, 2][row % 5] };
+    contents.split = Some((0..1000).map(split).collect());
+    contents.groups = Some(
+        (0..1000).map(|row| if is_rare(row) && row <= 200 { -1 } else { row as i64 }).collect(),
+    );
+    let sandbox = Sandbox::with(&contents);
+    let [raw, calibrated] = ["=false", ""].map(|choice| {
+        sandbox.json(&format!("{TRAIN} --calibrate{choice}"))["test"]["accuracy"].take()
+    });
+    assert!(raw == calibrated && number(&raw) > 0.8, "{raw} {calibrated}");
+}
+
+#[test]
+fn a_long_tail_is_data_and_a_large_constant_does_no_harm() {
+    let mut contents = labelled(noise(2000, 3), |row| row[0] > 1.6);
+    contents.concepts = contents.features.chunks(3).map(|row| (row[1] > 0.0).into()).collect();
+    for row in contents.features.chunks_mut(3) {
+        (row[0], row[2]) = ((2.0 * row[0]).exp(), 1.7e12);
+    }
+    let sandbox = Sandbox::with(&contents);
+    let said = stderr(&sandbox.run(&format!("{TRAIN} --epochs 40 --out run")));
+    assert!(said.contains("constant") && !said.contains("wild"), "{said}");
+    let scores = sandbox.json("eval run --features data.bin");
+    assert!(number(&scores["roc_auc"]) > 0.98 && number(&scores["concept_auc"]) > 0.99, "{scores}");
+}
+
+#[test]
+fn a_model_that_is_not_finished_says_so_and_its_own_settings_raise_no_warning() {
+    let sandbox = Sandbox::new();
+    for flags in ["--model pcbm", "--concepts-per-class 2"] {
+        let said = stderr(&sandbox.run(&format!("{TRAIN} {flags} --max-steps 20")));
+        assert_mentions(&said, &["not yet the one that was asked for"]);
+    }
+    sandbox.ok(&format!("{TRAIN} --model linear --out run"));
+    let said = stderr(&sandbox.run("train --features data.bin --config run/settings.toml"));
+    assert!(said.contains("linear") && !said.contains("warning"), "{said}");
+}
