@@ -5,7 +5,7 @@ use super::{Event, Job, Observer, Run, Trainer};
 use crate::cpu;
 use crate::data::EMBEDDING_WIDTH;
 use crate::metrics::mean;
-use crate::model::{Network, two_digits};
+use crate::model::{Network, Summary, two_digits};
 use crate::plan::Dtype;
 use crate::settings::Flags;
 use anyhow::Result;
@@ -14,7 +14,9 @@ use anyhow::Result;
 /// which has done an adapter's work already.
 const MOST_FEATURES: usize = EMBEDDING_WIDTH - 1;
 const MOST_PAIRS: usize = 2048;
+const MOST_PARAMETERS: usize = 150_000;
 const MOST_STEPS: usize = 7000;
+const MOST_ROW_VISITS: usize = 500_000;
 /// Of validation rows.
 const FEWEST_ROWS: usize = 50;
 /// Of training rows.
@@ -60,6 +62,8 @@ fn may_search(job: &Job, given: &Flags) -> bool {
     let is_open = given.preset.is_none() && given.epochs.is_none() && job.origin.is_fresh();
     let is_cheap = spec.features <= MOST_FEATURES
         && spec.concepts() * spec.outputs() <= MOST_PAIRS
+        && Summary::of(spec).parameters <= MOST_PARAMETERS
+        && settings.epochs * job.splits.train.len() <= MOST_ROW_VISITS
         && settings.epochs * job.splits.train.len().div_ceil(settings.batch_size) <= MOST_STEPS;
     // A linear baseline with an adapter would no longer be what its name says.
     is_open

@@ -250,3 +250,11 @@ fn a_model_that_is_not_finished_says_so_and_its_own_settings_raise_no_warning() 
     let said = stderr(&sandbox.run("train --features data.bin --config run/settings.toml"));
     assert!(said.contains("linear") && !said.contains("warning"), "{said}");
 }
+
+#[test]
+fn a_large_model_is_not_searched() {
+    let said = |flags| stderr(&Sandbox::new().run(&format!("{DEFAULTS} --max-steps 1 {flags}")));
+    assert_mentions(&said(""), &["Search"]);
+    let large = said("--theta-hidden 512,512");
+    assert!(large.contains("Device") && !large.contains("Search"), "{large}");
+}
