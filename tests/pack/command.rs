@@ -46,7 +46,7 @@ fn json_goes_to_stdout_and_warnings_to_stderr() {
     let expected = json!({
         "file": "out.bin", "rows": 12, "width": 5, "dtype": "f32", "classes": 3, "multilabel": false,
         "concepts": 0, "unknown_concepts": 0.0, "split": null, "maps": null, "metadata": [],
-        "unlabelled": 0, "groups": null, "texts": false, "feature_names": null,
+        "unlabelled": 0, "groups": null, "texts": false, "feature_names": null, "concepts_labelled_by": null,
         "warnings": null, "notes": [],
     });
     assert_eq!(printed, expected);
