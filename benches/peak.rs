@@ -51,11 +51,34 @@ fn bf16_multiply_adds() -> usize {
     2 * ROUNDS * SUMS * 32
 }
 
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+unsafe fn square_multiply_adds() -> usize {
+    use cpu::amx::{SIDE, Squares, add_product, load};
+    // Each word is a pair of bf16.
+    let square = [f32::from_bits(0x3ebd_3ebd); SIDE * SIDE];
+    // SAFETY: the caller promises AMX, and each load reads `square`.
+    unsafe {
+        let _squares = Squares::claim();
+        load::<4>(square.as_ptr(), SIDE);
+        load::<5>(square.as_ptr(), SIDE);
+        for _ in 0..ROUNDS / 4 {
+            add_product::<0, 4, 5>();
+            add_product::<1, 4, 5>();
+            add_product::<2, 4, 5>();
+            add_product::<3, 4, 5>();
+        }
+    }
+    2 * ROUNDS * SIDE * SIDE * 2 * SIDE
+}
+
 /// Operations a second.
 fn peak(set: InstructionSet, operands: Dtype) -> f64 {
     let start = Instant::now();
     let operations = match (set, operands) {
         // SAFETY: only a set that the processor has can be requested.
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        (InstructionSet::Amx, Dtype::Bf16) => unsafe { square_multiply_adds() },
+        // SAFETY: likewise.
         #[cfg(target_arch = "x86_64")]
         (InstructionSet::Avx512Bf16, Dtype::Bf16) => unsafe { bf16_multiply_adds() },
         #[cfg(target_arch = "x86_64")]

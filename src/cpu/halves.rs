@@ -27,7 +27,7 @@ pub fn to_bf16(value: f32) -> u16 {
 #[inline]
 pub fn narrow_to_bf16(values: &[f32], out: &mut [u16]) {
     #[cfg(target_arch = "x86_64")]
-    if InstructionSet::current() == InstructionSet::Avx512Bf16 {
+    if matches!(InstructionSet::current(), InstructionSet::Amx | InstructionSet::Avx512Bf16) {
         // SAFETY: the current set is one that the processor has.
         return unsafe { narrow_with_avx512(values, out) };
     }

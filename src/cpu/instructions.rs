@@ -10,6 +10,8 @@ pub const VARIABLE: &str = "ENGINE_INSTRUCTIONS";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InstructionSet {
+    /// Intel's matrix unit for products of bf16, and AVX-512 for all else.
+    Amx,
     /// AVX-512, and its instructions for bf16.
     Avx512Bf16,
     Avx512,
@@ -22,12 +24,13 @@ pub enum InstructionSet {
 
 impl InstructionSet {
     /// Fastest first.
-    pub const ALL: [Self; 5] =
-        [Self::Avx512Bf16, Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
+    pub const ALL: [Self; 6] =
+        [Self::Amx, Self::Avx512Bf16, Self::Avx512, Self::Avx2, Self::Neon, Self::Portable];
 
     /// As the environment variable spells it.
     pub fn key(self) -> &'static str {
         match self {
+            Self::Amx => "amx",
             Self::Avx512Bf16 => "avx512-bf16",
             Self::Avx512 => "avx512",
             Self::Avx2 => "avx2",
@@ -39,6 +42,7 @@ impl InstructionSet {
     /// As people write it.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Amx => "AMX",
             Self::Avx512Bf16 => "AVX-512 BF16",
             Self::Avx512 => "AVX-512",
             Self::Avx2 => "AVX2",
@@ -49,6 +53,8 @@ impl InstructionSet {
 
     pub fn is_available(self) -> bool {
         match self {
+            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+            Self::Amx => Self::Avx512Bf16.is_available() && super::amx::is_available(),
             #[cfg(target_arch = "x86_64")]
             Self::Avx512Bf16 => {
                 Self::Avx512.is_available() && is_x86_feature_detected!("avx512bf16")

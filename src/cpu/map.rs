@@ -5,6 +5,7 @@
 
 use super::memory::{Memory, SharedMatrix};
 use super::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
+use super::prefetch::prefetch;
 use super::simd::{self, CHUNK};
 use super::spread::{Position, ROOM, Spread};
 use crate::plan::{Factor, MAX_FACTORS, MAX_TERMS, Map};
@@ -12,6 +13,8 @@ use pulp::{Simd, WithSimd};
 use std::ops::Range;
 
 const MOST_FACTORS: usize = MAX_TERMS * MAX_FACTORS;
+/// The elements of a tensor that is surely not in the second-level cache.
+const LARGE: usize = 1 << 20;
 
 /// The scratch that a thread needs for this or any other element-wise kernel.
 pub const SCRATCH: usize = (MOST_FACTORS + 3) * ROOM;
@@ -34,6 +37,7 @@ pub fn run(map: &Map, memory: &Memory, pool: &mut Pool) {
             evaluator.sum_rows(rows, cols, scratch);
         } else {
             evaluator.each_chunk(rows, cols, scratch, &mut |at, values| {
+                evaluator.expect_later_chunk(output, at, values.len());
                 output.store(at.row * domain.cols + at.col, values);
             });
         }
@@ -123,6 +127,16 @@ struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
+    /// A chunk is read, computed and written in separate passes, which would leave memory idle in
+    /// between. So in a tensor that is too large for the cache, the chunk after next is asked for.
+    fn expect_later_chunk(&self, tensor: SharedMatrix, at: Position, len: usize) {
+        let domain = self.map.domain;
+        if domain.elements() >= LARGE && domain.cols <= CHUNK {
+            let later = at.row * domain.cols + 2 * len;
+            prefetch(tensor.address(later), len * tensor.dtype.bytes());
+        }
+    }
+
     fn sum_rows(&self, rows: Range<usize>, cols: Range<usize>, scratch: &mut [f32]) {
         let (totals, scratch) = scratch.split_at_mut(ROOM);
         let (width, totals) = (cols.len(), &mut totals[..cols.len()]);
@@ -194,6 +208,9 @@ impl Evaluator<'_> {
                         &room[..len]
                     } else {
                         let spread = Spread::new(factor, domain, self.memory);
+                        if let Some(input) = spread.unrepeated() {
+                            self.expect_later_chunk(input, at, len);
+                        }
                         kept[place] = spread.is_one_row() && rows.len() > 1;
                         spread.values(at, len, room, spare)
                     };

@@ -5,6 +5,8 @@
 //! changes a bit of a result.
 
 mod adam;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+pub mod amx;
 mod denormals;
 mod executor;
 mod functions;
@@ -15,6 +17,7 @@ mod map;
 mod memory;
 mod norm;
 mod pool;
+mod prefetch;
 mod rows;
 mod simd;
 mod spread;
@@ -25,6 +28,8 @@ mod update;
 
 pub use halves::widen_f16;
 pub use instructions::InstructionSet;
+pub use prefetch::prefetch;
+pub use simd::with_widest_vectors;
 
 use crate::error::usage;
 use crate::plan::{Device, Dtype, Executor, Program};
@@ -66,7 +71,7 @@ impl Device for Cpu {
 
     fn operand_types(&self) -> Vec<Dtype> {
         match self.set {
-            InstructionSet::Avx512Bf16 => vec![Dtype::Bf16, Dtype::F32],
+            InstructionSet::Amx | InstructionSet::Avx512Bf16 => vec![Dtype::Bf16, Dtype::F32],
             _ => vec![Dtype::F32, Dtype::Bf16],
         }
     }

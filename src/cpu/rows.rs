@@ -96,21 +96,30 @@ pub fn top_mask(
         if winners == width - first {
             mask[first..].fill(1.0);
         } else if winners > 0 {
-            let (candidates, ranked) = (&mut mask[first..], &mut ranked[..width - first]);
             // Adding zero turns −0 into 0, so that the two tie.
-            input.fold(row * width + first, candidates, |zero, value| zero + value);
-            ranked.copy_from_slice(candidates);
-            let (ahead, &mut last_winner, _) =
-                ranked.select_nth_unstable_by(winners - 1, |a, b| b.total_cmp(a));
-            let tied_ahead = ahead.iter().filter(|value| value.total_cmp(&last_winner).is_eq());
-            let mut places_for_ties = 1 + tied_ahead.count();
-            for candidate in candidates {
-                let order = candidate.total_cmp(&last_winner);
-                let wins_tie = order.is_eq() && places_for_ties > 0;
-                places_for_ties -= usize::from(wins_tie);
-                *candidate = f32::from(order.is_gt() || wins_tie);
-            }
+            input.fold(row * width + first, &mut mask[first..], |zero, value| zero + value);
+            mark_largest(&mut mask[first..], winners, &mut ranked[..width - first]);
         }
         output.store(row * width, mask);
     });
+}
+
+/// Replaces each candidate with whether it is among the `winners` largest. A tie goes to the earlier.
+fn mark_largest(candidates: &mut [f32], winners: usize, room: &mut [f32]) {
+    // Integers in the order of `total_cmp`, which compare in one instruction.
+    let key = |value: f32| {
+        let bits = value.to_bits() as i32;
+        bits ^ ((bits >> 31) & i32::MAX)
+    };
+    let ranked: &mut [i32] = bytemuck::cast_slice_mut(room);
+    simd::zip(ranked, candidates, |_, value| key(value));
+    let (behind, &mut last_winner, _) = ranked.select_nth_unstable(candidates.len() - winners);
+    let mut tied_losers = behind.iter().filter(|&&loser| loser == last_winner).count();
+    let mut rest = candidates;
+    while tied_losers > 0 {
+        let last = rest.split_off_last_mut().expect("the tied losers are among the candidates");
+        tied_losers -= usize::from(key(*last) == last_winner);
+        *last = f32::from(key(*last) > last_winner);
+    }
+    simd::map(rest, move |value| f32::from(key(value) >= last_winner));
 }

@@ -15,7 +15,7 @@ pub const LANES: usize = 16;
 /// inlined, or it stays scalar.
 macro_rules! vectorised {
     ($($body:tt)*) => {
-        $crate::cpu::simd::dispatch(
+        $crate::cpu::simd::with_widest_vectors(
             #[inline(always)]
             move || { $($body)* },
         )
@@ -23,10 +23,12 @@ macro_rules! vectorised {
 }
 pub(super) use vectorised;
 
+/// `vectorised!` for a closure, which must be `#[inline(always)]`.
+///
 /// The bound matters: a closure that could be called twice is reached through a shim, which is
 /// compiled without the wider vectors.
 #[inline(always)]
-pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
+pub fn with_widest_vectors<R>(body: impl FnOnce() -> R) -> R {
     with_vectors(body)
 }
 
@@ -37,7 +39,7 @@ pub fn with_vectors<Op: WithSimd>(op: Op) -> Op::Output {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: the current set is one that the processor has.
     return match InstructionSet::current() {
-        InstructionSet::Avx512Bf16 | InstructionSet::Avx512 => {
+        InstructionSet::Amx | InstructionSet::Avx512Bf16 | InstructionSet::Avx512 => {
             Simd::vectorize(unsafe { pulp::x86::V4::new_unchecked() }, op)
         }
         InstructionSet::Avx2 => Simd::vectorize(unsafe { pulp::x86::V3::new_unchecked() }, op),

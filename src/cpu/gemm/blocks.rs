@@ -2,7 +2,6 @@
 //! which fix the order of its sums, follow from its shape alone. A *word* is 32 bits of depth: one f32 or two bf16.
 
 use super::Routines;
-use crate::cpu::simd::LANES;
 use crate::plan::{DOT_COLUMNS, Gemm};
 
 /// The most partial sums that a product may store between its tiles and its epilogue.
@@ -76,9 +75,8 @@ impl Size {
     pub fn blocks(&self, routines: &Routines, words: usize) -> Blocks {
         let one_across = |tile_rows, cols, words| Blocks { tile_rows, cols, words, across: 1 };
         let shallow = words <= SHALLOW;
-        // A packed block takes 640 or 192 kB. Processors with AVX-512 have a second-level
-        // cache of 1 MB or more, and many of the others have only 256 or 512 kB.
-        let room = if routines.width == LANES { 160 } else { 48 } * 1024;
+        // A packed block takes 640 or 192 kB.
+        let room = if has_large_cache() { 160 } else { 48 } * 1024;
         let cols = |most: usize, words: usize| (room / words).clamp(DOT_COLUMNS, most);
         if self.symmetric {
             one_across(1024, cols(256, 256), 256)
@@ -98,4 +96,19 @@ impl Size {
             one_across(512, cols(256, 256), 256)
         }
     }
+}
+
+/// Whether a core's second-level cache holds 1 MB or more. Many hold only 256 or 512 kB.
+#[cfg(target_arch = "x86_64")]
+fn has_large_cache() -> bool {
+    use std::{arch::x86_64::__cpuid, sync::LazyLock};
+    #[allow(unused_unsafe, reason = "the call is unsafe in older versions of Rust")]
+    // SAFETY: every processor of this architecture has the instruction.
+    static KILOBYTES: LazyLock<u32> = LazyLock::new(|| unsafe { __cpuid(0x8000_0006).ecx >> 16 });
+    *KILOBYTES >= 1024
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn has_large_cache() -> bool {
+    false
 }

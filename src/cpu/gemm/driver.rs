@@ -5,14 +5,13 @@
 //! the bookkeeping. Meanwhile the next block of each operand is fetched and packed, an instalment
 //! for each band.
 
-use super::kernel::{Call, STRIP};
 use super::lookahead::{Lookahead, Region};
 use super::packer::Packer;
-use super::packing::{self, Packed, Side};
+use super::packing::{self, Side};
 use super::sink::Sink;
-use super::{Routines, Tile, Tiling, Workspace};
+use super::strip::Strip;
+use super::{Tile, Tiling, Workspace};
 use crate::cpu::pool::runs;
-use std::array::from_fn;
 use std::ops::Range;
 
 /// The most steps between two prefetches. The end of a longer loop would be mispredicted.
@@ -33,6 +32,7 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
     let mut lefts = Packer::new(routines, Side::Left, tile.left, left_blocks, workspace.left);
     let mut rights = Packer::new(routines, Side::Right, tile.right, blocks(), workspace.right);
     let mut lookahead = Lookahead::new();
+    let (multiplier, height) = (routines.multiplier(), routines.strip());
 
     for (cols, depth) in blocks() {
         let right = rights.next_block(tile.rows.len().div_ceil(band_rows));
@@ -47,27 +47,25 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
                 let below =
                     if tiling.size.symmetric { band.start.saturating_sub(cols.start) } else { 0 };
                 let needed = below / routines.width * routines.width..cols.len();
-                let steps =
-                    band.len().div_ceil(STRIP) * needed.len().div_ceil(routines.panel()) * words;
+                let panels = band.len().div_ceil(height) * needed.len().div_ceil(routines.panel());
 
-                lookahead.clear(steps * routines.vectors);
+                lookahead.clear(routines.runs_fetched_during(panels, words));
                 lefts.announce(&mut lookahead);
                 rights.announce(&mut lookahead);
                 if finishes {
                     announce_results(sink, &band, &cols, &mut lookahead);
                 }
                 let mut ahead = lookahead.runs();
-                let gap = (steps / ahead.len().max(1) / 2 * 2).clamp(2, LONGEST_GAP);
-                for strip in runs(0..band.len(), STRIP) {
-                    let mut call = Call {
-                        rows: from_fn(|row| left.at(band.start - group.start + strip.start + row)),
+                let gap = (panels * words / ahead.len().max(1) / 2 * 2).clamp(2, LONGEST_GAP);
+                for rows in runs(0..band.len(), height) {
+                    let mut strip = Strip {
+                        left: left.from(band.start - group.start + rows.start),
+                        height: rows.len(),
                         words,
-                        panel: right.at(0),
-                        panels: 0,
-                        panel_stride: right.stride,
-                        sums: sums[strip.start * stride..].as_mut_ptr(),
+                        right,
+                        cols: needed.clone(),
+                        sums: sums[rows.start * stride..].as_mut_ptr(),
                         stride,
-                        last_columns: 0,
                         accumulates: depth.start > tile.depth.start,
                         ahead,
                         gap,
@@ -75,10 +73,8 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
                     // SAFETY: packing made these rows and panels, or found the rows in an operand,
                     // which `Program::verify` keeps apart from all that the product writes. `sums`
                     // has the strip's rows, and `stride` is at least the block's width.
-                    unsafe {
-                        multiply_strip(routines, &mut call, strip.len(), right, needed.clone())
-                    };
-                    ahead = call.ahead;
+                    unsafe { multiplier.multiply(&mut strip) };
+                    ahead = strip.ahead;
                 }
 
                 if finishes {
@@ -88,35 +84,6 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
                 rights.pack_announced();
             }
         }
-    }
-}
-
-/// Multiplies `height` rows by the columns `cols` of the block `right`. It takes all whole panels
-/// in one call of the kernel, and a partial one at either end in a call of its own.
-///
-/// # Safety
-/// `call` must describe the strip's rows, and its sums from the block's first column on.
-unsafe fn multiply_strip(
-    routines: &Routines,
-    call: &mut Call,
-    height: usize,
-    right: Packed,
-    mut cols: Range<usize>,
-) {
-    // Both are powers of two, and a division would cost as much as a shallow product.
-    let (panel_bits, width_bits) = (routines.panel().ilog2(), routines.width.ilog2());
-    let sums = call.sums;
-    while !cols.is_empty() {
-        let (panel, offset) = (cols.start >> panel_bits, cols.start & (routines.panel() - 1));
-        let across = cols.len().min(routines.panel() - offset);
-        let full_vectors = (across - 1) >> width_bits;
-        call.panel = right.at(panel).wrapping_add(offset);
-        call.panels = if offset == 0 { (cols.len() >> panel_bits).max(1) } else { 1 };
-        call.sums = sums.wrapping_add(cols.start);
-        call.last_columns = across - (full_vectors << width_bits);
-        // SAFETY: these panels and sums are within `cols`, and the routines suit the processor.
-        unsafe { routines.kernels[height - 1][full_vectors](call) };
-        cols.start += call.panels * across;
     }
 }
 

@@ -9,20 +9,21 @@ use crate::plan::{DOT_COLUMNS, Gemm};
 
 /// Copies a square's upper triangle to its lower one, in bands that read whole cache lines.
 pub fn mirror(square: SharedMatrix, size: usize, pool: &mut Pool) {
+    /// The columns of a band that are turned at once.
+    const SPAN: usize = 128;
     pool.for_each_run(size, LANES, |rows, scratch| {
-        let place = |row: usize, col: usize| col % LANES * LANES + row - rows.start;
-        for cols in runs(0..rows.end, LANES) {
-            for col in cols.clone() {
+        let (upper, lower) = scratch.split_at_mut(LANES * SPAN);
+        for cols in runs(0..rows.end, SPAN) {
+            for (col, upper) in cols.clone().zip(upper.chunks_mut(LANES)) {
                 let first = rows.start.max(col + 1);
-                square.load(
-                    col * size + first,
-                    &mut scratch[place(first, col)..place(rows.end, col)],
-                );
+                square.load(col * size + first, &mut upper[first - rows.start..rows.len()]);
             }
             for row in rows.clone() {
-                for col in cols.start..cols.end.min(row) {
-                    square.set(row * size + col, scratch[place(row, col)]);
+                let lower = &mut lower[..cols.end.min(row).saturating_sub(cols.start)];
+                for (value, upper) in lower.iter_mut().zip(upper.as_chunks::<LANES>().0) {
+                    *value = upper[row - rows.start];
                 }
+                square.store(row * size + cols.start, lower);
             }
         }
     });

@@ -1,7 +1,10 @@
 //! The innermost loop: a strip of rows times a panel of columns, with every sum in a register.
 
-use super::lookahead::{LINE, RUN, prefetch_far, prefetch_near};
+use super::lookahead::RUN;
 use super::microkernel::Microkernel;
+use super::strip::Strip;
+use crate::cpu::prefetch::{LINE, prefetch, prefetch_near};
+use std::array::from_fn;
 
 /// The rows that the kernel computes at once.
 pub const STRIP: usize = 6;
@@ -30,6 +33,48 @@ pub struct Call<'a> {
     pub ahead: &'a [*const u8],
     /// The steps of depth from one prefetch to the next: an even number, and not 0.
     pub gap: usize,
+}
+
+/// [`multiply`] by the strip's rows and then by the panel's vectors, each counted from 1.
+pub type Kernels = [[unsafe fn(&mut Call); 4]; STRIP];
+
+/// Takes all whole panels in one call of a kernel, and a partial one at either end in a call of its own.
+///
+/// # Safety
+/// The kernels must suit the processor and have vectors of `width` columns, with `panel` columns in
+/// a panel. The memory must be as [`Strip`] says.
+#[inline]
+pub unsafe fn multiply_strip(kernels: &Kernels, width: usize, panel: usize, strip: &mut Strip) {
+    let Strip { left, words, right, sums, stride, accumulates, ahead, gap, .. } = *strip;
+    let mut call = Call {
+        rows: from_fn(|row| left.at(row)),
+        words,
+        panel: right.at(0),
+        panels: 0,
+        panel_stride: right.stride,
+        sums,
+        stride,
+        last_columns: 0,
+        accumulates,
+        ahead,
+        gap,
+    };
+    // Both are powers of two, and a division would cost as much as a shallow product.
+    let (panel_bits, width_bits) = (panel.ilog2(), width.ilog2());
+    let mut cols = strip.cols.clone();
+    while !cols.is_empty() {
+        let offset = cols.start & (panel - 1);
+        let across = cols.len().min(panel - offset);
+        let full_vectors = (across - 1) >> width_bits;
+        call.panel = right.at(cols.start >> panel_bits).wrapping_add(offset);
+        call.panels = if offset == 0 { (cols.len() >> panel_bits).max(1) } else { 1 };
+        call.sums = sums.wrapping_add(cols.start);
+        call.last_columns = across - (full_vectors << width_bits);
+        // SAFETY: these panels and sums are within `cols`, and the kernels suit the processor.
+        unsafe { kernels[strip.height - 1][full_vectors](&mut call) };
+        cols.start += call.panels * across;
+    }
+    strip.ahead = call.ahead;
 }
 
 /// Multiplies `ROWS` rows by `VECTORS` vectors of each panel.
@@ -97,9 +142,7 @@ unsafe fn sum<M: Microkernel, const BF16: bool, const ROWS: usize, const VECTORS
         while word < even {
             let mut end = even;
             if let Some((run, later)) = ahead.split_first() {
-                for line in 0..RUN / LINE {
-                    prefetch_far(run.wrapping_add(line * LINE));
-                }
+                prefetch(*run, RUN);
                 (ahead, end) = (later, even.min(word + gap));
             }
             loop {

@@ -1,40 +1,13 @@
 //! The memory that will be needed next. The kernel prefetches it a run at a time, between
 //! multiplications, so that waiting for memory and computing overlap.
 
-#[cfg(target_arch = "aarch64")]
-use std::arch::asm;
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+use crate::cpu::prefetch::LINE;
 use std::ptr;
 
-/// The bytes in a cache line, and in a run.
-pub const LINE: usize = 64;
+/// The bytes in a run.
 pub const RUN: usize = 4 * LINE;
 
-const MOST_RUNS: usize = 512;
-
-macro_rules! prefetch {
-    ($(#[$doc:meta])* $name:ident, $x86:ident, $arm:literal) => {
-        $(#[$doc])*
-        #[inline(always)]
-        pub fn $name(_address: *const u8) {
-            // SAFETY: a prefetch is only a hint, and cannot fault at any address.
-            #[cfg(target_arch = "x86_64")]
-            unsafe { _mm_prefetch::<$x86>(_address.cast()) };
-            // SAFETY: likewise.
-            #[cfg(target_arch = "aarch64")]
-            unsafe { asm!($arm, in(reg) _address, options(nostack, readonly, preserves_flags)) };
-        }
-    };
-}
-prefetch! {
-    /// Asks for a line in the first-level cache.
-    prefetch_near, _MM_HINT_T0, "prfm pldl1keep, [{}]"
-}
-prefetch! {
-    /// Asks for a line in the second-level cache.
-    prefetch_far, _MM_HINT_T1, "prfm pldl2keep, [{}]"
-}
+const MOST_RUNS: usize = 1024;
 
 /// Rows of `bytes` that start `stride` bytes apart.
 #[derive(Clone, Copy)]
@@ -56,10 +29,9 @@ impl Lookahead {
         Self { runs: [ptr::null(); MOST_RUNS], len: 0, room: 0 }
     }
 
-    /// Starts again, for as long as it takes to multiply a strip by this many vectors. Memory
-    /// delivers no more than a run in that of about 24, so the rest is left for its reader to fetch.
-    pub fn clear(&mut self, vectors: usize) {
-        (self.len, self.room) = (0, MOST_RUNS.min(vectors / 24));
+    /// Starts again, with room for this many runs. The rest is left for its reader to fetch.
+    pub fn clear(&mut self, runs: usize) {
+        (self.len, self.room) = (0, MOST_RUNS.min(runs));
     }
 
     #[inline]

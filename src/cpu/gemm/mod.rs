@@ -12,7 +12,10 @@ mod packer;
 mod packing;
 mod routines;
 mod sink;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod square_kernel;
 mod stored;
+mod strip;
 mod tiling;
 
 pub use routines::Routines;

@@ -26,6 +26,11 @@ impl Packed {
     pub fn at(self, index: usize) -> *const f32 {
         self.start.wrapping_add(index * self.stride)
     }
+
+    /// The rows or panels from `index` on.
+    pub fn from(self, index: usize) -> Self {
+        Self { start: self.at(index), ..self }
+    }
 }
 
 /// Whether a left operand is rows of words as it is stored.
@@ -43,7 +48,7 @@ pub enum Side {
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
     InPlace,
-    /// One row, which does not start on a word.
+    /// One row.
     CopyRows,
     /// `LANES` words of every row.
     TransposeToRows,
@@ -82,8 +87,13 @@ impl Packing {
         let source = StoredBlock::new(operand, &lines, &depth);
         let (per_word, panel) = (routines.per_word(), routines.panel());
         let (lines, words) = (lines.len(), depth.len().div_ceil(per_word));
+        let (padded_lines, padded_words) =
+            (lines.next_multiple_of(LANES), words.next_multiple_of(LANES));
+        let in_squares = lines == padded_lines && depth.len().is_multiple_of(LANES * per_word);
+        let in_place = is_ready(operand) && (in_squares || !routines.reads_squares());
+        let words = if routines.reads_squares() { padded_words } else { words };
         let (method, slices, slice_rows) = match (side, operand.stores_lines) {
-            (Side::Left, _) if is_ready(operand) => (Method::InPlace, 1, lines),
+            (Side::Left, _) if in_place => (Method::InPlace, 1, lines),
             (Side::Left, true) => (Method::CopyRows, lines, 1),
             (Side::Left, false) => {
                 (Method::TransposeToRows, words.div_ceil(LANES), LANES * per_word)
@@ -92,16 +102,16 @@ impl Packing {
             (Side::Right, true) => (Method::TransposeToPanels, lines.div_ceil(LANES), LANES),
         };
         // The gaps spread the rows, and the panels, over the cache's sets.
-        let (padded_lines, padded_words) =
-            (lines.next_multiple_of(LANES), words.next_multiple_of(LANES));
         let (stride, count) = match side {
             _ if method == Method::InPlace => (source.stride / 2, 0),
             Side::Left => (padded_words + LANES, padded_lines),
             Side::Right => ((padded_words + 1) * panel, padded_lines.div_ceil(panel)),
         };
         // Panels are copied word by word, and everything else a square at a time.
-        let depth_unit = if method == Method::CopyPanels { per_word } else { LANES * per_word };
-        let whole = lines == padded_lines && depth.len().is_multiple_of(depth_unit);
+        let whole = match method {
+            Method::CopyPanels => lines == padded_lines && depth.len() == words * per_word,
+            _ => in_squares,
+        };
         Self {
             routines,
             source,

@@ -1,10 +1,16 @@
 //! The machine code that multiplies one operand type with one instruction set. The driver calls it
 //! through this table, and so is itself compiled only once.
 
-use super::kernel::{Call, STRIP, multiply};
+use super::kernel::{self, Kernels, STRIP, multiply};
 use super::microkernel::{self, Microkernel};
 use super::packing::Packing;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+use super::square_kernel;
+use super::strip::Strip;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+use crate::cpu::amx::Squares;
 use crate::cpu::instructions::InstructionSet;
+use crate::cpu::simd::LANES;
 use crate::plan::Dtype;
 use std::ops::Range;
 
@@ -15,8 +21,8 @@ pub struct Routines {
     pub(super) width: usize,
     /// The vectors across a panel.
     pub(super) vectors: usize,
-    /// By the strip's rows and then by the panel's vectors, each counted from 1.
-    pub(super) kernels: [[unsafe fn(&mut Call); 4]; STRIP],
+    /// None for AMX, whose kernel works on squares.
+    vector_kernels: Option<Kernels>,
     pub(super) pack: unsafe fn(&Packing, Range<usize>, *mut f32),
 }
 
@@ -24,12 +30,20 @@ impl Routines {
     pub fn new(set: InstructionSet, operands: Dtype) -> &'static Self {
         assert!(set.is_available(), "this processor lacks {}", set.name());
         match set {
+            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+            InstructionSet::Amx if operands != Dtype::F32 => &Self {
+                dtype: Dtype::Bf16,
+                width: LANES,
+                vectors: square_kernel::SPAN / LANES,
+                vector_kernels: None,
+                pack: Packing::pack_with::<microkernel::avx512::Avx512<true, 2>, true>,
+            },
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512Bf16 if operands != Dtype::F32 => {
                 &const { Self::of::<microkernel::avx512::Avx512<true>, true>() }
             }
             #[cfg(target_arch = "x86_64")]
-            InstructionSet::Avx512Bf16 | InstructionSet::Avx512 => {
+            InstructionSet::Amx | InstructionSet::Avx512Bf16 | InstructionSet::Avx512 => {
                 Self::either::<microkernel::avx512::Avx512<false>>(operands)
             }
             #[cfg(target_arch = "x86_64")]
@@ -63,8 +77,42 @@ impl Routines {
             dtype: if BF16 { Dtype::Bf16 } else { Dtype::F32 },
             width: M::WIDTH,
             vectors: M::VECTORS,
-            kernels: kernels!(1 2 3 4 5 6),
+            vector_kernels: Some(kernels!(1 2 3 4 5 6)),
             pack: Packing::pack_with::<M, BF16>,
+        }
+    }
+
+    /// Whether the kernel reads whole squares of `LANES` lines and words, even at an operand's edge.
+    pub(super) fn reads_squares(&self) -> bool {
+        self.vector_kernels.is_none()
+    }
+
+    /// The most rows in a strip.
+    pub(super) fn strip(&self) -> usize {
+        if self.reads_squares() { self.panel() } else { STRIP }
+    }
+
+    /// Tiles are a multiple of this many rows high, so that only the last has a ragged edge.
+    pub(super) fn row_unit(&self) -> usize {
+        if self.reads_squares() { self.strip() } else { 1 }
+    }
+
+    /// The runs that memory can deliver while a strip is multiplied by `panels` that are `words` deep.
+    /// A run takes as long as about 24 vectors times a strip, or half a step of AMX.
+    pub(super) fn runs_fetched_during(&self, panels: usize, words: usize) -> usize {
+        match self.reads_squares() {
+            true => panels * words.div_ceil(LANES) * 2,
+            false => panels * words * self.vectors / 24,
+        }
+    }
+
+    /// A thread may have only one at a time.
+    pub(super) fn multiplier(&self) -> Multiplier<'_> {
+        Multiplier {
+            routines: self,
+            // SAFETY: these routines exist only where AMX is available.
+            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+            _squares: self.reads_squares().then(|| unsafe { Squares::claim() }),
         }
     }
 
@@ -76,5 +124,31 @@ impl Routines {
     /// The steps of depth in a word.
     pub(super) fn per_word(&self) -> usize {
         size_of::<f32>() / self.dtype.bytes()
+    }
+}
+
+/// A thread that is ready to run the kernel.
+pub(super) struct Multiplier<'a> {
+    routines: &'a Routines,
+    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+    _squares: Option<Squares>,
+}
+
+impl Multiplier<'_> {
+    /// # Safety
+    /// The memory must be as [`Strip`] says, and packed by the same routines.
+    #[inline]
+    pub unsafe fn multiply(&self, strip: &mut Strip) {
+        let routines = self.routines;
+        if let Some(kernels) = &routines.vector_kernels {
+            // SAFETY: the caller promises the memory, and the routines suit the processor.
+            unsafe { kernel::multiply_strip(kernels, routines.width, routines.panel(), strip) }
+        } else {
+            // SAFETY: the caller promises the memory, and `self` holds the squares.
+            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+            unsafe {
+                square_kernel::multiply_strip(strip)
+            }
+        }
     }
 }

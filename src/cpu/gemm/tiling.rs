@@ -1,7 +1,6 @@
 //! How a product is cut into tasks, and a thread's scratch into the parts that a task needs.
 
 use super::blocks::{SHALLOW, Size, THIN};
-use super::kernel::STRIP;
 use super::{Routines, Workspace};
 use crate::cpu::pool::nth_run;
 use crate::cpu::simd::{CHUNK, LANES};
@@ -62,7 +61,7 @@ impl Tiling {
         let depth = even_runs(split_depth, most.words * per_word, 2 * LANES);
         let block_cols = even_runs(size.n, most.cols / DOT_COLUMNS * DOT_COLUMNS, DOT_COLUMNS);
         let cols = even_runs(size.n, most.across * block_cols, block_cols);
-        let rows = even_runs(size.m, most.tile_rows, 1);
+        let rows = even_runs(size.m, most.tile_rows, routines.row_unit());
         let mut tiling = Self {
             size,
             rows,
@@ -71,7 +70,7 @@ impl Tiling {
             depth,
             splits,
             split_depth,
-            band_rows: STRIP,
+            band_rows: routines.strip(),
             routines,
         };
 
@@ -101,7 +100,7 @@ impl Tiling {
         if self.cols > DOT_COLUMNS && self.cols >= self.rows && !keeps_width {
             self.cols = (self.cols / 2).next_multiple_of(DOT_COLUMNS);
         } else if self.rows > DOT_COLUMNS {
-            self.rows = self.rows.div_ceil(2);
+            self.rows = self.rows.div_ceil(2).next_multiple_of(self.routines.row_unit());
         } else {
             return false;
         }
@@ -148,7 +147,8 @@ impl Tiling {
 
     /// The rows of the left operand that are packed at once: whole bands and whole cache lines.
     pub(super) fn packed_rows(&self) -> usize {
-        3 * LANES * self.routines.per_word()
+        let cache_lines = if self.routines.reads_squares() { 4 } else { 3 };
+        cache_lines * LANES * self.routines.per_word()
     }
 
     /// The numbers that all tasks together hand over, where they cannot go straight to the epilogue.

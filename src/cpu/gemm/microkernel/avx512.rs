@@ -6,8 +6,9 @@ use super::{Microkernel, Square, add_widened_products};
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-/// `BF16` says whether the processor multiplies bf16 itself.
-pub struct Avx512<const BF16: bool>;
+/// `BF16` says whether the processor multiplies bf16 itself. AMX packs with these instructions
+/// too, into panels of two `VECTORS`.
+pub struct Avx512<const BF16: bool, const VECTORS: usize = 4>;
 
 #[target_feature(enable = "avx512bw")]
 fn without_bf16<R>(body: impl FnOnce() -> R) -> R {
@@ -19,10 +20,10 @@ fn with_bf16<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
-impl<const BF16: bool> Microkernel for Avx512<BF16> {
+impl<const BF16: bool, const VECTORS: usize> Microkernel for Avx512<BF16, VECTORS> {
     type Vector = __m512;
     const WIDTH: usize = 16;
-    const VECTORS: usize = 4;
+    const VECTORS: usize = VECTORS;
 
     #[inline(always)]
     unsafe fn enabled<R>(body: impl FnOnce() -> R) -> R {
