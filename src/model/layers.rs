@@ -1,7 +1,7 @@
 //! Layers, with PyTorch's names, layouts and initial values.
 
 use super::{Decomposition, Weights};
-use crate::graph::{Function, Shape, Tensor};
+use crate::graph::{Function, Piece, Shape, Tensor};
 use crate::random;
 use rand::Rng;
 
@@ -160,6 +160,13 @@ impl Linear {
         x.matmul_transposed(&self.weight) + &self.bias
     }
 
+    /// What its inputs from `first` on add to its outputs, where `x` holds some of them.
+    pub fn share_of(&self, x: &Tensor, first: usize) -> Tensor {
+        let size = Shape::new(self.weight.rows(), x.cols());
+        let columns = Piece { from: (0, first), to: (0, 0), size };
+        x.matmul_transposed(&Tensor::assemble(size, &[(&self.weight, columns)]))
+    }
+
     /// For a head that reads the concepts, whose relevances are its weights.
     pub fn as_decomposition(&self) -> Decomposition {
         let relevance =
@@ -192,8 +199,15 @@ pub(super) struct Perceptron([Linear; 3]);
 
 impl Perceptron {
     pub fn apply(&self, x: &Tensor) -> Tensor {
-        self.0[1..]
-            .iter()
-            .fold(self.0[0].apply(x), |x, layer| layer.apply(&x.apply(Function::Mish)))
+        self.after_first(self.first().apply(x))
+    }
+
+    pub fn first(&self) -> &Linear {
+        &self.0[0]
+    }
+
+    /// The rest of it, given the first layer's outputs.
+    pub fn after_first(&self, outputs: Tensor) -> Tensor {
+        self.0[1..].iter().fold(outputs, |x, layer| layer.apply(&x.apply(Function::Mish)))
     }
 }

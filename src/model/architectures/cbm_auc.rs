@@ -158,22 +158,32 @@ impl CbmAuc {
         // Eq. 5, `(d([c,h]) − 1)² + d([c,h′])²`, with both pairs in one pass.
         let ones = Tensor::constant(1.0, Shape::new(c.rows(), 1));
         let wanted = Tensor::assemble(Shape::new(2 * c.rows(), 1), &[ones.at((0, 0))]);
-        (self.critic.apply(&real_and_fake_pairs(c, h)) - wanted).square()
+        let layer = self.critic.first();
+        // The first layer is linear, so it can take `c` and `h` once each, and be paired afterwards.
+        // That copies its weights instead of the pairs, which pays while it is narrower than the batch.
+        let outputs = if layer.weight.rows() < c.rows() {
+            let of_c = layer.share_of(c, 0) + &layer.bias;
+            real_and_fake_pairs(&of_c, &layer.share_of(h, c.cols()), 0)
+        } else {
+            layer.apply(&real_and_fake_pairs(c, h, c.cols()))
+        };
+        (self.critic.after_first(outputs) - wanted).square()
     }
 }
 
-/// `[c, h]` above `[c, h′]`, where `h′` is the next row of the batch, cyclically.
-fn real_and_fake_pairs(c: &Tensor, h: &Tensor) -> Tensor {
-    let (b, d) = (c.rows(), c.cols());
+/// `c` with `h` above `c` with `h′`, which is the next row of the batch, cyclically. `h` starts at
+/// `column`, and adds to `c` where the two overlap.
+fn real_and_fake_pairs(c: &Tensor, h: &Tensor, column: usize) -> Tensor {
+    let b = c.rows();
     let rows_of_h = |from, to, rows| {
-        (h, Piece { from: (from, 0), to: (to, d), size: Shape::new(rows, h.cols()) })
+        (h, Piece { from: (from, 0), to: (to, column), size: Shape::new(rows, h.cols()) })
     };
     let pieces = [
         c.at((0, 0)),
-        h.at((0, d)),
+        h.at((0, column)),
         c.at((b, 0)),
         rows_of_h(1, b, b - 1),
         rows_of_h(0, 2 * b - 1, 1),
     ];
-    Tensor::assemble(Shape::new(2 * b, d + h.cols()), &pieces)
+    Tensor::assemble(Shape::new(2 * b, column + h.cols()), &pieces)
 }
