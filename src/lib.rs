@@ -67,3 +67,4 @@ mod table;
 mod text;
 #[doc(hidden)]
 pub mod train;
+mod vectors;

@@ -1,6 +1,7 @@
 //! Each feature's centre, spread and range, in a way that a few wild values cannot spoil.
 
 use super::{Dataset, packed};
+use crate::cpu::with_widest_vectors;
 use serde::{Deserialize, Serialize};
 
 /// The rows that find each column's bulk.
@@ -88,14 +89,16 @@ impl Columns {
         let width = data.width();
         let (mut values, mut wild) = (vec![0.0; width], Vec::new());
         // The sums are of distances from the median, so features far from zero do not cancel.
-        let (mut counts, mut sums, mut squares) =
-            (vec![0.0; width], vec![0.0; width], vec![0.0; width]);
+        let (mut sums, mut squares) = (vec![0.0; width], vec![0.0; width]);
+        let (mut kept_rows, mut left_out) = (0usize, vec![0; width]);
         let (mut lowest, mut highest) = (medians.to_vec(), medians.to_vec());
         for &row in rows {
             data.features_into(row, &mut values);
             let is_wild =
                 |column: usize| (values[column] - medians[column]).abs() > reaches[column];
-            let wild_values = (0..width).filter(|&column| is_wild(column)).count();
+            let bounds = values.iter().zip(medians).zip(reaches);
+            let wild_values =
+                bounds.filter(|((x, median), reach)| (*x - *median).abs() > **reach).count();
             if wild_values > 0 {
                 let column = (0..width).find(|&column| is_wild(column)).expect("there is one");
                 wild.push(Outlier { row, column, value: values[column] });
@@ -104,18 +107,31 @@ impl Columns {
             if 2 * wild_values > width {
                 continue;
             }
-            for column in 0..width {
-                let counted = !is_wild(column);
-                let value = if counted { values[column] } else { medians[column] };
-                let distance = f64::from(value) - f64::from(medians[column]);
-                counts[column] += f64::from(counted);
-                sums[column] += distance;
-                squares[column] += distance * distance;
-                lowest[column] = lowest[column].min(value);
-                highest[column] = highest[column].max(value);
+            kept_rows += 1;
+            if wild_values > 0 {
+                for column in 0..width {
+                    if (values[column] - medians[column]).abs() > reaches[column] {
+                        (values[column], left_out[column]) =
+                            (medians[column], left_out[column] + 1);
+                    }
+                }
             }
+            let totals = sums.iter_mut().zip(&mut squares).zip(lowest.iter_mut().zip(&mut highest));
+            let columns = totals.zip(values.iter().zip(medians));
+            with_widest_vectors(
+                #[inline(always)]
+                move || {
+                    for (((sum, square), (lowest, highest)), (&value, &median)) in columns {
+                        let distance = f64::from(value) - f64::from(median);
+                        (*sum, *square) = (*sum + distance, *square + distance * distance);
+                        (*lowest, *highest) = (lowest.min(value), highest.max(value));
+                    }
+                },
+            );
         }
-        let average = |sums: &[f64], column: usize| sums[column] / f64::max(counts[column], 1.0);
+        let average = |sums: &[f64], column: usize| {
+            sums[column] / (kept_rows - left_out[column]).max(1) as f64
+        };
         let mean = |column| (f64::from(medians[column]) + average(&sums, column)) as f32;
         let deviation = |column| {
             (average(&squares, column) - average(&sums, column).powi(2)).max(0.0).sqrt() as f32

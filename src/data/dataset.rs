@@ -183,6 +183,14 @@ impl<'a> Dataset<'a> {
         self.decode_columns(&self.parts.features, row, out);
     }
 
+    /// Asks for a row's features ahead of their use. Batches visit rows in an order that the
+    /// processor cannot foresee.
+    pub fn expect_features(&self, row: usize) {
+        const MOST_BYTES: usize = 4096;
+        let bytes = self.parts.features.row(row);
+        crate::cpu::prefetch(bytes.as_ptr(), bytes.len().min(MOST_BYTES));
+    }
+
     /// Decodes a row that holds the features once, or once for each place of a map.
     fn decode_columns(&self, values: &Values, row: usize, out: &mut [f32]) {
         let Some(order) = &self.column_order else { return values.decode(row, out) };

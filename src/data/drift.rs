@@ -2,6 +2,7 @@
 
 use super::columns::{quantile, sample};
 use super::{Columns, Dataset, listed, packed};
+use crate::vectors::{add_multiple, dot};
 use serde::{Deserialize, Serialize};
 
 /// How many directions of joint variation are kept, and the rows and rounds that find them.
@@ -24,14 +25,6 @@ pub struct FeatureSummary {
     directions: Vec<f32>,
     /// The share of the variance that lies along them, in rows that did not choose them.
     share: f32,
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-fn add_multiple(sums: &mut [f32], values: &[f32], factor: f32) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
 impl FeatureSummary {

@@ -6,9 +6,9 @@
 use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor, pull_back};
 use crate::inference::{Reasoner, load};
-use crate::metrics::dot;
 use crate::model::{Network, Pass, inputs};
 use crate::plan::Session;
+use crate::vectors::dot;
 use anyhow::{Result, ensure};
 
 pub const MAPS_NEEDED: &str = "saliency needs `maps`, the features before pooling: make the file with `scripts/extract.py --maps`";

@@ -18,5 +18,5 @@ pub use evaluate::{evaluate, evaluate_corrected};
 pub use forward::{Forward, NotFinite, Prediction, batch_rows, load};
 pub use labels::RowLabels;
 pub use predictions::{Format, Predictions, predict, predict_corrected};
-pub use reasoning::{Means, Reasoner, Reasoning, add_multiple};
+pub use reasoning::{Means, Reasoner, Reasoning};
 pub use rows::{Rows, Selection};

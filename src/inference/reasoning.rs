@@ -7,6 +7,7 @@ use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor};
 use crate::model::{Decomposition, Model, Network, Pass};
 use crate::plan::{Device, Session};
+use crate::vectors::add_multiple;
 use anyhow::{Result, ensure};
 
 /// The plans: a row's concepts and decomposition; its concepts and context; and the decomposition
@@ -30,12 +31,6 @@ pub struct Reasoning<'a> {
     pub bias: &'a [f32],
     /// K.
     pub residual: &'a [f32],
-}
-
-pub fn add_multiple(sums: &mut [f32], values: &[f32], factor: f32) {
-    if factor != 0.0 {
-        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
-    }
 }
 
 impl Reasoning<'_> {

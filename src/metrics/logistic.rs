@@ -1,9 +1,10 @@
 //! Logistic regression from concept labels to the task. Its penalty is scikit-learn's default,
 //! half the squared weights against the summed log-loss.
 
+use super::mean;
 use super::minimise::minimise;
-use super::{dot, mean};
 use crate::data::Task;
+use crate::vectors::dot;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use std::collections::BTreeMap;

@@ -1,16 +1,12 @@
 //! L-BFGS, for small smooth convex problems.
 
-use super::dot;
+use crate::vectors::{add_multiple, dot};
 use std::collections::VecDeque;
 
 const MOST_STEPS: usize = 100;
 const REMEMBERED_STEPS: usize = 8;
 /// It stops at a step that lowers the loss by less than this share.
 const TOLERANCE: f64 = 1e-7;
-
-fn add_multiple(sums: &mut [f64], values: &[f64], factor: f64) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
-}
 
 fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a - b).collect()

@@ -26,17 +26,10 @@ pub use ranking::Ranking;
 pub use scores::{ClassScore, ConceptScore, ConceptScores, Scores, TaskScores, decimal, percent};
 pub use task::{TaskTally, argmax};
 
-use std::iter::Sum;
-use std::ops::Mul;
-
 /// Where one class has more than this share of the rows, accuracy hides how the others fare.
 pub const LOPSIDED: f64 = 2.0 / 3.0;
 /// The share of a row's summed sizes that its explanation must cover.
 const COVERED: f32 = 0.95;
-
-pub fn dot<T: Copy + Mul<Output = T> + Sum>(a: &[T], b: &[T]) -> T {
-    a.iter().zip(b).map(|(&a, &b)| a * b).sum()
-}
 
 /// `None` for no values.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {

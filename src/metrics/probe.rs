@@ -1,6 +1,7 @@
 //! A least-squares map from a model's units to concept labels, for models that name no concept.
 
-use super::{dot, solve_ridge};
+use super::solve_ridge;
+use crate::vectors::{add_multiple, dot};
 use faer::Mat;
 
 /// Relative to each unit's sum of squares. It keeps dead and duplicate units harmless.
@@ -20,10 +21,6 @@ pub struct Probe {
 
 fn with_constant(units: &[f32]) -> Vec<f64> {
     units.iter().map(|&x| x.into()).chain([1.0]).collect()
-}
-
-fn add_multiple(sums: &mut [f64], x: &[f64], factor: f64) {
-    sums.iter_mut().zip(x).for_each(|(sum, x)| *sum += factor * x);
 }
 
 impl ProbeFit {

@@ -2,6 +2,7 @@
 
 use super::layers::Role;
 use super::{Network, Weights};
+use crate::cpu::with_widest_vectors;
 
 /// Turns raw features into normalised ones: `(x − centre)·factor`, column by column.
 #[derive(Clone, Debug)]
@@ -12,9 +13,11 @@ pub struct FeatureScale {
 
 impl FeatureScale {
     pub fn apply(&self, features: &mut [f32]) {
-        for ((x, centre), factor) in features.iter_mut().zip(&self.centres).zip(&self.factors) {
-            *x = (*x - centre) * factor;
-        }
+        let columns = features.iter_mut().zip(&self.centres).zip(&self.factors);
+        with_widest_vectors(
+            #[inline(always)]
+            move || columns.for_each(|((x, centre), factor)| *x = (*x - centre) * factor),
+        );
     }
 
     pub fn inverse(&self) -> Self {

@@ -4,7 +4,9 @@ use super::{Compiled, Device, Dtype, Executor, Gather, MAX_ELEMENTS, Place, Read
 use crate::graph::Shape;
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
+use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::ops::Range;
 
 pub struct Session {
     compiled: Compiled,
@@ -54,12 +56,32 @@ impl Session {
 
     /// Where to put an input for the next runs of `plan`; `None` if that plan does not read it.
     pub fn input(&mut self, plan: usize, name: &str) -> Option<&mut [f32]> {
+        let place = self.take_from_host(plan, name)?;
+        Some(&mut self.feeds[plan][place])
+    }
+
+    /// [`Session::input`] for several at once, leaving out those that the plan does not read.
+    pub fn inputs<'n>(&mut self, plan: usize, names: &[&'n str]) -> Vec<(&'n str, &mut [f32])> {
+        let with_place = |&name: &&'n str| Some((name, self.take_from_host(plan, name)?));
+        let mut places: Vec<_> = names.iter().filter_map(with_place).collect();
+        places.sort_by_key(|(_, place)| Reverse(place.start));
+        let mut feed = &mut self.feeds[plan][..];
+        let cut_off = |(name, place): (&'n str, Range<usize>)| {
+            let rest = feed.split_off_mut(place.start..).expect("inputs are in the feed");
+            (name, &mut rest[..place.len()])
+        };
+        places.into_iter().map(cut_off).collect()
+    }
+
+    /// Ends any gathering of an input, and gives its place in the feed.
+    fn take_from_host(&mut self, plan: usize, name: &str) -> Option<Range<usize>> {
         let view = self.compiled.inputs[plan].get(name)?;
         self.gathers[plan].retain(|gather| gather.input.buffer != view.buffer);
         let Place::Feed(offset) = self.compiled.program.buffers[view.buffer.0].place else {
             unreachable!("inputs are in the feed")
         };
-        Some(&mut self.feeds[plan][offset / Dtype::F32.bytes()..][..view.shape.elements()])
+        let start = offset / Dtype::F32.bytes();
+        Some(start..start + view.shape.elements())
     }
 
     /// Keeps what `fill` gives for each of `rows` on the device, if it has memory of its own and

@@ -94,13 +94,17 @@ impl<'a> Feeder<'a> {
     ) {
         let settings = &self.spec.settings;
         let mut random = random::stream(settings.seed, "noise", step);
-        let gathered: Vec<_> =
-            FIXED.into_iter().filter(|name| session.gather(plan, name, rows)).collect();
+        let mut names: Vec<_> =
+            FIXED.into_iter().filter(|name| !session.gather(plan, name, rows)).collect();
+        let writes_features = names.contains(&inputs::FEATURES);
+        names.extend([inputs::SWAPPED, inputs::PROBE_SIGNS]);
+        let mut written = session.inputs(plan, &names);
         for (index, &row) in rows.iter().enumerate() {
+            if let Some(&next) = rows.get(index + 1).filter(|_| writes_features) {
+                self.file.expect_features(next);
+            }
             let mut write = |name: &'static str, fill: &mut dyn FnMut(&mut [f32])| {
-                if !gathered.contains(&name)
-                    && let Some(input) = session.input(plan, name)
-                {
+                if let Some((_, input)) = written.iter_mut().find(|input| input.0 == name) {
                     let width = input.len() / rows.len();
                     fill(&mut input[index * width..][..width]);
                 }
@@ -131,7 +135,7 @@ impl<'a> Feeder<'a> {
 
 /// Writes `value` of each concept and its label, and 0 where the label is unknown.
 fn where_known(labels: &[f32], out: &mut [f32], mut value: impl FnMut(usize, f32) -> f32) {
-    for (concept, &label) in labels.iter().enumerate() {
-        out[concept] = if label.is_nan() { 0.0 } else { value(concept, label) };
+    for (concept, (out, &label)) in out.iter_mut().zip(labels).enumerate() {
+        *out = if label.is_nan() { 0.0 } else { value(concept, label) };
     }
 }
