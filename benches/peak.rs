@@ -53,20 +53,22 @@ fn bf16_multiply_adds() -> usize {
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 unsafe fn square_multiply_adds() -> usize {
-    use cpu::amx::{SIDE, Squares, add_product, load};
+    use cpu::amx::Amx;
+    use cpu::squares::{SIDE, Squares};
     // Each word is a pair of bf16.
     let square = [f32::from_bits(0x3ebd_3ebd); SIDE * SIDE];
     // SAFETY: the caller promises AMX, and each load reads `square`.
     unsafe {
-        let _squares = Squares::claim();
-        load::<4>(square.as_ptr(), SIDE);
-        load::<5>(square.as_ptr(), SIDE);
+        Amx::claim();
+        Amx::load::<4>(square.as_ptr(), SIDE);
+        Amx::load::<5>(square.as_ptr(), SIDE);
         for _ in 0..ROUNDS / 4 {
-            add_product::<0, 4, 5>();
-            add_product::<1, 4, 5>();
-            add_product::<2, 4, 5>();
-            add_product::<3, 4, 5>();
+            Amx::add_product::<0, 4, 5>();
+            Amx::add_product::<1, 4, 5>();
+            Amx::add_product::<2, 4, 5>();
+            Amx::add_product::<3, 4, 5>();
         }
+        Amx::release();
     }
     2 * ROUNDS * SIDE * SIDE * 2 * SIDE
 }

@@ -1,13 +1,11 @@
-//! Intel's AMX: eight registers that each hold a square of 16 × 16 words, and an instruction that
-//! multiplies two squares of bf16. Stable Rust has no names for any of it, hence the assembly.
+//! Intel's matrix unit, AMX. Stable Rust has no names for its instructions, hence the assembly.
 
+#![allow(unsafe_op_in_unsafe_fn, reason = "every call rests on the promise that the trait states")]
+
+use super::squares::{Rows, SIDE, Squares};
 use std::arch::asm;
-use std::arch::x86_64::__cpuid_count;
-use std::marker::PhantomData;
+use std::arch::x86_64::{__cpuid_count, _mm512_mask_storeu_ps, _mm512_maskz_loadu_ps};
 use std::sync::LazyLock;
-
-/// The rows of a square, and the words in each.
-pub const SIDE: usize = 16;
 
 /// Linux keeps the registers from a process until it asks for them, and may refuse.
 pub fn is_available() -> bool {
@@ -23,16 +21,10 @@ pub fn is_available() -> bool {
     *GRANTED
 }
 
-/// This thread's registers, set up as whole squares. They are given back on drop, since another
-/// library in the process, such as PyTorch, sets them up in its own way.
-///
-/// `R`, `A` and `B` number the registers. A `stride` is the words from one row to the next.
-pub struct Squares(PhantomData<*const ()>);
+pub struct Amx;
 
-impl Squares {
-    /// # Safety
-    /// AMX must be available, and the thread must hold no other `Squares`.
-    pub unsafe fn claim() -> Self {
+impl Squares for Amx {
+    unsafe fn claim() {
         static LAYOUT: [u8; 64] = {
             let mut bytes = [0; 64];
             bytes[0] = 1;
@@ -44,66 +36,52 @@ impl Squares {
             }
             bytes
         };
-        // SAFETY: the caller promises the instruction, which reads these 64 bytes.
-        unsafe { asm!("ldtilecfg [{}]", in(reg) &LAYOUT, options(nostack, readonly)) };
-        Self(PhantomData)
+        asm!("ldtilecfg [{}]", in(reg) &LAYOUT, options(nostack, readonly));
     }
-}
 
-impl Drop for Squares {
-    fn drop(&mut self) {
-        // SAFETY: `claim` has run, so the processor has the instruction.
-        unsafe { asm!("tilerelease", options(nostack, nomem)) };
+    unsafe fn release() {
+        asm!("tilerelease", options(nostack, nomem));
     }
-}
 
-/// # Safety
-/// The thread must hold [`Squares`]. So it must for the functions below, whose squares of memory
-/// must also be in bounds.
-#[inline(always)]
-pub unsafe fn clear<const R: u8>() {
-    // SAFETY: the caller promises the registers.
-    unsafe { asm!("tilezero tmm{}", const R, options(nostack, nomem, preserves_flags)) };
-}
+    #[inline(always)]
+    unsafe fn clear<const R: u8>() {
+        asm!("tilezero tmm{}", const R, options(nostack, nomem, preserves_flags));
+    }
 
-macro_rules! transfer {
-    ($(#[$doc:meta])* $name:ident, $pointer:ty, $instruction:literal $(, $option:ident)?) => {
-        $(#[$doc])*
-        ///
-        /// # Safety
-        /// See [`clear`].
-        #[inline(always)]
-        pub unsafe fn $name<const R: u8>(start: $pointer, stride: usize) {
-            // SAFETY: the caller promises the registers and the bounds.
-            unsafe {
-                asm!($instruction, register = const R, start = in(reg) start, stride = in(reg) stride,
-                    options(nostack, preserves_flags $(, $option)?))
-            };
-        }
-    };
-}
-transfer! {
-    /// Reads a square.
-    load, *const f32, "tileloadd tmm{register}, [{start} + {stride} * 4]", readonly
-}
-transfer! {
-    /// Reads a square that will not be needed again soon, so that it displaces little in the cache.
-    load_once, *const f32, "tileloaddt1 tmm{register}, [{start} + {stride} * 4]", readonly
-}
-transfer! {
-    /// Writes a square.
-    store, *mut f32, "tilestored [{start} + {stride} * 4], tmm{register}"
-}
+    #[inline(always)]
+    unsafe fn load<const R: u8>(start: *const f32, stride: usize) {
+        asm!("tileloadd tmm{}, [{} + {} * 4]", const R, in(reg) start, in(reg) stride,
+            options(nostack, preserves_flags, readonly));
+    }
 
-/// Adds the product of `A`'s rows and `B`'s columns, whose words are pairs of bf16, to the f32 in `R`.
-///
-/// # Safety
-/// See [`clear`].
-#[inline(always)]
-pub unsafe fn add_product<const R: u8, const A: u8, const B: u8>() {
-    // SAFETY: the caller promises the registers.
-    unsafe {
+    #[inline(always)]
+    unsafe fn load_once<const R: u8>(start: *const f32, stride: usize) {
+        asm!("tileloaddt1 tmm{}, [{} + {} * 4]", const R, in(reg) start, in(reg) stride,
+            options(nostack, preserves_flags, readonly));
+    }
+
+    #[inline(always)]
+    unsafe fn store<const R: u8>(start: *mut f32, stride: usize) {
+        asm!("tilestored [{} + {} * 4], tmm{}", in(reg) start, in(reg) stride, const R,
+            options(nostack, preserves_flags));
+    }
+
+    #[inline(always)]
+    unsafe fn add_product<const R: u8, const A: u8, const B: u8>() {
         asm!("tdpbf16ps tmm{}, tmm{}, tmm{}", const R, const A, const B,
-            options(nostack, nomem, preserves_flags))
-    };
+            options(nostack, nomem, preserves_flags));
+    }
+
+    /// Every processor with AMX has AVX-512, whose masks are quicker than a call of `memcpy`.
+    #[target_feature(enable = "avx512f")]
+    unsafe fn copy_rows(from: Rows, to: Rows, height: usize, width: usize) {
+        let masks = (1u64 << width) - 1;
+        for row in 0..height {
+            for col in (0..width).step_by(SIDE) {
+                let mask = (masks >> col) as u16;
+                let values = _mm512_maskz_loadu_ps(mask, from.0.add(row * from.1 + col));
+                _mm512_mask_storeu_ps(to.0.add(row * to.1 + col), mask, values);
+            }
+        }
+    }
 }

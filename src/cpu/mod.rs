@@ -21,6 +21,9 @@ mod prefetch;
 mod rows;
 mod simd;
 mod spread;
+pub mod squares;
+#[cfg(test)]
+mod stand_in_squares;
 #[cfg(test)]
 mod tests;
 mod throttle;

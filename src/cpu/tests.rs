@@ -1,9 +1,13 @@
 //! The edges of this back end's own blocks, with every instruction set of this processor.
 //! `doctor` covers the kernels at large.
 
+use super::executor::CpuExecutor;
+use super::gemm::{Portable, Routines};
+use super::squares::SIDE;
+use super::stand_in_squares::StandInSquares;
 use super::{Cpu, InstructionSet, functions, halves};
 use crate::graph::{Change, Function, Op, Product, Rule, Shape, Step, Tensor, ancestors};
-use crate::plan::{Buffer, Device, Dtype, Options, Place, Program, Session, compile};
+use crate::plan::{Buffer, Device, Dtype, Executor, Options, Place, Program, Session, compile};
 use crate::reference::{self, Values};
 use half::bf16;
 use rand::{Rng, SeedableRng};
@@ -27,8 +31,38 @@ fn random_values(step: &Step) -> Values {
     values
 }
 
+/// A number of threads that multiply with given routines.
+struct Cores(usize, &'static Routines);
+
+impl Device for Cores {
+    fn id(&self) -> String {
+        "cpu".into()
+    }
+
+    fn description(&self) -> String {
+        format!("{} threads", self.0)
+    }
+
+    fn operand_types(&self) -> Vec<Dtype> {
+        vec![Dtype::F32, Dtype::Bf16]
+    }
+
+    fn free_memory(&self) -> anyhow::Result<u64> {
+        Ok(super::memory::free_bytes())
+    }
+
+    fn load(&self, program: &Program) -> anyhow::Result<Box<dyn Executor>> {
+        Ok(Box::new(CpuExecutor::new(program, self.0, self.1)?))
+    }
+}
+
 /// A step's outputs and then its changed states.
-fn results(step: &Step, values: &Values, device: &Cpu, operands: Dtype) -> Vec<(String, Vec<f32>)> {
+fn results(
+    step: &Step,
+    values: &Values,
+    device: &Cores,
+    operands: Dtype,
+) -> Vec<(String, Vec<f32>)> {
     let compiled = compile(std::slice::from_ref(step), Options::new(operands));
     let mut session = Session::new(device, compiled).unwrap();
     session.poison_temporaries().unwrap();
@@ -50,11 +84,22 @@ fn results(step: &Step, values: &Values, device: &Cpu, operands: Dtype) -> Vec<(
     results
 }
 
+fn named_set() -> Option<InstructionSet> {
+    std::env::var_os(super::instructions::VARIABLE).map(|_| InstructionSet::requested().unwrap())
+}
+
 /// All that the processor has, unless the environment names one.
 fn sets_to_test() -> impl Iterator<Item = InstructionSet> {
-    let named = std::env::var_os(super::instructions::VARIABLE)
-        .map(|_| InstructionSet::requested().unwrap());
-    InstructionSet::available().filter(move |&set| named.is_none_or(|named| named == set))
+    InstructionSet::available().filter(|&set| named_set().is_none_or(|named| named == set))
+}
+
+fn routines_to_test() -> impl Iterator<Item = (&'static str, Dtype, &'static Routines)> {
+    let both = |set: InstructionSet| {
+        [Dtype::F32, Dtype::Bf16].map(|dtype| (set.name(), dtype, Routines::new(set, dtype)))
+    };
+    let stand_in = &const { Routines::of_squares::<StandInSquares, Portable<SIDE>>() };
+    let stand_in = named_set().is_none().then_some(("AMX's stand-in", Dtype::Bf16, stand_in));
+    sets_to_test().flat_map(both).chain(stand_in)
 }
 
 /// Checks a step against the reference, and one thread against five, with every instruction set.
@@ -64,20 +109,20 @@ fn check(step: &Step) {
     let mut expected = values.clone();
     let outputs = reference::run(step, &mut expected);
     expected.extend(outputs);
-    let precisions = [(Dtype::F32, 1e-5), (Dtype::Bf16, 5e-3)];
-    for (by, (operands, tolerance)) in sets_to_test().flat_map(|set| precisions.map(|p| (set, p))) {
-        let on = |threads| results(step, &values, &Cpu { threads, set: by }, operands);
+    for (by, operands, routines) in routines_to_test() {
+        let tolerance = if operands == Dtype::F32 { 1e-5 } else { 5e-3 };
+        let on = |threads| results(step, &values, &Cores(threads, routines), operands);
         let alone = on(1);
         for (name, actual) in &alone {
             let largest = expected[name].iter().fold(1.0, |most, value| value.abs().max(most));
             for (at, (&actual, expected)) in actual.iter().zip(&expected[name]).enumerate() {
                 assert!(
                     (f64::from(actual) - expected).abs() <= tolerance * largest,
-                    "{name}[{at}] is {actual}, not {expected}, in {operands:?} by {by:?}"
+                    "{name}[{at}] is {actual}, not {expected}, in {operands:?} by {by}"
                 );
             }
         }
-        assert!(alone == on(5), "threads change the result in {operands:?} by {by:?}");
+        assert!(alone == on(5), "threads change the result in {operands:?} by {by}");
     }
 }
 

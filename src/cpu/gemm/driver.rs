@@ -59,7 +59,7 @@ pub fn multiply(tile: &Tile, tiling: &Tiling, workspace: Workspace, sink: &mut S
                 let gap = (panels * words / ahead.len().max(1) / 2 * 2).clamp(2, LONGEST_GAP);
                 for rows in runs(0..band.len(), height) {
                     let mut strip = Strip {
-                        left: left.from(band.start - group.start + rows.start),
+                        left: left.starting_at(band.start - group.start + rows.start),
                         height: rows.len(),
                         words,
                         right,

@@ -12,12 +12,13 @@ mod packer;
 mod packing;
 mod routines;
 mod sink;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod square_kernel;
 mod stored;
 mod strip;
 mod tiling;
 
+#[cfg(test)]
+pub use microkernel::portable::Portable;
 pub use routines::Routines;
 pub use tiling::Tiling;
 

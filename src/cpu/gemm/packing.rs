@@ -28,7 +28,7 @@ impl Packed {
     }
 
     /// The rows or panels from `index` on.
-    pub fn from(self, index: usize) -> Self {
+    pub fn starting_at(self, index: usize) -> Self {
         Self { start: self.at(index), ..self }
     }
 }

@@ -4,14 +4,13 @@
 use super::kernel::{self, Kernels, STRIP, multiply};
 use super::microkernel::{self, Microkernel};
 use super::packing::Packing;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 use super::square_kernel;
 use super::strip::Strip;
-#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-use crate::cpu::amx::Squares;
 use crate::cpu::instructions::InstructionSet;
 use crate::cpu::simd::LANES;
+use crate::cpu::squares::Squares;
 use crate::plan::Dtype;
+use std::marker::PhantomData;
 use std::ops::Range;
 
 /// One exists only for instructions that the processor has.
@@ -21,9 +20,14 @@ pub struct Routines {
     pub(super) width: usize,
     /// The vectors across a panel.
     pub(super) vectors: usize,
-    /// None for AMX, whose kernel works on squares.
-    vector_kernels: Option<Kernels>,
+    kernel: Kernel,
     pub(super) pack: unsafe fn(&Packing, Range<usize>, *mut f32),
+}
+
+#[allow(clippy::large_enum_variant, reason = "only a few constants have this type")]
+enum Kernel {
+    Vectors(Kernels),
+    Squares { claim: unsafe fn(), multiply: unsafe fn(&mut Strip), release: unsafe fn() },
 }
 
 impl Routines {
@@ -31,13 +35,11 @@ impl Routines {
         assert!(set.is_available(), "this processor lacks {}", set.name());
         match set {
             #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-            InstructionSet::Amx if operands != Dtype::F32 => &Self {
-                dtype: Dtype::Bf16,
-                width: LANES,
-                vectors: square_kernel::SPAN / LANES,
-                vector_kernels: None,
-                pack: Packing::pack_with::<microkernel::avx512::Avx512<true, 2>, true>,
-            },
+            InstructionSet::Amx if operands != Dtype::F32 => {
+                &const {
+                    Self::of_squares::<crate::cpu::amx::Amx, microkernel::avx512::Avx512<true, 2>>()
+                }
+            }
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512Bf16 if operands != Dtype::F32 => {
                 &const { Self::of::<microkernel::avx512::Avx512<true>, true>() }
@@ -77,14 +79,28 @@ impl Routines {
             dtype: if BF16 { Dtype::Bf16 } else { Dtype::F32 },
             width: M::WIDTH,
             vectors: M::VECTORS,
-            vector_kernels: Some(kernels!(1 2 3 4 5 6)),
+            kernel: Kernel::Vectors(kernels!(1 2 3 4 5 6)),
             pack: Packing::pack_with::<M, BF16>,
+        }
+    }
+
+    /// `M` does the packing.
+    #[allow(dead_code, reason = "only Linux on x86-64 has a matrix unit")]
+    pub(in crate::cpu) const fn of_squares<S: Squares, M: Microkernel>() -> Self {
+        assert!(M::WIDTH == LANES && M::PANEL == square_kernel::SPAN);
+        let multiply = square_kernel::multiply_strip::<S>;
+        Self {
+            dtype: Dtype::Bf16,
+            width: M::WIDTH,
+            vectors: M::VECTORS,
+            kernel: Kernel::Squares { claim: S::claim, multiply, release: S::release },
+            pack: Packing::pack_with::<M, true>,
         }
     }
 
     /// Whether the kernel reads whole squares of `LANES` lines and words, even at an operand's edge.
     pub(super) fn reads_squares(&self) -> bool {
-        self.vector_kernels.is_none()
+        matches!(self.kernel, Kernel::Squares { .. })
     }
 
     /// The most rows in a strip.
@@ -108,12 +124,11 @@ impl Routines {
 
     /// A thread may have only one at a time.
     pub(super) fn multiplier(&self) -> Multiplier<'_> {
-        Multiplier {
-            routines: self,
-            // SAFETY: these routines exist only where AMX is available.
-            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-            _squares: self.reads_squares().then(|| unsafe { Squares::claim() }),
+        if let Kernel::Squares { claim, .. } = self.kernel {
+            // SAFETY: these routines exist only where the processor has the unit.
+            unsafe { claim() }
         }
+        Multiplier { routines: self, _same_thread: PhantomData }
     }
 
     /// The columns in a panel.
@@ -130,8 +145,7 @@ impl Routines {
 /// A thread that is ready to run the kernel.
 pub(super) struct Multiplier<'a> {
     routines: &'a Routines,
-    #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-    _squares: Option<Squares>,
+    _same_thread: PhantomData<*const ()>,
 }
 
 impl Multiplier<'_> {
@@ -140,15 +154,22 @@ impl Multiplier<'_> {
     #[inline]
     pub unsafe fn multiply(&self, strip: &mut Strip) {
         let routines = self.routines;
-        if let Some(kernels) = &routines.vector_kernels {
+        match &routines.kernel {
             // SAFETY: the caller promises the memory, and the routines suit the processor.
-            unsafe { kernel::multiply_strip(kernels, routines.width, routines.panel(), strip) }
-        } else {
-            // SAFETY: the caller promises the memory, and `self` holds the squares.
-            #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
-            unsafe {
-                square_kernel::multiply_strip(strip)
-            }
+            Kernel::Vectors(kernels) => unsafe {
+                kernel::multiply_strip(kernels, routines.width, routines.panel(), strip)
+            },
+            // SAFETY: likewise, and the unit was claimed for `self`.
+            Kernel::Squares { multiply, .. } => unsafe { multiply(strip) },
+        }
+    }
+}
+
+impl Drop for Multiplier<'_> {
+    fn drop(&mut self) {
+        if let Kernel::Squares { release, .. } = self.routines.kernel {
+            // SAFETY: the unit was claimed for `self`.
+            unsafe { release() }
         }
     }
 }

@@ -1,31 +1,30 @@
-//! The innermost loop with AMX. Four registers hold 2 × 2 squares of sums, two hold squares of the
-//! strip's rows, and two of a panel's columns.
+//! The innermost loop with a matrix unit. Four registers hold 2 × 2 squares of sums, two hold
+//! squares of the strip's rows, and two of a panel's columns.
 //!
 //! It reads only whole squares, so packing pads both operands with zeros.
 
 use super::lookahead::RUN;
 use super::strip::Strip;
-use crate::cpu::amx::{SIDE, add_product, clear, load, load_once, store};
 use crate::cpu::prefetch::prefetch;
-use std::arch::x86_64::{_mm512_mask_storeu_ps, _mm512_maskz_loadu_ps};
+use crate::cpu::squares::{SIDE, Squares};
 use std::mem::MaybeUninit;
 
 /// The rows of a strip, and the columns of a panel.
 pub const SPAN: usize = 2 * SIDE;
 
 /// # Safety
-/// The thread must hold `Squares`, and the memory must be as [`Strip`] says.
-pub unsafe fn multiply_strip(strip: &mut Strip) {
+/// The thread must have claimed `S`, and the memory must be as [`Strip`] says.
+pub unsafe fn multiply_strip<S: Squares>(strip: &mut Strip) {
     let mut col = strip.cols.start;
     while col < strip.cols.end {
         let width = (strip.cols.end - col).min(SPAN - col % SPAN);
         // SAFETY: the caller makes the same promises, and these columns are among the strip's.
         unsafe {
             match (strip.height > SIDE, width > SIDE) {
-                (true, true) => multiply::<true, true>(strip, col, width),
-                (true, false) => multiply::<true, false>(strip, col, width),
-                (false, true) => multiply::<false, true>(strip, col, width),
-                (false, false) => multiply::<false, false>(strip, col, width),
+                (true, true) => multiply::<S, true, true>(strip, col, width),
+                (true, false) => multiply::<S, true, false>(strip, col, width),
+                (false, true) => multiply::<S, false, true>(strip, col, width),
+                (false, false) => multiply::<S, false, false>(strip, col, width),
             }
         }
         col += width;
@@ -35,7 +34,7 @@ pub unsafe fn multiply_strip(strip: &mut Strip) {
 /// Multiplies the strip by `width` columns of one panel. `TALL` and `WIDE` say whether they take a
 /// second square.
 #[inline(always)]
-unsafe fn multiply<const TALL: bool, const WIDE: bool>(
+unsafe fn multiply<S: Squares, const TALL: bool, const WIDE: bool>(
     strip: &mut Strip,
     col: usize,
     width: usize,
@@ -46,27 +45,27 @@ unsafe fn multiply<const TALL: bool, const WIDE: bool>(
     let mut edge = MaybeUninit::<[f32; SPAN * SPAN]>::uninit();
     let whole = height.is_multiple_of(SIDE) && width.is_multiple_of(SIDE);
     // SAFETY: every access is in bounds by the promise of `multiply_strip`. Whatever `edge` holds
-    // beyond the strip's sums meets no other sum, and only the assembly reads it.
+    // beyond the strip's sums meets no other sum, and only the unit reads it.
     unsafe {
         let (place, edge) = (strip.sums.add(col), edge.as_mut_ptr().cast::<f32>());
         let (sums, stride) = if whole { (place, strip.stride) } else { (edge, SPAN) };
         macro_rules! each_square {
             ($action:ident $(, $at:ident)?) => {
-                $action::<0>($($at, stride)?);
+                S::$action::<0>($($at, stride)?);
                 if WIDE {
-                    $action::<1>($($at.add(SIDE), stride)?);
+                    S::$action::<1>($($at.add(SIDE), stride)?);
                 }
                 if TALL {
-                    $action::<2>($($at.add(SIDE * stride), stride)?);
+                    S::$action::<2>($($at.add(SIDE * stride), stride)?);
                 }
                 if TALL && WIDE {
-                    $action::<3>($($at.add(SIDE * stride + SIDE), stride)?);
+                    S::$action::<3>($($at.add(SIDE * stride + SIDE), stride)?);
                 }
             };
         }
         if accumulates {
             if !whole {
-                copy_rows((place, strip.stride), (edge, SPAN), height, width);
+                S::copy_rows((place, strip.stride), (edge, SPAN), height, width);
             }
             each_square!(load, sums);
         } else {
@@ -76,19 +75,19 @@ unsafe fn multiply<const TALL: bool, const WIDE: bool>(
         let panel = right.at(col / SPAN).add(col % SPAN);
         for word in (0..words).step_by(SIDE) {
             let columns = panel.add(word * SPAN);
-            load::<4>(left.at(0).add(word), left.stride);
-            load_once::<6>(columns, SPAN);
-            add_product::<0, 4, 6>();
+            S::load::<4>(left.at(0).add(word), left.stride);
+            S::load_once::<6>(columns, SPAN);
+            S::add_product::<0, 4, 6>();
             if WIDE {
-                load_once::<7>(columns.add(SIDE), SPAN);
-                add_product::<1, 4, 7>();
+                S::load_once::<7>(columns.add(SIDE), SPAN);
+                S::add_product::<1, 4, 7>();
             }
             if TALL {
-                load::<5>(left.at(SIDE).add(word), left.stride);
-                add_product::<2, 5, 6>();
+                S::load::<5>(left.at(SIDE).add(word), left.stride);
+                S::add_product::<2, 5, 6>();
             }
             if TALL && WIDE {
-                add_product::<3, 5, 7>();
+                S::add_product::<3, 5, 7>();
             }
             for _ in 0..runs_per_step {
                 if let Some(&run) = ahead.split_off_first() {
@@ -100,23 +99,7 @@ unsafe fn multiply<const TALL: bool, const WIDE: bool>(
 
         each_square!(store, sums);
         if !whole {
-            copy_rows((edge, SPAN), (place, strip.stride), height, width);
-        }
-    }
-}
-
-/// Each side is a start and a stride.
-#[target_feature(enable = "avx512f")]
-unsafe fn copy_rows(from: (*mut f32, usize), to: (*mut f32, usize), height: usize, width: usize) {
-    let masks = (1u64 << width) - 1;
-    for row in 0..height {
-        for col in (0..width).step_by(SIDE) {
-            let mask = (masks >> col) as u16;
-            // SAFETY: the mask keeps both accesses to the rectangle, which the caller promises.
-            unsafe {
-                let values = _mm512_maskz_loadu_ps(mask, from.0.add(row * from.1 + col));
-                _mm512_mask_storeu_ps(to.0.add(row * to.1 + col), mask, values);
-            }
+            S::copy_rows((edge, SPAN), (place, strip.stride), height, width);
         }
     }
 }
