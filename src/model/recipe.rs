@@ -45,7 +45,7 @@ pub(super) fn recipe(
     let steps = match (prunes, problem.is_wide()) {
         _ if !(many_classes && batch_size == 128) => 1500,
         (false, false) => 450,
-        (false, true) => 680,
+        (false, true) => 570,
         (true, false) => 1200,
         (true, true) => 900,
     };
@@ -59,11 +59,18 @@ pub(super) fn recipe(
     // Few winners make each unsupervised concept more distinct. They can be few only where the
     // named concepts do much of the work, and only one class is to be told from the rest.
     let winners = (3 * unsupervised).div_ceil(4).min(MOST_WINNERS);
-    let winners = if named == 0 || multilabel { winners.max(unsupervised / 2) } else { winners };
-    // The concept loss is a sum over the concepts. Under --erase the named concepts must also carry
-    // whatever goes along with them, which a lighter weight leaves room for.
-    let lambda =
-        (4.0 / named as f64).clamp(0.07, 1.0) * if flags.erase == Some(true) { 0.4 } else { 1.0 };
+    let few_named = 8 * named < unsupervised;
+    let winners = if few_named || multilabel { winners.max(unsupervised / 2) } else { winners };
+    // The concept loss is a sum over the concepts. The task loss of many classes pulls harder on
+    // them, so there they get more weight and less decay, unless pruning needs them to give way.
+    let (lambda, decay) = match (many_classes && !prunes, multilabel) {
+        (true, _) => (1.3 / (named as f64).sqrt(), 5.5),
+        (false, false) => (4.0 / named as f64, 7.0),
+        (false, true) => (4.0 / named as f64, 2.5),
+    };
+    // Under --erase the named concepts must also carry whatever goes along with them, which a
+    // lighter weight leaves room for.
+    let lambda = lambda.clamp(0.07, 1.0) * if flags.erase == Some(true) { 0.4 } else { 1.0 };
     Settings {
         named,
         unsupervised,
@@ -102,7 +109,7 @@ pub(super) fn recipe(
         base_rates: true,
         calibrate: true,
         lr,
-        weight_decay: decay_for(if multilabel { 2.5 } else { 7.0 }, problem),
+        weight_decay: decay_for(decay, problem),
         schedule: Schedule::Cosine,
         batch_size,
         epochs: epochs_for(steps, flags.batch_size.unwrap_or(batch_size), problem),

@@ -67,6 +67,7 @@ fn m_senn_recipe(shared: Settings, problem: &Problem) -> Settings {
         theta_hidden: Widths(vec![8]),
         blank_theta: false,
         logit_gain: 1.0,
+        label_smoothing: 0.4,
         lr: 0.005,
         batch_size: 64,
         weight_decay: decay_for(3.5, problem),
