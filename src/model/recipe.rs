@@ -62,11 +62,10 @@ pub(super) fn recipe(
     let few_named = 8 * named < unsupervised;
     let winners = if few_named || multilabel { winners.max(unsupervised / 2) } else { winners };
     // The concept loss is a sum over the concepts. The task loss of many classes pulls harder on
-    // them, so there they get more weight and less decay, unless pruning needs them to give way.
-    let (lambda, decay) = match (many_classes && !prunes, multilabel) {
-        (true, _) => (1.3 / (named as f64).sqrt(), 5.5),
-        (false, false) => (4.0 / named as f64, 7.0),
-        (false, true) => (4.0 / named as f64, 2.5),
+    // them, so there they get more weight and less decay. With wide features that costs accuracy.
+    let (lambda, decay) = match many_classes && !prunes && !problem.is_wide() {
+        true => (1.3 / (named as f64).sqrt(), 5.5),
+        false => (4.0 / named as f64, if multilabel { 2.5 } else { 7.0 }),
     };
     // Under --erase the named concepts must also carry whatever goes along with them, which a
     // lighter weight leaves room for.
