@@ -62,10 +62,10 @@ pub(super) fn recipe(
     let few_named = 8 * named < unsupervised;
     let winners = if few_named || multilabel { winners.max(unsupervised / 2) } else { winners };
     // The concept loss is a sum over the concepts. The task loss of many classes pulls harder on
-    // them, so there they get more weight and less decay. With wide features that costs accuracy.
-    let (lambda, decay) = match many_classes && !prunes && !problem.is_wide() {
-        true => (1.3 / (named as f64).sqrt(), 5.5),
-        false => (4.0 / named as f64, if multilabel { 2.5 } else { 7.0 }),
+    // them, so there they get more weight, but not with wide features, where that costs accuracy.
+    let lambda = match many_classes && !prunes && !problem.is_wide() {
+        true => 1.3 / (named as f64).sqrt(),
+        false => 4.0 / named as f64,
     };
     // Under --erase the named concepts must also carry whatever goes along with them, which a
     // lighter weight leaves room for.
@@ -108,7 +108,7 @@ pub(super) fn recipe(
         base_rates: true,
         calibrate: true,
         lr,
-        weight_decay: decay_for(decay, problem),
+        weight_decay: decay_for(if multilabel { 2.5 } else { 7.0 }, problem),
         schedule: Schedule::Cosine,
         batch_size,
         epochs: epochs_for(steps, flags.batch_size.unwrap_or(batch_size), problem),

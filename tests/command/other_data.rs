@@ -42,8 +42,13 @@ fn features_are_matched_by_name() {
     assert_mentions(&warnings(&sandbox, &reversed), &["1 feature is new to the model", "x64"]);
     assert_eq!(sandbox.ok("predict run --features other.bin"), expected);
     assert_eq!(sandbox.json("eval run --features other.bin"), scores);
-    let again = sandbox.json(&format!("{TRAIN} --features other.bin --init run --lr 0"));
-    assert_eq!(again["test"]["accuracy"], scores["accuracy"]);
+    // Even at a rate of 0, θ's running statistics move, which can change a close decision.
+    let [as_trained, reordered] = ["data", "other"].map(|name| {
+        sandbox.json(&format!("{TRAIN} --features {name}.bin --init run --lr 0"))["test"].clone()
+    });
+    assert_eq!(reordered, as_trained);
+    let accuracy = |scores: &serde_json::Value| scores["accuracy"].as_f64().unwrap();
+    assert!((accuracy(&reordered) - accuracy(&scores)).abs() < 0.02);
 
     sandbox.save("other.bin", &with_columns(&(1..65).collect::<Vec<_>>()));
     sandbox.refuses("predict run --features other.bin", 1, &["missing", "\"x0\""]);

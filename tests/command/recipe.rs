@@ -258,3 +258,19 @@ fn a_large_model_is_not_searched() {
     let large = said("--theta-hidden 512,512");
     assert!(large.contains("Device") && !large.contains("Search"), "{large}");
 }
+
+#[test]
+fn many_classes_get_a_heavier_concept_loss_unless_the_features_are_wide() {
+    for (width, lambda) in [(128, 0.26), (513, 0.16)] {
+        let contents = Contents {
+            labels: LabelValues::Single((0..200).map(|row| row / 5).collect()),
+            concepts: (0..200 * 25).map(|cell| (cell % 2) as f32).collect(),
+            concept_names: Some((0..25).map(|concept| format!("c{concept}")).collect()),
+            ..noise(200, width)
+        };
+        let sandbox = Sandbox::with(&contents);
+        sandbox.ok(&format!("{DEFAULTS} --epochs 1 --out run"));
+        let settings = std::fs::read_to_string(sandbox.path("run/settings.toml")).unwrap();
+        assert_mentions(&settings, &[&format!("lambda = {lambda}\n")]);
+    }
+}
