@@ -68,6 +68,12 @@ impl InstructionSet {
         }
     }
 
+    /// Intel's processors multiply bf16 fast only with AMX, which Windows and some virtual
+    /// machines leave us without. Their vectors are faster in f32.
+    pub(super) fn is_faster_in_bf16(self, on_intel: bool) -> bool {
+        self == Self::Amx || (self == Self::Avx512Bf16 && !on_intel)
+    }
+
     /// Those of this processor, fastest first.
     pub fn available() -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().filter(|set| set.is_available())
@@ -99,4 +105,17 @@ impl InstructionSet {
             LazyLock::new(|| InstructionSet::requested().unwrap_or(InstructionSet::Portable));
         *CURRENT
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(super) fn is_intel() -> bool {
+    #[allow(unused_unsafe, reason = "the call is unsafe in older versions of Rust")]
+    // SAFETY: every processor of this architecture has the instruction.
+    let maker = unsafe { std::arch::x86_64::__cpuid(0) };
+    [maker.ebx, maker.edx, maker.ecx].map(u32::to_le_bytes).as_flattened() == b"GenuineIntel"
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn is_intel() -> bool {
+    false
 }

@@ -73,9 +73,9 @@ impl Device for Cpu {
     }
 
     fn operand_types(&self) -> Vec<Dtype> {
-        match self.set {
-            InstructionSet::Amx | InstructionSet::Avx512Bf16 => vec![Dtype::Bf16, Dtype::F32],
-            _ => vec![Dtype::F32, Dtype::Bf16],
+        match self.set.is_faster_in_bf16(instructions::is_intel()) {
+            true => vec![Dtype::Bf16, Dtype::F32],
+            false => vec![Dtype::F32, Dtype::Bf16],
         }
     }
 

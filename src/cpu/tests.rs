@@ -304,6 +304,22 @@ fn an_instruction_set_can_be_named_only_if_the_processor_has_it() {
 }
 
 #[test]
+fn bf16_is_the_default_only_where_it_is_faster() {
+    use InstructionSet::{Amx, Avx512Bf16};
+    let sets = |on_intel| -> Vec<_> {
+        InstructionSet::ALL.into_iter().filter(|set| set.is_faster_in_bf16(on_intel)).collect()
+    };
+    assert_eq!(sets(true), [Amx]);
+    assert_eq!(sets(false), [Amx, Avx512Bf16]);
+    if cfg!(target_arch = "x86_64") {
+        let mut system = sysinfo::System::new();
+        system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+        let maker = system.cpus()[0].vendor_id();
+        assert_eq!(super::instructions::is_intel(), maker == "GenuineIntel");
+    }
+}
+
+#[test]
 fn conversions_agree_with_the_half_crate_on_every_16_bit_pattern() {
     let same = |a: f32, b: f32| a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan());
     // The first byte makes the values misaligned, and the count leaves part of a vector over.
