@@ -137,6 +137,16 @@ impl<'a> Dataset<'a> {
         data
     }
 
+    /// The same rows as the first release saw them. It skipped a file's `groups`, so its runs drew
+    /// another split.
+    pub fn without_groups(&self) -> Self {
+        let mut data = self.clone();
+        if data.parts.groups.take().is_some() {
+            data.fingerprint = Arc::default();
+        }
+        data
+    }
+
     /// The same rows, with only these of their features, in this order.
     pub fn with_columns(&self, columns: &[usize]) -> Self {
         let stored = |column: usize| self.column_order.as_ref().map_or(column, |old| old[column]);

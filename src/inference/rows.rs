@@ -68,9 +68,19 @@ impl Rows {
         }
         // The split that the model was trained with, or the best that can be done without a record.
         let as_trained = seen.fingerprint == Some(data.fingerprint()) || seen.is_empty();
-        let splits = match as_trained {
-            true => data.split(model.spec.settings.seed),
-            false => recognised(seen, data, model.spec.settings.seed, selection, warn),
+        let seed = model.spec.settings.seed;
+        let splits = if model.provenance.rows.is_none() && data.has_groups() {
+            if held_out && !data.has_split() {
+                warn(format!(
+                    "the model is from a release that did not read `groups`, so these {selection} \
+                     rows may share a group with its training rows, which flatters the scores"
+                ));
+            }
+            data.without_groups().split(seed)
+        } else if as_trained {
+            data.split(seed)
+        } else {
+            recognised(seen, data, seed, selection, warn)
         };
         let all: Vec<_> = (0..data.rows()).collect();
         let scored = data.labelled(selection.split().map_or(&all, |split| splits.rows(split)));

@@ -33,12 +33,20 @@ impl<'a> Job<'a> {
     pub fn from_origin(data: &Dataset<'a>, flags: &Flags, origin: Origin) -> Result<Self> {
         let (mut cautions, path) = (Vec::new(), data.path().display());
         let task = data.task().with_context(|| format!("{path} has no `labels` to train on"))?;
-        let data = match (&origin.model, &origin.weights) {
+        let mut data = match (&origin.model, &origin.weights) {
             (Some(model), Some(weights)) => check_labels(model, data)
                 .and_then(|()| align(model, data, &mut |text| cautions.push(text)))
                 .with_context(|| format!("cannot start from {}", weights.display()))?,
             _ => data.clone(),
         };
+        if origin.inheritance.ignores_groups && data.has_groups() {
+            data = data.without_groups();
+            cautions.push(
+                "this run began in a release that did not read `groups`, and goes on without them: \
+                 a group may be in several splits, which flatters the scores"
+                    .into(),
+            );
+        }
         let earlier = origin.resumed.as_ref();
         let seed = flags.seed.or(earlier.map(|settings| settings.seed)).unwrap_or(0);
         let mut splits = divide(&data, seed, origin.inheritance.rows.as_ref(), &mut cautions);

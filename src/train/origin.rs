@@ -24,6 +24,9 @@ pub struct Origin {
 pub(super) struct Inheritance {
     pub rows: Option<SeenRows>,
     pub concept_columns: Option<Vec<usize>>,
+    /// Whether the run began in the first release, which did not read `groups`.
+    #[serde(default)]
+    pub ignores_groups: bool,
 }
 
 impl Origin {
@@ -37,14 +40,15 @@ impl Origin {
             origin.inheritance = Inheritance {
                 rows: Some(rows.unwrap_or_else(SeenRows::unknown)),
                 concept_columns: model.as_ref().map(|model| model.spec.concept_columns.clone()),
+                ignores_groups: false,
             };
             origin.model = model;
         }
         if let Some(checkpoint) = resumed.map(Checkpoint::in_folder).transpose()?.flatten() {
             let (settings, inheritance) = checkpoint.beginnings();
             // A checkpoint of version 1 does not say whether its run began from other weights.
-            let unrecorded =
-                Inheritance { rows: init.map(|_| SeenRows::unknown()), concept_columns: None };
+            let rows = init.map(|_| SeenRows::unknown());
+            let unrecorded = Inheritance { rows, concept_columns: None, ignores_groups: true };
             (origin.resumed, origin.inheritance) =
                 (Some(settings), inheritance.unwrap_or(unrecorded));
         }

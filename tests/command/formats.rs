@@ -3,6 +3,7 @@
 use crate::common::assert_mentions;
 use crate::sandbox::{Sandbox, list, number, stderr};
 use approx::assert_abs_diff_eq;
+use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde_json::Value;
 
 /// With that version's run in the folder `run`. The features are those of version 1.
@@ -12,6 +13,18 @@ fn fixture(version: u32) -> Sandbox {
     let copy =
         format!("cp -r '{fixtures}/run-v{version}' run && cp '{fixtures}/run-v1/features.bin' run");
     assert!(sandbox.shell(&copy).status().unwrap().success());
+    sandbox
+}
+
+/// With `groups` in the features. The first release skipped them, so it would have made the same run.
+fn grouped_fixture() -> Sandbox {
+    let sandbox = fixture(1);
+    let bytes = sandbox.bytes("run/features.bin");
+    let groups: Vec<u8> = (0..24).map(|row| row / 2).collect();
+    let mut tensors = SafeTensors::deserialize(&bytes).unwrap().tensors();
+    tensors.push(("groups".into(), TensorView::new(Dtype::U8, vec![24], &groups).unwrap()));
+    let metadata = SafeTensors::read_metadata(&bytes).unwrap().1.metadata().clone();
+    sandbox.write("run/features.bin", safetensors::serialize(tensors, metadata).unwrap());
     sandbox
 }
 
@@ -91,4 +104,22 @@ fn settings_of_version_1_get_none_of_the_later_recipe() {
     let output = sandbox.run("train --features run/features.bin --init start --epochs 1");
     assert!(output.status.success());
     assert_mentions(&stderr(&output), &["do not record the rows"]);
+}
+
+#[test]
+fn a_model_of_version_1_keeps_the_test_rows_that_it_drew_without_groups() {
+    let (plain, grouped) = (fixture(1), grouped_fixture());
+    let command = "eval run --features run/features.bin";
+    assert_eq!(grouped.json(command), plain.json(command));
+    assert_mentions(&stderr(&grouped.run(command)), &["may share a group with its training rows"]);
+}
+
+#[test]
+fn a_run_of_version_1_resumes_without_groups_however_often_it_stops() {
+    let (plain, grouped) = (fixture(1), grouped_fixture());
+    let command = "train --features run/features.bin --out run --resume";
+    plain.ok(command);
+    grouped.ok(&format!("{command} --max-steps 4"));
+    assert_mentions(&stderr(&grouped.run(command)), &["goes on without them", "after step 4"]);
+    assert!(grouped.bytes("run/model.safetensors") == plain.bytes("run/model.safetensors"));
 }
