@@ -2,7 +2,7 @@
 
 use super::{Dataset, Split, Splits};
 use crate::text::shortened;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A concept is rare if under this share of its known training rows is on, or is off.
@@ -24,6 +24,8 @@ pub fn warnings(file: &Dataset, splits: &Splits) -> Vec<String> {
         ("ids", file.ids()),
     ];
     found.extend(lists.into_iter().filter_map(|(key, list)| duplicate_names(key, list?)));
+    found.extend(file.class_names().and_then(mistyped_classes));
+    found.extend(summary_rows(file));
     found.extend(divided_groups(file, splits));
     found.extend(duplicate_rows(file, splits));
     found
@@ -169,6 +171,34 @@ fn duplicate_names(key: &str, names: &[String]) -> Option<String> {
         &format!("in `{key}`"),
         repeated.cloned().collect(),
     )
+}
+
+/// Drops what a sentence or a list leaves after a word. Other marks tell names apart, as in `B+` and `B-`.
+fn without_last_marks(name: &str) -> &str {
+    name.trim_end_matches([' ', '.', ',', ';', ':'])
+}
+
+fn mistyped_classes(names: &[String]) -> Option<String> {
+    let mut first_spellings = HashMap::new();
+    let pairs = names.iter().filter_map(|name| {
+        let first = *first_spellings.entry(without_last_marks(name).to_lowercase()).or_insert(name);
+        (first.to_lowercase() != name.to_lowercase()).then(|| format!("{first:?} and {name:?}"))
+    });
+    let problem = "only in punctuation, and may be one class that was mistyped";
+    listed("pair of classes differs", "pairs of classes differ", problem, pairs.collect())
+}
+
+/// A spreadsheet often ends in a row of totals, which reads as a case without a label.
+fn summary_rows(file: &Dataset) -> Option<String> {
+    const HEADINGS: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+    let ids = file.ids()?;
+    let is_summary = |&row: &usize| {
+        let id = without_last_marks(&ids[row]);
+        HEADINGS.iter().any(|heading| id.eq_ignore_ascii_case(heading)) && !file.has_label(row)
+    };
+    let rows = (0..file.rows()).filter(is_summary).map(|row| file.row_name(row));
+    let problem = "like a table's totals, which should be deleted before packing";
+    listed("row looks", "rows look", problem, rows.collect())
 }
 
 /// Each row that has the key of a row in an earlier split: the row and its split, and then the

@@ -77,3 +77,26 @@ fn about_names() {
     assert_warns(|file| file.ids = names(&["a"]), &["`ids` has 1 entries for 12 rows"]);
     assert_eq!(changed(|file| file.concept_names = names(&["a"])).unwrap().concept_names(), None);
 }
+
+#[test]
+fn about_a_class_that_was_typed_with_a_full_stop() {
+    let mistyped = names(&["benign", "malignant", "Benign."]);
+    assert_warns(|file| file.class_names = mistyped, &[r#""benign" and "Benign.""#]);
+    for different in [["B", "B+", "B-"], ["5", ".5", "0.5"]] {
+        assert_eq!(warnings_after(|file| file.class_names = names(&different)), [""; 0]);
+    }
+}
+
+#[test]
+fn about_a_row_of_totals() {
+    let ending_in_totals = |last_label| {
+        move |file: &mut Contents| {
+            file.ids =
+                Some((0..11).map(|row| format!("p{row}")).chain(["TOTAL:".into()]).collect());
+            let LabelValues::Single(labels) = &mut file.labels else { panic!() };
+            labels[11] = last_label;
+        }
+    };
+    assert_warns(ending_in_totals(LabelValues::UNKNOWN), &["a table's totals", "row 11 (TOTAL:)"]);
+    assert_eq!(warnings_after(ending_in_totals(0)), [""; 0]);
+}
