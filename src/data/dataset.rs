@@ -140,10 +140,8 @@ impl<'a> Dataset<'a> {
     /// The same rows as the first release saw them. It skipped a file's `groups`, so its runs drew
     /// another split.
     pub fn without_groups(&self) -> Self {
-        let mut data = self.clone();
-        if data.parts.groups.take().is_some() {
-            data.fingerprint = Arc::default();
-        }
+        let mut data = Self { fingerprint: Arc::default(), ..self.clone() };
+        data.parts.groups = None;
         data
     }
 
