@@ -120,8 +120,9 @@ DEVICE void run_epilogue(const GemmParameters& p, const Patch& patch, unsigned t
     const bool updates = WIDTH == QUAD && is_update(tail), has_addend = p.addend.values.data;
     const bool has_input = Form::TailInput::is_present(p.tail_input.values);
     const bool has_dots = Form::Dotted::is_present(p.dots.other);
-    if (updates && is_blocked(p.update)) return;
-    const Rates rates = updates ? read_rates(p.update, rule) : Rates{};
+    const int member = divide(patch.matrix, p.update.member_matrices);
+    if (updates && is_blocked(p.update, member)) return;
+    const Rates rates = updates ? read_rates(p.update, rule, member) : Rates{};
     // A thread outside the patch reads what one inside it reads, and writes nothing.
     const int across = thread % IN_ROW * WIDTH, top = patch.matrix * p.m + patch.row;
     const int col = patch.col + (across < patch.cols ? across : 0), count = p.n - col;

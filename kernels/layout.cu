@@ -7,13 +7,14 @@ KERNEL(assemble, AssembleParameters, BLOCK, 4) {
     const unsigned index = blockIdx.x * BLOCK + threadIdx.x;
     const int row = index / quads, col = index % quads * QUAD;
     if (row >= p.rows) return;
+    const int matrix = row / p.matrix_rows;
     Quad total = repeated<QUAD>(0.0f);
 #pragma unroll 1
     for (int i = 0; i < p.count; ++i) {
         const Piece& piece = p.pieces[i];
-        const int down = row - piece.to_row, across = col - piece.to_col;
+        const int down = row - matrix * p.matrix_rows - piece.to_row, across = col - piece.to_col;
         if (down < 0 || down >= piece.height || across <= -QUAD || across >= piece.width) continue;
-        const int first = (piece.from_row + down) * piece.cols + piece.from_col + across;
+        const int first = (matrix * piece.rows + piece.from_row + down) * piece.cols + piece.from_col + across;
         if (across >= 0) {
             const Quad quad = load_quad(piece.values, first, piece.width - across);
             FOR_QUAD(lane) total.at[lane] += quad.at[lane];

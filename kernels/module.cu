@@ -1,4 +1,5 @@
 // The one translation unit, so that nvcc reads CUDA's headers once for each architecture.
+#include "coins.cu"
 #include "gemm.cu"
 #include "jacobian.cu"
 #include "layout.cu"

@@ -1,22 +1,26 @@
 // BatchNorm, Mish and their slope in one pass, and the gradient of both outputs in another.
 // A block takes NORM_COLUMNS columns: one 32-byte sector of each row, and many blocks for a narrow layer.
+// blockIdx.y picks the batch, where a stack of models has one for each.
 #include "functions.cuh"
 #include "sums.cuh"
 
 // What a thread knows of its column. Beyond the last column it has no rows, and only joins the sums.
 struct Column {
-    int col, rows;
+    // Where its first row is in the input, and where it is in the gain and the statistics.
+    int top, place, rows;
     float mean, variance, inverse_deviation, scale, shift;
 };
 
 #define FOR_OWN_ROWS(index, column, norm)                                                  \
-    for (int row = threadIdx.x / NORM_COLUMNS, index; row < column.rows && (index = row * norm.cols + column.col, true); \
+    for (int row = threadIdx.x / NORM_COLUMNS, index; row < column.rows && (index = row * norm.cols + column.top, true); \
          row += BLOCK / NORM_COLUMNS)
 
 DEVICE Column measure_column(const Norm& norm) {
     Column column = {};
-    column.col = blockIdx.x * NORM_COLUMNS + threadIdx.x % NORM_COLUMNS;
-    column.rows = column.col < norm.cols ? norm.rows : 0;
+    const int col = blockIdx.x * NORM_COLUMNS + threadIdx.x % NORM_COLUMNS;
+    column.top = blockIdx.y * norm.rows * norm.cols + col;
+    column.place = blockIdx.y * norm.cols + col;
+    column.rows = col < norm.cols ? norm.rows : 0;
     float total = 0.0f, squares = 0.0f;
     FOR_OWN_ROWS(index, column, norm) total += load(norm.input, index);
     column.mean = sum_strided(total, NORM_COLUMNS) / norm.rows;
@@ -27,8 +31,8 @@ DEVICE Column measure_column(const Norm& norm) {
     column.variance = sum_strided(squares, NORM_COLUMNS) / norm.rows;
     column.inverse_deviation = 1.0f / sqrtf(column.variance + NORM_EPSILON);
     if (column.rows > 0) {
-        column.scale = load(norm.gain, column.col) * column.inverse_deviation;
-        column.shift = load(norm.shift, column.col);
+        column.scale = load(norm.gain, column.place) * column.inverse_deviation;
+        column.shift = load(norm.shift, column.place);
     }
     return column;
 }
@@ -43,8 +47,8 @@ KERNEL(norm_mish, NormMishParameters, BLOCK, 4) {
         store(p.slope, index, at.slope * column.scale);
     }
     if (speaks_for(column)) {
-        store(p.mean, column.col, column.mean);
-        store(p.variance, column.col, column.variance);
+        store(p.mean, column.place, column.mean);
+        store(p.variance, column.place, column.variance);
     }
 }
 
@@ -76,7 +80,7 @@ KERNEL(norm_mish_gradient, NormMishGradientParameters, BLOCK, 4) {
         store(p.d_input, index, column.scale * (own.d_normalised - through_statistics));
     }
     if (speaks_for(column)) {
-        store(p.d_gain, column.col, d_gain);
-        store(p.d_shift, column.col, d_shift);
+        store(p.d_gain, column.place, d_gain);
+        store(p.d_shift, column.place, d_shift);
     }
 }

@@ -144,8 +144,11 @@ struct Update {
     Array copy;
     float* first_moment;
     float* second_moment;
+    // In a stack of models, each member has four rates and a number in each guard.
     float* rates;
-    float* guard;
+    float* guards[2];
+    // For a product's epilogue: the matrices of its batch that belong to one member.
+    Divisor member_matrices;
 };
 
 struct Operand {
@@ -204,6 +207,8 @@ struct GemmParameters {
 
 struct Piece {
     Array values;
+    // Of one matrix of the input's stack.
+    int32_t rows;
     int32_t cols;
     int32_t from_row;
     int32_t from_col;
@@ -219,6 +224,15 @@ struct AssembleParameters {
     Array output;
     int32_t rows;
     int32_t cols;
+    // The rows of one matrix of the output's stack.
+    int32_t matrix_rows;
+};
+
+struct CoinParameters {
+    float* keys;
+    Array output;
+    // The values for each key.
+    int32_t each;
 };
 
 // For a transpose, the shape is that of one input matrix.
@@ -244,6 +258,7 @@ struct JacobianParameters {
     int32_t width;
 };
 
+// The rows are those of one batch of the stack.
 struct Norm {
     Array input;
     Array gain;
@@ -271,6 +286,7 @@ struct NormMishGradientParameters {
 
 struct Tensor {
     Array values;
+    // Those of one member of a stack of models.
     int32_t elements;
     // The block after this tensor's last.
     int32_t end_block;
@@ -314,6 +330,7 @@ struct DeliveryParameters {
     X(transpose, RowParameters) \
     X(log_sum_exp, RowParameters) \
     X(top_mask, TopMaskParameters) \
+    X(coins, CoinParameters) \
     X(jacobian, JacobianParameters) \
     X(norm_mish, NormMishParameters) \
     X(norm_mish_gradient, NormMishGradientParameters) \

@@ -1,4 +1,5 @@
 // Kernels that treat many tensors in one launch, with one thread for each quad.
+// blockIdx.y picks the member of a stack of models.
 #include "update.cuh"
 
 struct Assignment {
@@ -9,18 +10,19 @@ DEVICE Assignment find_assignment(const Tensor* tensors) {
     int tensor = 0, first_block = 0;
     while (int(blockIdx.x) >= tensors[tensor].end_block) first_block = tensors[tensor++].end_block;
     const int index = ((blockIdx.x - first_block) * BLOCK + threadIdx.x) * QUAD;
-    return {tensor, index, tensors[tensor].elements - index};
+    const int elements = tensors[tensor].elements;
+    return {tensor, int(blockIdx.y) * elements + index, elements - index};
 }
 
 KERNEL(update, UpdateParameters, BLOCK, 4) {
     const Assignment own = find_assignment(p.inputs);
     if (own.count <= 0) return;
     const Update update = p.updates[own.tensor];
-    if (is_blocked(update)) return;
+    if (is_blocked(update, blockIdx.y)) return;
     const Quad value = load_quad(p.inputs[own.tensor].values, own.index, own.count);
     UpdatedQuad<Storage::Any, Storage::Any> quad;
     quad.read(update, update.rule, own.index, own.count);
-    quad.change(update, update.rule, read_rates(update, update.rule), value);
+    quad.change(update, update.rule, read_rates(update, update.rule, blockIdx.y), value);
     quad.write(update, update.rule, own.index, own.count);
 }
 
@@ -28,5 +30,5 @@ KERNEL(flag_non_finite, FlagParameters, BLOCK, 4) {
     const Assignment own = find_assignment(p.inputs);
     if (own.count <= 0) return;
     const Quad quad = load_quad(p.inputs[own.tensor].values, own.index, own.count);
-    FOR_QUAD(lane) if (!(fabsf(quad.at[lane]) < INFINITY)) *p.flag = 1.0f;
+    FOR_QUAD(lane) if (!(fabsf(quad.at[lane]) < INFINITY)) p.flag[blockIdx.y] = 1.0f;
 }

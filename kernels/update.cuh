@@ -7,15 +7,17 @@ constexpr float MOMENTUM = 0.9f;
 constexpr float ADAM_SECOND_DECAY = 0.999f;
 constexpr float ADAM_EPSILON = 1e-8f;
 
-DEVICE bool is_blocked(const Update& update) { return update.guard && *update.guard != 0.0f; }
+DEVICE bool is_blocked(const Update& update, int member) {
+    return (update.guards[0] && update.guards[0][member] != 0.0f) || (update.guards[1] && update.guards[1][member] != 0.0f);
+}
 
 struct Rates {
     float rate, correction, unscale, decay;
 };
 
-DEVICE Rates read_rates(const Update& update, Rule rule) {
+DEVICE Rates read_rates(const Update& update, Rule rule, int member) {
     if (rule == Rule::Blend) return {};
-    const Quad rates = load_whole<QUAD>(floats(update.rates), 0);
+    const Quad rates = load_whole<QUAD>(floats(update.rates), member * QUAD);
     return {rates.at[0], rates.at[1], rates.at[2], rates.at[3]};
 }
 

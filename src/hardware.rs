@@ -1,14 +1,18 @@
 //! Chooses the device and the precision.
 
 use crate::error::usage;
-use crate::plan::{Device, Dtype};
+use crate::plan::{Device, Dtype, Work};
 use crate::settings::{Settings, Stability};
 use crate::{cpu, cuda, doctor};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use indicatif::DecimalBytes;
 use std::str::FromStr;
 
 const MAX_THREADS: u64 = 1024;
+/// What a card must have free beyond a step's own count: for the rows on their way, the start-up
+/// check and the closing scores.
+const SPARE_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DeviceChoice {
@@ -44,7 +48,7 @@ pub enum Precision {
 
 #[derive(Args, Clone, Copy, Debug, Default)]
 pub struct DeviceFlags {
-    /// auto (a GPU if there is one), cpu, cuda or cuda:N
+    /// auto (a GPU where the work is large enough to gain), cpu, cuda or cuda:N
     #[arg(long, help_heading = "Hardware", default_value = "auto")]
     pub device: DeviceChoice,
     /// CPU threads [default: all cores]
@@ -63,17 +67,67 @@ pub struct Hardware {
 }
 
 impl DeviceFlags {
-    /// `warn` hears why `auto` took the CPU on a machine that has NVIDIA's driver.
-    pub fn open(self, warn: &mut dyn FnMut(String)) -> Result<Box<dyn Device>> {
+    pub fn threads(self) -> usize {
+        self.threads.unwrap_or_else(cpu::cores)
+    }
+
+    /// Whether `auto` would try a card for this work. The answer follows from counts alone, and not
+    /// from the clock or from what the process did before, so a run that is repeated or resumed
+    /// stays on its device.
+    pub fn wants_card(self, work: Work) -> bool {
+        self.device == DeviceChoice::Auto
+            && seconds_on_card(work) < seconds_on_cpu(work, self.threads())
+            && cuda::is_expected()
+    }
+
+    /// The device for `work`. `warn` hears why `auto` took the CPU where a card would have paid.
+    pub fn open(self, work: Work, warn: &mut dyn FnMut(String)) -> Result<Box<dyn Device>> {
         match self.device {
-            DeviceChoice::Cuda(ordinal) => cuda::open(ordinal),
-            DeviceChoice::Auto if cuda::is_expected() => cuda::open(0).or_else(|error| {
+            DeviceChoice::Cuda(ordinal) => {
+                let card = cuda::open(ordinal)?;
+                check_products(&*card, Dtype::F32)?;
+                Ok(card)
+            }
+            _ if self.wants_card(work) => usable_card(0, work).or_else(|error| {
                 warn(format!("using the CPU, because {error:#}. `--device cpu` silences this"));
                 cpu::open(self.threads)
             }),
-            DeviceChoice::Auto | DeviceChoice::Cpu => cpu::open(self.threads),
+            _ => cpu::open(self.threads),
         }
     }
+}
+
+/// A card that has room for `work`, and multiplies rightly.
+pub fn usable_card(ordinal: usize, work: Work) -> Result<Box<dyn Device>> {
+    let card = cuda::open(ordinal)?;
+    let (needed, free) =
+        (DecimalBytes(work.memory + SPARE_BYTES), DecimalBytes(card.free_memory()?));
+    ensure!(needed.0 <= free.0, "the work may need {needed}, and {} has {free} free", card.id());
+    check_products(&*card, Dtype::F32)?;
+    check_products(&*card, card.operand_types()[0])?;
+    Ok(card)
+}
+
+fn check_products(device: &dyn Device, operands: Dtype) -> Result<()> {
+    let (name, id) = (operands.name(), device.id());
+    ensure!(
+        doctor::multiplies_exactly(device, operands)?,
+        "the {name} products of {id} disagree with the exact answers (`engine doctor` says more)"
+    );
+    Ok(())
+}
+
+// The speeds are those of docs/performance.md, taken so that a doubt goes to the CPU.
+
+fn seconds_on_cpu(work: Work, threads: usize) -> f64 {
+    // Threads share only the larger kernels, and each one more helps less.
+    let useful = (work.flops / work.ops / 1e5).clamp(1.0, threads as f64).powf(0.7);
+    (work.flops / 1e11 + work.values / 5e9) / useful + work.ops * 2e-7
+}
+
+fn seconds_on_card(work: Work) -> f64 {
+    const OPENING: f64 = 1.0;
+    OPENING + work.flops / 1e13 + work.values / 2e11 + work.ops * 5e-7 + work.exchanged / 5e8
 }
 
 impl Precision {
@@ -98,7 +152,7 @@ impl Precision {
         Ok(wanted)
     }
 
-    /// The operand type to train with. A 16-bit one must first agree with f32 on this device.
+    /// The operand type to train with. A 16-bit one must first give exact answers on this device.
     pub fn choose(
         self,
         device: &dyn Device,
@@ -110,11 +164,10 @@ impl Precision {
             Self::Auto if settings.stability == Stability::Literal => Dtype::F32,
             _ => self.offered_by(device)?,
         };
-        if wanted != Dtype::F32 && !doctor::agrees_with_f32(device, wanted)? {
-            let (name, id) = (wanted.name(), device.id());
-            warn(format!(
-                "the {name} kernels of {id} disagree with its f32 ones, so this run uses f32; `engine doctor` says more"
-            ));
+        if wanted != Dtype::F32
+            && let Err(error) = check_products(device, wanted)
+        {
+            warn(format!("{error:#}, so this run uses f32"));
             return Ok(Dtype::F32);
         }
         Ok(wanted)

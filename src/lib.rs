@@ -15,7 +15,7 @@
 //! comparing and reporting.
 
 mod api;
-pub use api::{Arrays, Data, Error, Features, Model, Observer, Prediction, Split};
+pub use api::{Arrays, Data, Device, Error, Features, Model, Observer, Prediction, Split};
 
 // The hidden modules serve the binary, the tests and the benchmarks. They are not public API.
 #[doc(hidden)]
@@ -65,6 +65,7 @@ pub mod report;
 pub mod settings;
 mod table;
 mod text;
+mod threads;
 #[doc(hidden)]
 pub mod train;
 mod vectors;

@@ -2,17 +2,26 @@
 
 use crate::data::{Dataset, Split};
 use crate::explain::Verdict;
-use crate::hardware::{Hardware, Precision};
+use crate::hardware::Hardware;
 use crate::inference::{Rows, evaluate};
 use crate::metrics::Scores;
 use crate::model::Model;
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use crate::train::{
-    Event, Job, Observer, Origin, Outcome, Profile, Run, RunFolder, Trainer, search,
+    Event, Job, Observer, Origin, Outcome, Outline, Profile, Run, RunFolder, Trainer, search,
 };
 use anyhow::Result;
 use std::path::{Path, PathBuf};
+
+/// The flags of `engine train` that a library's caller may give.
+#[derive(clap::Args)]
+pub struct Keywords {
+    #[command(flatten)]
+    pub flags: Flags,
+    #[command(flatten)]
+    pub hardware: Hardware,
+}
 
 #[derive(Clone, Default)]
 pub struct Request {
@@ -54,15 +63,14 @@ pub fn fit(
     hardware: Hardware,
     observer: &mut dyn Observer,
 ) -> Result<Fitted> {
-    let device = hardware.device.open(&mut |text| observer.warn(text))?;
-    Training::prepare(data, request, &*device, hardware.precision, observer)?.run(observer)
+    Training::prepare(data, request, hardware, observer)?.run(observer)
 }
 
-/// The two halves of [`fit`], for a caller that has a device open, or wants to profile.
+/// The two halves of [`fit`], for a caller that wants to profile in between.
 pub struct Training<'a> {
     job: Job<'a>,
     request: &'a Request,
-    device: &'a dyn Device,
+    pub device: Box<dyn Device>,
     pub operands: Dtype,
 }
 
@@ -70,8 +78,7 @@ impl<'a> Training<'a> {
     pub fn prepare(
         data: &Dataset<'a>,
         request: &'a Request,
-        device: &'a dyn Device,
-        precision: Precision,
+        hardware: Hardware,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
         let resumed = match &request.destination {
@@ -81,20 +88,21 @@ impl<'a> Training<'a> {
         let origin = Origin::read(request.init.as_deref(), resumed)?;
         let job = Job::from_origin(data, &request.flags, origin)?;
         job.warnings().into_iter().for_each(|text| observer.warn(text));
-        let operands =
-            precision.choose(device, &job.spec.settings, &mut |text| observer.warn(text))?;
-        let job = search(job, &request.flags, observer)?;
-        observer.observe(Event::Prepared { job: &job, device, operands });
+        let job = search(job, &request.flags, hardware.device.threads(), observer)?;
+        let warn = &mut |text| observer.warn(text);
+        let device = hardware.device.open(Outline::of(&job).work, warn)?;
+        let operands = hardware.precision.choose(&*device, &job.spec.settings, warn)?;
+        observer.observe(Event::Prepared { job: &job, device: &*device, operands });
         Ok(Self { job, request, device, operands })
     }
 
     pub fn profile(&self) -> Result<Profile> {
-        Trainer::new(&self.job, self.device, self.operands)?.profile()
+        Trainer::new(&self.job, &*self.device, self.operands)?.profile()
     }
 
     pub fn run(&self, observer: &mut dyn Observer) -> Result<Fitted> {
         // The trainer comes first, so that a model that does not fit leaves no folder behind.
-        let trainer = Trainer::new(&self.job, self.device, self.operands)?;
+        let trainer = Trainer::new(&self.job, &*self.device, self.operands)?;
         let folder = match &self.request.destination {
             Destination::Nowhere => None,
             Destination::Folder { path, resume } => Some(RunFolder::open(path, *resume)?),
@@ -106,26 +114,37 @@ impl<'a> Training<'a> {
             max_steps: self.request.max_steps,
         };
         let outcome = run.train(trainer, observer)?;
-        let scored = self.score(&outcome.model, observer);
-        self.job.data.check_unchanged()?;
-        let (scores, verdict) = scored?;
+        let (data, splits, warn) =
+            (&self.job.data, &self.request.scored, &mut |text| observer.warn(text));
+        let (scores, verdict) = score(&outcome.model, data, splits, &*self.device, warn)?;
         Ok(Fitted { outcome, folder: folder.map(|folder| folder.path().into()), scores, verdict })
     }
+}
 
-    fn score(&self, model: &Model, observer: &mut dyn Observer) -> Result<Scored> {
-        let (data, splits) = (&self.job.data, &self.request.scored);
-        let mut choose =
-            |split: Split| Rows::choose(model, data, split.into(), &mut |text| observer.warn(text));
+/// As in [`Fitted`].
+pub type Scored = (Vec<(Split, Option<Scores>)>, Option<Verdict>);
+
+/// Scores a model on the data that it was just trained on.
+pub fn score(
+    model: &Model,
+    data: &Dataset,
+    splits: &[Split],
+    device: &dyn Device,
+    warn: &mut dyn FnMut(String),
+) -> Result<Scored> {
+    let mut choose = |split: Split| Rows::choose(model, data, split.into(), warn);
+    let mut attempt = || {
         let chosen = splits.iter().map(|&split| choose(split)).collect::<Result<Vec<_>>>()?;
         let audited = match chosen.iter().find(|rows| !rows.scored.is_empty()) {
             Some(rows) => rows.clone(),
             None if splits.is_empty() => return Ok((Vec::new(), None)),
             None => choose(Split::Train)?,
         };
-        let scores = evaluate(model, self.device, data, &chosen)?;
-        let verdict = Verdict::on(&audited, model, self.device, data)?;
+        let scores = evaluate(model, device, data, &chosen)?;
+        let verdict = Verdict::on(&audited, model, device, data)?;
         Ok((splits.iter().copied().zip(scores).collect(), verdict))
-    }
+    };
+    let scored = attempt();
+    // Rows of a file that was overwritten may be why it failed.
+    data.check_unchanged().and(scored)
 }
-
-type Scored = (Vec<(Split, Option<Scores>)>, Option<Verdict>);

@@ -4,6 +4,7 @@ use crate::graph::{
     ADAM_EPSILON, ADAM_SECOND_DECAY, Change, Function, Key, MOMENTUM, Node, Op, Product, Rule,
     Shape, Step, Tensor, ancestors,
 };
+use crate::graph::{COIN_BITS, PHILOX_FACTORS, PHILOX_KEY_STEPS, PHILOX_ROUNDS};
 use std::collections::HashMap;
 
 /// Inputs, states or outputs, by name.
@@ -16,15 +17,26 @@ pub fn run(step: &Step, values: &mut Values) -> Values {
     let results = evaluator.results;
     let of = |tensor: &Tensor| &results[&tensor.key()];
 
-    let mut blocked = false;
+    let members = step.members();
+    let is_set = |flags: &Tensor, member: usize| of(flags)[member] != 0.0;
+    let overflowed = |member: usize| {
+        let mut own = step.changes.iter().flat_map(|change| {
+            let all = of(&change.value);
+            all.chunks(all.len() / members).nth(member).expect("each member has a part")
+        });
+        step.guard
+            .as_ref()
+            .is_some_and(|guard| is_set(guard, member) || own.any(|x| !x.is_finite()))
+    };
+    let guards: Vec<_> = (0..members).map(overflowed).collect();
     if let Some(guard) = &step.guard {
-        let overflowed = step.changes.iter().flat_map(|c| of(&c.value)).any(|x| !x.is_finite());
-        blocked = overflowed || of(guard)[0] != 0.0;
-        values.insert(guard.name().into(), vec![f64::from(blocked)]);
+        values.insert(guard.name().into(), guards.iter().map(|&set| f64::from(set)).collect());
     }
-    for change in step.changes.iter().filter(|_| !blocked) {
-        let tensors = [&change.state].into_iter().chain(&change.moments);
-        values.extend(tensors.map(|tensor| tensor.name().into()).zip(changed(change, &results)));
+    let paused = |member| step.pause.as_ref().is_some_and(|pause| is_set(pause, member));
+    let blocked: Vec<_> = (0..members).map(|member| guards[member] || paused(member)).collect();
+    for change in &step.changes {
+        let names = [&change.state].into_iter().chain(&change.moments).map(|x| x.name().into());
+        values.extend(names.zip(changed(change, &results, &blocked)));
     }
     step.outputs.iter().map(|(name, tensor)| (name.clone(), of(tensor).clone())).collect()
 }
@@ -36,14 +48,18 @@ pub fn evaluate(tensor: &Tensor, values: &Values) -> Vec<f64> {
     evaluator.results[&tensor.key()].clone()
 }
 
-/// The new state, followed by its new moments.
-fn changed(change: &Change, results: &HashMap<Key, Vec<f64>>) -> Vec<Vec<f64>> {
+/// The new state, followed by its new moments. `blocked` has a place for each member.
+fn changed(change: &Change, results: &HashMap<Key, Vec<f64>>, blocked: &[bool]) -> Vec<Vec<f64>> {
     let of = |tensor: &Tensor| results[&tensor.key()].clone();
     let mut state = of(&change.state);
     let mut moments: Vec<_> = change.moments.iter().map(of).collect();
-    let rates = change.rates.as_ref().map_or(vec![0.0; 4], of);
-    let (rate, correction, unscale, decay) = (rates[0], rates[1], rates[2], rates[3]);
+    let rates = change.rates.as_ref().map_or(vec![0.0; 4 * blocked.len()], of);
     for (i, value) in of(&change.value).into_iter().enumerate() {
+        let member = i / (state.len() / blocked.len());
+        if blocked[member] {
+            continue;
+        }
+        let [rate, correction, unscale, decay] = rates.as_chunks().0[member];
         let g = value * unscale + decay * state[i];
         match change.rule {
             Rule::Blend { keep, take } => state[i] = keep * state[i] + take * value,
@@ -111,11 +127,13 @@ impl Evaluator<'_> {
                 let (matrix, row) = (row / x[0].shape.cols, row % x[0].shape.cols);
                 x[0].at(matrix * shape.cols + col, row)
             }),
-            Op::Assemble(pieces) => tabulate(shape, |row, col| {
+            Op::Assemble { batch, pieces } => tabulate(shape, |row, col| {
+                let (matrix, row) = (row / (shape.rows / batch), row % (shape.rows / batch));
                 let parts = pieces.iter().zip(&x).filter_map(|(piece, input)| {
                     let (row, col) = (row.checked_sub(piece.to.0)?, col.checked_sub(piece.to.1)?);
                     let inside = row < piece.size.rows && col < piece.size.cols;
-                    inside.then(|| input.at(piece.from.0 + row, piece.from.1 + col))
+                    let top = matrix * input.shape.rows / batch + piece.from.0;
+                    inside.then(|| input.at(top + row, piece.from.1 + col))
                 });
                 parts.sum()
             }),
@@ -128,6 +146,13 @@ impl Evaluator<'_> {
                 let beats =
                     |&other: &usize| x[other] > x[col] || (x[other] == x[col] && other < col);
                 f64::from(col >= *first && (*first..shape.cols).filter(beats).count() < *winners)
+            }),
+            Op::Coins => tabulate(shape, |row, col| {
+                let each = shape.rows / x[0].shape.rows;
+                let (given, i) = (x[0].row(row / each), row % each * shape.cols + col);
+                let words = philox([(i / 4) as u32, 0, 0, 0], [given[0] as u32, given[1] as u32]);
+                let draw = f64::from(words[i % 4] >> (32 - COIN_BITS));
+                f64::from(draw < given[2] * f64::from(1 << COIN_BITS))
             }),
             Op::Composite(_) => unreachable!("composites are expanded"),
         }
@@ -175,6 +200,16 @@ fn matmul(product: Product, left: &Matrix, right: &Matrix, shape: Shape) -> Vec<
     })
 }
 
+fn philox(mut words: [u32; 4], mut key: [u32; 2]) -> [u32; 4] {
+    for _ in 0..PHILOX_ROUNDS {
+        let [a, b] = [0, 1].map(|i| u64::from(PHILOX_FACTORS[i]) * u64::from(words[2 * i]));
+        let (high_a, high_b) = ((a >> 32) as u32, (b >> 32) as u32);
+        words = [high_b ^ words[1] ^ key[0], b as u32, high_a ^ words[3] ^ key[1], a as u32];
+        key = [0, 1].map(|i| key[i].wrapping_add(PHILOX_KEY_STEPS[i]));
+    }
+    words
+}
+
 fn apply(function: Function, x: f64) -> f64 {
     let softplus = || x.max(0.0) + (-x.abs()).exp().ln_1p();
     let sigmoid = || 1.0 / (1.0 + (-x).exp());
@@ -195,4 +230,13 @@ fn apply(function: Function, x: f64) -> f64 {
             tanh_slope() * (2.0 + x * (1.0 - sigmoid() * (1.0 + 2.0 * softplus().tanh())))
         }
     }
+}
+
+#[test]
+fn philox_gives_the_answers_that_its_authors_publish() {
+    assert_eq!(philox([0; 4], [0; 2]), [0x6627_e8d5, 0xe169_c58d, 0xbc57_ac4c, 0x9b00_dbd8]);
+    assert_eq!(
+        philox([0x243f_6a88, 0x85a3_08d3, 0x1319_8a2e, 0x0370_7344], [0xa409_3822, 0x299f_31d0]),
+        [0xd16c_fe09, 0x94fd_cceb, 0x5001_e420, 0x2412_6ea1]
+    );
 }

@@ -1,29 +1,9 @@
 //! The keywords of `Classifier`, which are flags of `engine train`.
 
-use anyhow::Result;
-use cbm_auc::error::Usage;
-use cbm_auc::hardware::Hardware;
 use cbm_auc::model::KINDS;
-use cbm_auc::settings::Flags;
+use cbm_auc::pipeline::Keywords;
 use clap::{Args, Command};
 use pyo3::prelude::*;
-
-#[derive(Args)]
-pub struct Keywords {
-    #[command(flatten)]
-    pub flags: Flags,
-    #[command(flatten)]
-    pub hardware: Hardware,
-}
-
-fn command<T: Args>() -> Command {
-    T::augment_args(Command::new("cbm_auc").no_binary_name(true).disable_help_flag(true))
-}
-
-pub fn parse<T: Args>(flags: &[String]) -> Result<T> {
-    let matches = command::<T>().try_get_matches_from(flags);
-    Ok(matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(Usage::from)?)
-}
 
 /// Each flag's name, its help, and its choices where it has a list of them.
 #[pyfunction]
@@ -36,5 +16,5 @@ pub fn keywords() -> Vec<(String, String, Vec<String>)> {
         };
         Some((name.into(), arg.get_help().map(ToString::to_string).unwrap_or_default(), choices))
     };
-    command::<Keywords>().get_arguments().filter_map(described).collect()
+    Keywords::augment_args(Command::new("cbm_auc")).get_arguments().filter_map(described).collect()
 }

@@ -26,5 +26,6 @@ fn command(py: Python, arguments: Vec<std::ffi::OsString>, library: std::path::P
 /// The column that `engine pack` would take for `--texts`, given these flags.
 #[pyfunction]
 fn read_texts(py: Python, flags: Vec<String>) -> PyResult<Vec<String>> {
-    py.detach(|| cbm_auc::pack::read_texts(&keywords::parse(&flags)?)).map_err(caller::exception)
+    py.detach(|| cbm_auc::pack::read_texts(&cbm_auc::settings::parse_arguments(&flags)?))
+        .map_err(caller::exception)
 }

@@ -2,16 +2,17 @@
 
 use crate::caller::{Caller, exception};
 use crate::data::{Data, Memory};
-use crate::keywords::{Keywords, parse};
 use anyhow::{Result, bail, ensure};
 use cbm_auc::data::Dataset;
 use cbm_auc::explain::{Audit, Explanation, Question, Setting};
 use cbm_auc::hardware::DeviceFlags;
 use cbm_auc::inference::{
-    Answer, Corrections, Reasoner, Rows, Selection, align, evaluate, predict_corrected,
+    Answer, Corrections, Purpose, Reasoner, Rows, Selection, align, evaluate, predict_corrected,
     warn_of_far_rows,
 };
+use cbm_auc::pipeline::Keywords;
 use cbm_auc::plan::Device;
+use cbm_auc::settings::parse_arguments;
 use cbm_auc::train::{Observer, read_history};
 use cbm_auc::{atomic, export, model, pipeline, report};
 use pyo3::prelude::*;
@@ -40,7 +41,7 @@ impl Model {
     #[staticmethod]
     fn fit(data: &Data, flags: Vec<String>, listener: Bound<PyAny>) -> PyResult<(Self, String)> {
         Caller::run(listener, |caller| {
-            let Keywords { flags, hardware } = parse(&flags)?;
+            let Keywords { flags, hardware } = parse_arguments(&flags)?;
             let request = pipeline::Request { flags, ..Default::default() };
             let fitted = pipeline::fit(&data.0, &request, hardware, caller)?;
             Ok((Self(fitted.outcome.model), to_string(&caller.history)?))
@@ -95,7 +96,7 @@ impl Model {
     ) -> PyResult<Bound<'py, PyByteArray>> {
         let (py, model) = (call.listener.py(), &self.0);
         let corrections = corrections.as_ref().map(Memory::of).transpose()?;
-        let values = self.apply(call, |data, device, caller| {
+        let values = self.apply(call, Purpose::Answers, |data, device, caller| {
             let corrections = corrections.map(|bytes| {
                 let values = bytes.as_ref().as_chunks().0.iter().copied().map(f32::from_le_bytes);
                 Corrections::new(model, data, values.collect())
@@ -135,7 +136,7 @@ impl Model {
         versus: Option<String>,
         settings: Vec<(String, String)>,
     ) -> PyResult<String> {
-        self.apply(call, |data, device, caller| {
+        self.apply(call, Purpose::OneRow, |data, device, caller| {
             let settings =
                 settings.into_iter().map(|(name, value)| Setting { name, value }).collect();
             let question = Question { row: 0, class, versus, settings, ..Question::default() };
@@ -147,14 +148,14 @@ impl Model {
     }
 
     fn evaluate(&self, call: Call) -> PyResult<String> {
-        self.apply(call, |data, device, caller| {
+        self.apply(call, Purpose::Scores, |data, device, caller| {
             let rows = self.all_rows(data, caller)?;
             Ok(to_string(&evaluate(&self.0, device, data, &[rows])?[0])?)
         })
     }
 
     fn audit(&self, call: Call) -> PyResult<String> {
-        self.apply(call, |data, device, caller| {
+        self.apply(call, Purpose::Scores, |data, device, caller| {
             let mut reasoner = Reasoner::new(&self.0, device, data)?;
             Ok(to_string(&Audit::run(&mut reasoner, &self.all_rows(data, caller)?)?)?)
         })
@@ -169,7 +170,7 @@ impl Model {
         images: Option<PathBuf>,
         path: Option<PathBuf>,
     ) -> PyResult<String> {
-        self.apply(call, |data, device, caller| {
+        self.apply(call, Purpose::Scores, |data, device, caller| {
             let (history, images) = (&serde_json::from_str::<Vec<_>>(history)?, images.as_deref());
             let request = report::Request { title, split: Selection::All, images, history };
             let report = report::render(&mut Reasoner::new(&self.0, device, data)?, &request)?;
@@ -185,12 +186,15 @@ impl Model {
     fn apply<T: Send>(
         &self,
         call: Call,
+        purpose: Purpose,
         work: impl Send + FnOnce(&Dataset, &dyn Device, &mut Caller) -> Result<T>,
     ) -> PyResult<T> {
         let (data, flags) = (&call.data.get().0, &call.device);
         Caller::run(call.listener.clone(), |caller| {
             let aligned = align(&self.0, data, &mut |text| caller.warn(text))?;
-            let device = parse::<DeviceFlags>(flags)?.open(&mut |text| caller.warn(text))?;
+            let needed = purpose.work(&self.0, &aligned);
+            let device = parse_arguments::<DeviceFlags>(flags)?
+                .open(needed, &mut |text| caller.warn(text))?;
             work(&aligned, &*device, caller)
         })
     }

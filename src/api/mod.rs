@@ -4,7 +4,7 @@ mod data;
 mod model;
 
 pub use data::{Arrays, Data, Features, Split};
-pub use model::{Model, Prediction};
+pub use model::{Device, Model, Prediction};
 
 use std::fmt;
 

@@ -3,19 +3,32 @@
 use super::{Data, Error, Features, Observer, Split};
 use crate::data::Dataset;
 use crate::explain::{Audit, Correction, Explanation, Question};
-use crate::hardware::{DeviceFlags, Hardware};
-use crate::inference::{Answer, Reasoner, Rows, align, evaluate, predict, warn_of_far_rows};
-use crate::pipeline::{self, Request};
-use crate::plan::Device;
-use crate::settings::Flags;
-use crate::{model, train};
+use crate::hardware::{DeviceChoice, DeviceFlags};
+use crate::inference::{
+    Answer, Purpose, Reasoner, Rows, align, evaluate, predict, warn_of_far_rows,
+};
+use crate::pipeline::{self, Keywords, Request};
+use crate::settings::parse_arguments;
+use crate::{model, plan, train};
 use serde_json::{Value, to_value};
 use std::fmt;
 use std::path::Path;
 
-/// A trained model. It trains and predicts on a GPU if there is one, and otherwise on all cores.
+/// A trained model, and where it runs.
 #[derive(Clone)]
-pub struct Model(model::Model);
+pub struct Model(model::Model, DeviceFlags);
+
+/// Where a model runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Device {
+    /// On a GPU where the work is large enough to gain from one, and otherwise on the CPU.
+    #[default]
+    Auto,
+    Cpu,
+    /// On the NVIDIA card with this number, from 0.
+    Cuda(usize),
+}
 
 /// The model's results for one row.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,22 +44,36 @@ pub struct Prediction {
 
 impl Model {
     /// Trains on the file's training rows. `flags` are the settings of `engine train`, those that
-    /// a run's `settings.toml` lists and `--preset`: for example `["--epochs", "10"]`. Warnings
-    /// go to standard error.
+    /// a run's `settings.toml` lists and `--preset`: for example `["--epochs", "10"]`. They may
+    /// also hold `--device`, `--threads` and `--precision`, and the model goes on with the first two.
+    /// Warnings go to standard error.
     pub fn train(features: &Features, flags: &[&str]) -> Result<Self, Error> {
         Self::fit(features, flags, &mut ())
     }
 
     /// As [`Model::train`], on any data and with an observer. It may run on any thread.
     pub fn fit(data: &Data, flags: &[&str], observer: &mut dyn Observer) -> Result<Self, Error> {
-        let request = Request { flags: Flags::parse(flags).map_err(Error)?, ..Request::default() };
-        let fitted = pipeline::fit(&data.0, &request, Hardware::default(), &mut Relay(observer));
-        fitted.map(|fitted| Self(fitted.outcome.model)).map_err(Error)
+        let Keywords { flags, hardware } = parse_arguments(flags).map_err(Error)?;
+        let request = Request { flags, ..Request::default() };
+        let fitted = pipeline::fit(&data.0, &request, hardware, &mut Relay(observer));
+        fitted.map(|fitted| Self(fitted.outcome.model, hardware.device)).map_err(Error)
+    }
+
+    /// The same model, which from now on runs on `device`.
+    #[must_use]
+    pub fn on(self, device: Device) -> Self {
+        let device = match device {
+            Device::Auto => DeviceChoice::Auto,
+            Device::Cpu => DeviceChoice::Cpu,
+            Device::Cuda(ordinal) => DeviceChoice::Cuda(ordinal),
+        };
+        Self(self.0, DeviceFlags { device, ..self.1 })
     }
 
     /// Reads a run folder or a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        model::Model::load(path.as_ref()).map(Self).map_err(Error)
+        let model = model::Model::load(path.as_ref()).map_err(Error)?;
+        Ok(Self(model, DeviceFlags::default()))
     }
 
     /// Writes a model file, which every `engine` command takes in place of a run folder.
@@ -75,7 +102,7 @@ impl Model {
         data: &Data,
         observer: &mut dyn Observer,
     ) -> Result<Vec<Prediction>, Error> {
-        self.apply(data, observer, |data, device, warn| {
+        self.apply(data, Purpose::Answers, observer, |data, device, warn| {
             warn_of_far_rows(&self.0, data, &(0..data.rows()).collect::<Vec<_>>(), warn);
             let mut all = Vec::with_capacity(data.rows());
             predict(&self.0, device, data, |_, row| {
@@ -95,7 +122,7 @@ impl Model {
         split: Split,
         observer: &mut dyn Observer,
     ) -> Result<Value, Error> {
-        self.apply(data, observer, |data, device, warn| {
+        self.apply(data, Purpose::Scores, observer, |data, device, warn| {
             let rows = Rows::choose(&self.0, data, split.into(), warn)?.required(data)?;
             Ok(to_value(&evaluate(&self.0, device, data, &[rows])?[0])?)
         })
@@ -114,7 +141,7 @@ impl Model {
             |&(concept, value): &(&str, f32)| Correction { concept: concept.into(), value };
         let corrections = corrections.iter().map(correction).collect();
         let question = Question { row, corrections, ..Question::default() };
-        self.apply(data, observer, |data, device, warn| {
+        self.apply(data, Purpose::OneRow, observer, |data, device, warn| {
             let explanation =
                 Explanation::of(&mut Reasoner::new(&self.0, device, data)?, &question)?;
             warn_of_far_rows(&self.0, data, &[row], warn);
@@ -129,7 +156,7 @@ impl Model {
         split: Split,
         observer: &mut dyn Observer,
     ) -> Result<Value, Error> {
-        self.apply(data, observer, |data, device, warn| {
+        self.apply(data, Purpose::Scores, observer, |data, device, warn| {
             let rows = Rows::choose(&self.0, data, split.into(), warn)?.required(data)?;
             Ok(to_value(Audit::run(&mut Reasoner::new(&self.0, device, data)?, &rows)?)?)
         })
@@ -139,12 +166,14 @@ impl Model {
     fn apply<T>(
         &self,
         data: &Data,
+        purpose: Purpose,
         observer: &mut dyn Observer,
-        work: impl FnOnce(&Dataset, &dyn Device, &mut dyn FnMut(String)) -> anyhow::Result<T>,
+        work: impl FnOnce(&Dataset, &dyn plan::Device, &mut dyn FnMut(String)) -> anyhow::Result<T>,
     ) -> Result<T, Error> {
         let warn = &mut |text: String| observer.warning(&text);
-        let result = align(&self.0, &data.0, warn)
-            .and_then(|aligned| work(&aligned, &*DeviceFlags::default().open(warn)?, warn));
+        let result = align(&self.0, &data.0, warn).and_then(|aligned| {
+            work(&aligned, &*self.1.open(purpose.work(&self.0, &aligned), warn)?, warn)
+        });
         data.0.check_unchanged().and(result).map_err(Error)
     }
 }

@@ -3,7 +3,7 @@
 use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
 use crate::explain::{Audit, Curve, Finding, Metric, UnsupervisedConcept, Verdict, descending};
-use crate::inference::{Reasoner, Rows, Selection};
+use crate::inference::{Purpose, Reasoner, Rows, Selection};
 use crate::metrics::{decimal, percent};
 use crate::model::Spec;
 use crate::table::Table;
@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open()?;
+    let (model, file, device) = args.inputs.open(Purpose::Scores)?;
     let mut reasoner = Reasoner::new(&model, &*device, &file)?;
     let rows = Rows::choose(&model, &file, args.split, &mut warn)?.required(&file)?;
     let audit = Audit::run(&mut reasoner, &rows)?;

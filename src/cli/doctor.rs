@@ -2,7 +2,7 @@
 
 use super::output::{print, print_json, progress_bar, warn};
 use crate::doctor::{self, Check};
-use crate::hardware::{Hardware, Precision};
+use crate::hardware::{DeviceChoice, Hardware, Precision};
 use crate::{cpu, cuda};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
@@ -25,7 +25,16 @@ pub fn run(args: Args) -> Result<()> {
     if !args.json {
         devices.iter().try_for_each(|(id, text)| print(format_args!("{id:<8}{text}")))?;
     }
-    let device = args.hardware.device.open(&mut warn)?;
+    // A card that fails the start-up check is just the one to look at.
+    let flags = args.hardware.device;
+    let device = match flags.device {
+        DeviceChoice::Cuda(ordinal) => cuda::open(ordinal)?,
+        DeviceChoice::Auto if cuda::is_expected() => cuda::open(0).or_else(|error| {
+            warn(format!("checking the CPU, because {error:#}"));
+            cpu::open(flags.threads)
+        })?,
+        _ => cpu::open(flags.threads)?,
+    };
     let precisions = match args.hardware.precision {
         Precision::Auto => device.operand_types(),
         one => vec![one.offered_by(&*device)?],

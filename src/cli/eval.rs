@@ -3,7 +3,7 @@
 use super::inputs::Inputs;
 use super::output::{print, print_json, print_scores, warn};
 use crate::explain::read_corrections;
-use crate::inference::{Rows, Selection, evaluate_corrected};
+use crate::inference::{Purpose, Rows, Selection, evaluate_corrected};
 use crate::metrics::{ClassScore, ConceptScore, decimal};
 use crate::table::Table;
 use anyhow::Result;
@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open()?;
+    let (model, file, device) = args.inputs.open(Purpose::Scores)?;
     let rows = Rows::choose(&model, &file, args.split, &mut warn)?.required(&file)?;
     let read = |path| read_corrections(path, &model, &file, &mut warn);
     let corrections = args.corrections.as_deref().map(read).transpose()?;

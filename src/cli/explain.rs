@@ -6,7 +6,7 @@ use crate::atomic;
 use crate::explain::{
     self, Explanation, MAPS_NEEDED, Mapper, Output, Photos, Question, Setting, Terms,
 };
-use crate::inference::{Reasoner, warn_of_far_rows};
+use crate::inference::{Purpose, Reasoner, warn_of_far_rows};
 use crate::metrics::percent;
 use crate::table::Table;
 use crate::text::printable;
@@ -58,7 +58,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open()?;
+    let (model, file, device) = args.inputs.open(Purpose::OneRow)?;
     let row = match (&args.id, file.ids()) {
         (Some(id), Some(ids)) => explain::find("row", id, ids)?,
         (Some(_), None) => anyhow::bail!("{} has no `ids`: use --row", file.path().display()),

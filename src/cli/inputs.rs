@@ -5,7 +5,7 @@ use crate::atomic;
 use crate::data::Dataset;
 use crate::error::usage;
 use crate::hardware::DeviceFlags;
-use crate::inference::align;
+use crate::inference::{Purpose, align};
 use crate::model::Model;
 use crate::plan::Device;
 use crate::train::RunFolder;
@@ -25,10 +25,11 @@ pub struct Inputs {
 
 impl Inputs {
     /// The data comes aligned with the model.
-    pub fn open(&self) -> Result<(Model, Dataset<'static>, Box<dyn Device>)> {
+    pub fn open(&self, purpose: Purpose) -> Result<(Model, Dataset<'static>, Box<dyn Device>)> {
         let model = Model::load(&self.run)?;
         let data = align(&model, &Dataset::open(&self.features)?, &mut warn)?;
-        Ok((model, data, self.device.open(&mut warn)?))
+        let device = self.device.open(purpose.work(&model, &data), &mut warn)?;
+        Ok((model, data, device))
     }
 
     /// Refuses an output that would take the place of the features, or of any run's files.

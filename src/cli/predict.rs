@@ -4,7 +4,7 @@ use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
 use crate::atomic;
 use crate::explain::read_corrections;
-use crate::inference::{Format, Predictions, warn_of_far_rows};
+use crate::inference::{Format, Predictions, Purpose, warn_of_far_rows};
 use anyhow::Result;
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open()?;
+    let (model, file, device) = args.inputs.open(Purpose::Answers)?;
     warn_of_far_rows(&model, &file, &(0..file.rows()).collect::<Vec<_>>(), &mut warn);
     let extension = args.out.as_ref().and_then(|out| out.extension()?.to_str());
     let format = args.format.unwrap_or(match extension.map(str::to_lowercase).as_deref() {

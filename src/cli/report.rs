@@ -3,7 +3,7 @@
 use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
 use crate::atomic;
-use crate::inference::{Reasoner, Selection};
+use crate::inference::{Purpose, Reasoner, Selection};
 use crate::model::MODEL_FILE;
 use crate::report::{Request, render};
 use crate::train::read_history;
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open()?;
+    let (model, file, device) = args.inputs.open(Purpose::Scores)?;
     args.inputs.refuse_to_replace(&args.out)?;
     let run = args.inputs.run.canonicalize()?;
     let name = run.iter().rfind(|part| *part != MODEL_FILE).unwrap_or_default();

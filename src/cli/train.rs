@@ -1,6 +1,6 @@
 //! `engine train`.
 
-use super::output::{self, note, print, print_json, shell_word, warn};
+use super::output::{self, note, print, print_json, shell_word};
 use super::watcher::Watcher;
 use crate::data::{self, Dataset, Split};
 use crate::error::usage;
@@ -78,11 +78,10 @@ pub fn run(args: Args) -> Result<()> {
         max_steps: args.max_steps,
         scored: vec![Split::Val, Split::Test],
     };
-    let (device, mut watcher) = (args.hardware.device.open(&mut warn)?, Watcher::default());
-    let training =
-        Training::prepare(&file, &request, &*device, args.hardware.precision, &mut watcher)?;
+    let mut watcher = Watcher::default();
+    let training = Training::prepare(&file, &request, args.hardware, &mut watcher)?;
 
-    let mut result = json!({"device": device.id(), "precision": training.operands.name()});
+    let mut result = json!({"device": training.device.id(), "precision": training.operands.name()});
     if args.profile {
         let profile = training.profile()?;
         result["profile"] = json!(profile);

@@ -4,7 +4,7 @@ use super::gemm::{self, Routines};
 use super::memory::Memory;
 use super::pool::Pool;
 use super::throttle::Throttle;
-use super::{map, norm, rows, update};
+use super::{coins, map, norm, rows, update};
 use crate::plan::{BufferId, Executor, Kernel, Plan, Program};
 use anyhow::{Result, ensure};
 use std::time::Instant;
@@ -69,8 +69,9 @@ fn launch(kernel: &Kernel, memory: &Memory, pool: &mut Pool, routines: &'static 
     match *kernel {
         Kernel::Map(ref map) => map::run(map, memory, pool),
         Kernel::Gemm(ref product) => gemm::run(product, routines, memory, pool),
-        Kernel::Assemble { ref pieces, output } => {
-            rows::assemble(pieces, tensor(output), memory, pool);
+        Kernel::Coins { keys, output } => coins::toss(tensor(keys), tensor(output), pool),
+        Kernel::Assemble { batch, ref pieces, output } => {
+            rows::assemble(batch, pieces, tensor(output), memory, pool);
         }
         Kernel::Transpose { batch, input, output } => {
             rows::transpose(batch, tensor(input), tensor(output), pool);
@@ -93,7 +94,7 @@ fn launch(kernel: &Kernel, memory: &Memory, pool: &mut Pool, routines: &'static 
         }
         Kernel::Update(ref updates) => update::run(updates, memory, pool),
         Kernel::FlagNonFinite { ref inputs, flag } => {
-            update::flag_non_finite(inputs, memory.buffer(flag), memory, pool);
+            update::flag_non_finite(inputs, tensor(flag), memory, pool);
         }
     }
 }

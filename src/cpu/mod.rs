@@ -7,6 +7,7 @@
 mod adam;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 pub mod amx;
+mod coins;
 mod denormals;
 mod executor;
 mod functions;
@@ -42,12 +43,17 @@ use gemm::Routines;
 use std::thread::available_parallelism;
 use sysinfo::{CpuRefreshKind, System};
 
-/// Opens the processor with this many threads, or with one for each core that the process may use.
+/// Those that the process may use.
+pub fn cores() -> usize {
+    available_parallelism().map_or(1, usize::from)
+}
+
+/// Opens the processor with this many threads, or with one for each core.
 pub fn open(threads: Option<usize>) -> Result<Box<dyn Device>> {
     let threads = match threads {
         Some(0) => usage!("the number of threads must be at least 1"),
         Some(threads) => threads,
-        None => available_parallelism().map_or(1, usize::from),
+        None => cores(),
     };
     Ok(Box::new(Cpu { threads, set: InstructionSet::requested()? }))
 }

@@ -2,7 +2,7 @@
 
 use super::functions::Mish;
 use super::memory::{Memory, SharedMatrix};
-use super::pool::Pool;
+use super::pool::{Pool, nth_run};
 use super::simd::{LANES, vectorised};
 use crate::graph::NORM_EPSILON;
 use crate::plan::Norm;
@@ -15,37 +15,60 @@ const NARROW: usize = LANES;
 
 /// The scratch that a thread needs for the gradient.
 pub fn scratch(norm: Norm) -> usize {
-    norm.input.shape.rows * WIDE
+    batch_rows(norm) * WIDE
+}
+
+fn batch_rows(norm: Norm) -> usize {
+    norm.input.shape.rows / norm.gain.shape.rows
+}
+
+/// Calls `run(band, scratch)` for each band of each batch of the stack.
+fn each_band<const BAND: usize>(
+    norm: Norm,
+    pool: &mut Pool,
+    run: impl Fn(&Band<BAND>, &mut [f32]) + Sync,
+) {
+    let (width, rows) = (norm.input.shape.cols, batch_rows(norm));
+    let bands = width.div_ceil(BAND);
+    pool.for_each(norm.gain.shape.rows * bands, &|task, scratch| {
+        let (batch, cols) = (task / bands, nth_run(task % bands, BAND, width));
+        run(&Band { batch, rows: batch * rows..(batch + 1) * rows, cols }, scratch);
+    });
 }
 
 /// One row of a band. Places past the matrix's last column are computed, and never stored.
 type Row<const BAND: usize> = [f32; BAND];
 
-struct Band<const BAND: usize>(Range<usize>);
+struct Band<const BAND: usize> {
+    /// The row of the gain, the shift and the statistics.
+    batch: usize,
+    rows: Range<usize>,
+    cols: Range<usize>,
+}
 
 impl<const BAND: usize> Band<BAND> {
     #[inline(always)]
     fn load(&self, tensor: SharedMatrix, row: usize) -> Row<BAND> {
         let mut values = [0.0; BAND];
-        tensor.load(row * tensor.shape.cols + self.0.start, &mut values[..self.0.len()]);
+        tensor.load(row * tensor.shape.cols + self.cols.start, &mut values[..self.cols.len()]);
         values
     }
 
     fn store(&self, tensor: SharedMatrix, row: usize, values: &Row<BAND>) {
-        tensor.store(row * tensor.shape.cols + self.0.start, &values[..self.0.len()]);
+        tensor.store(row * tensor.shape.cols + self.cols.start, &values[..self.cols.len()]);
     }
 
     /// The mean over rows of `term(column, value)`.
     fn average(&self, input: SharedMatrix, term: impl Fn(usize, f32) -> f64) -> Row<BAND> {
         vectorised! {
             let mut totals = [0.0; BAND];
-            for row in 0..input.shape.rows {
+            for row in self.rows.clone() {
                 let values = self.load(input, row);
                 for col in 0..BAND {
                     totals[col] += term(col, values[col]);
                 }
             }
-            totals.map(|total| (total / input.shape.rows as f64) as f32)
+            totals.map(|total| (total / self.rows.len() as f64) as f32)
         }
     }
 }
@@ -65,9 +88,9 @@ impl<const BAND: usize> Statistics<BAND> {
         let mean = band.average(input, |_, z| f64::from(z));
         let variance = band.average(input, |col, z| f64::from(z - mean[col]).powi(2));
         let inverse_deviation = variance.map(|spread| 1.0 / (spread + NORM_EPSILON as f32).sqrt());
-        let gain = band.load(memory.tensor(norm.gain), 0);
+        let gain = band.load(memory.tensor(norm.gain), band.batch);
         let scale = from_fn(|col| gain[col] * inverse_deviation[col]);
-        let shift = band.load(memory.tensor(norm.shift), 0);
+        let shift = band.load(memory.tensor(norm.shift), band.batch);
         Self { mean, variance, inverse_deviation, scale, shift }
     }
 
@@ -121,13 +144,12 @@ fn forward_in_bands<const BAND: usize>(
 ) {
     let input = memory.tensor(norm.input);
     let [activation, slope, mean, variance] = outputs;
-    pool.for_each_run(input.shape.cols, BAND, |cols, _| {
-        let band = &Band::<BAND>(cols);
+    each_band::<BAND>(norm, pool, |band, _| {
         let statistics = &Statistics::new(norm, band, memory);
-        band.store(mean, 0, &statistics.mean);
-        band.store(variance, 0, &statistics.variance);
+        band.store(mean, band.batch, &statistics.mean);
+        band.store(variance, band.batch, &statistics.variance);
         vectorised! {
-            for row in 0..input.shape.rows {
+            for row in band.rows.clone() {
                 let z = band.load(input, row);
                 let (mut activations, mut slopes) = ([0.0; BAND], [0.0; BAND]);
                 for col in 0..BAND {
@@ -150,15 +172,14 @@ fn backward_in_bands<const BAND: usize>(
     pool: &mut Pool,
 ) {
     let input = memory.tensor(norm.input);
-    let rows = input.shape.rows;
-    pool.for_each_run(input.shape.cols, BAND, |cols, scratch| {
-        let band = &Band::<BAND>(cols);
+    let rows = batch_rows(norm);
+    each_band::<BAND>(norm, pool, |band, scratch| {
         let statistics = &Statistics::new(norm, band, memory);
         let Statistics { mean, inverse_deviation, scale, .. } = statistics;
         let d_ys = &mut scratch.as_chunks_mut::<BAND>().0[..rows];
         vectorised! {
             let (mut by_shift, mut by_scale) = ([0.0; BAND], [0.0; BAND]);
-            for (row, kept) in d_ys.iter_mut().enumerate() {
+            for (row, kept) in band.rows.clone().zip(&mut *d_ys) {
                 let z = band.load(input, row);
                 let (d_y, d_scale) =
                     statistics.pull_back(&z, &band.load(d_activation, row), &band.load(d_slope, row));
@@ -169,11 +190,11 @@ fn backward_in_bands<const BAND: usize>(
                 }
             }
             let by_gain: Row<BAND> = from_fn(|col| by_scale[col] * inverse_deviation[col]);
-            band.store(d_shift, 0, &by_shift);
-            band.store(d_gain, 0, &by_gain);
+            band.store(d_shift, band.batch, &by_shift);
+            band.store(d_gain, band.batch, &by_gain);
 
             let share = 1.0 / rows as f32;
-            for (row, gradient) in d_ys.iter_mut().enumerate() {
+            for (row, gradient) in band.rows.clone().zip(&mut *d_ys) {
                 let z = band.load(input, row);
                 for col in 0..BAND {
                     let normalised = (z[col] - mean[col]) * inverse_deviation[col];

@@ -2,7 +2,7 @@
 
 use super::functions;
 use super::memory::{Memory, SharedMatrix};
-use super::pool::{Pool, TASK_ELEMENTS, runs};
+use super::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
 use super::simd::{self, CHUNK};
 use crate::graph::{Function, Piece, Shape};
 use crate::plan::View;
@@ -33,14 +33,44 @@ fn fill_rows(
     });
 }
 
-pub fn assemble(pieces: &[(View, Piece)], output: SharedMatrix, memory: &Memory, pool: &mut Pool) {
-    fill_rows(output, 1, pool, |row, col, values| {
-        values.fill(0.0);
-        for &(input, Piece { from, to, size }) in pieces {
-            let (start, end) = (col.max(to.1), (col + values.len()).min(to.1 + size.cols));
-            if (to.0..to.0 + size.rows).contains(&row) && start < end {
-                let at = (row - to.0 + from.0) * input.shape.cols + start - to.1 + from.1;
-                memory.tensor(input).fold(at, &mut values[start - col..end - col], |a, b| a + b);
+/// A task takes as many whole rows of one matrix as fill a chunk, or a chunk of one wide row.
+pub fn assemble(
+    batch: usize,
+    pieces: &[(View, Piece)],
+    output: SharedMatrix,
+    memory: &Memory,
+    pool: &mut Pool,
+) {
+    let (height, width) = (output.shape.rows / batch, output.shape.cols);
+    let (task_rows, chunk_rows) = (TASK_ELEMENTS.div_ceil(width), (CHUNK / width).max(1));
+    let tasks = height.div_ceil(task_rows);
+    pool.for_each(batch * tasks, &|task, scratch| {
+        let matrix = task / tasks;
+        for rows in runs(nth_run(task % tasks, task_rows, height), chunk_rows) {
+            for cols in runs(0..width, CHUNK) {
+                let values = &mut scratch[..rows.len() * cols.len()];
+                values.fill(0.0);
+                for &(view, Piece { from, to, size }) in pieces {
+                    let (top, bottom) = (rows.start.max(to.0), rows.end.min(to.0 + size.rows));
+                    let (left, right) = (cols.start.max(to.1), cols.end.min(to.1 + size.cols));
+                    if top >= bottom || left >= right {
+                        continue;
+                    }
+                    let (input, stride) = (memory.tensor(view), view.shape.cols);
+                    let row = matrix * view.shape.rows / batch + from.0 + top - to.0;
+                    let source = row * stride + from.1 + left - to.1;
+                    let target = (top - rows.start) * cols.len() + left - cols.start;
+                    // Rows that follow each other on both sides move as one.
+                    let (count, len) = match right - left == stride && stride == cols.len() {
+                        true => (1, (bottom - top) * stride),
+                        false => (bottom - top, right - left),
+                    };
+                    for i in 0..count {
+                        let part = &mut values[target + i * cols.len()..][..len];
+                        input.fold(source + i * stride, part, |a, b| a + b);
+                    }
+                }
+                output.store((matrix * height + rows.start) * width + cols.start, values);
             }
         }
     });

@@ -7,28 +7,41 @@ use super::pool::{Pool, TASK_ELEMENTS, nth_run, runs};
 use super::simd::{self, CHUNK, vectorised};
 use crate::graph::{MOMENTUM, Rule};
 use crate::plan::{Update, View};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 
 pub fn run(updates: &[(Update, View)], memory: &Memory, pool: &mut Pool) {
     let value_of = |index: usize| memory.tensor(updates[index].1);
     each_chunk(updates.len(), value_of, pool, |index, at, values| {
-        if let Some(updater) = Updater::new(&updates[index].0, memory) {
-            updater.apply(at, values);
-        }
+        Updater { update: &updates[index].0, memory }.apply(at, values);
     });
 }
 
 pub fn flag_non_finite(inputs: &[View], flag: SharedMatrix, memory: &Memory, pool: &mut Pool) {
-    let found = AtomicBool::new(false);
+    // Tasks may find a fault in the same member, so they take turns at the flag.
+    let (members, flag) = (flag.shape.elements(), Mutex::new(&flag));
     let input = |index: usize| memory.tensor(inputs[index]);
-    each_chunk(inputs.len(), input, pool, |_, _, values| {
-        if vectorised!(values.iter().fold(false, |any, value| any | !value.is_finite())) {
-            found.store(true, Ordering::Relaxed);
+    each_chunk(inputs.len(), input, pool, |index, at, values| {
+        for (member, _, own) in by_member(inputs[index].shape.elements() / members, at, values) {
+            if vectorised!(own.iter().fold(false, |any, value| any | !value.is_finite())) {
+                flag.lock().expect("no holder panics").set(member, 1.0);
+            }
         }
     });
-    if found.into_inner() {
-        flag.set(0, 1.0);
-    }
+}
+
+/// Cuts the values from position `at` on where one member's `each` elements end. Gives the
+/// member, the position and the values of each part.
+fn by_member(
+    each: usize,
+    mut at: usize,
+    mut values: &[f32],
+) -> impl Iterator<Item = (usize, usize, &[f32])> {
+    std::iter::from_fn(move || {
+        let (member, start) = (at / each, at);
+        let own = values.split_off(..values.len().min((member + 1) * each - at))?;
+        at += own.len();
+        (!own.is_empty()).then_some((member, start, own))
+    })
 }
 
 /// Calls `visit(tensor's index, position, values)` for every chunk of `count` tensors, as one job.
@@ -54,33 +67,35 @@ fn each_chunk<'a>(
     });
 }
 
-/// An update that its guard allows.
 pub struct Updater<'a> {
-    update: &'a Update,
-    memory: &'a Memory,
-    rates: [f32; 4],
+    pub update: &'a Update,
+    pub memory: &'a Memory,
 }
 
 impl<'a> Updater<'a> {
-    pub fn new(update: &'a Update, memory: &'a Memory) -> Option<Self> {
-        let mut rates = [0.0; 4];
-        if let Some(buffer) = update.rates {
-            memory.buffer(buffer).load(0, &mut rates);
-        }
-        let allowed = update.guard.is_none_or(|guard| memory.buffer(guard).get(0) == 0.0);
-        allowed.then_some(Self { update, memory, rates })
-    }
-
     /// The state, and whichever moments and copy it has.
     pub fn tensors(&self) -> [Option<SharedMatrix<'a>>; 4] {
         let mut changed = self.update.changed().map(|buffer| self.memory.buffer(buffer));
         std::array::from_fn(|_| changed.next())
     }
 
-    /// Updates the elements from `at` on, one for each of `values`.
+    /// Updates the elements from `at` on, one for each of `values`, as far as the guards allow.
     pub fn apply(&self, at: usize, values: &[f32]) {
+        let Update { state, members, rates, guards, .. } = *self.update;
+        for (member, at, own) in by_member(state.shape.elements() / members, at, values) {
+            if guards.into_iter().flatten().all(|id| self.memory.buffer(id).get(member) == 0.0) {
+                let mut own_rates = [0.0; 4];
+                rates
+                    .into_iter()
+                    .for_each(|id| self.memory.buffer(id).load(4 * member, &mut own_rates));
+                self.apply_to_member(at, own, own_rates);
+            }
+        }
+    }
+
+    fn apply_to_member(&self, at: usize, values: &[f32], rates: [f32; 4]) {
         let Update { rule, state, copy, ref moments, .. } = *self.update;
-        let [rate, _, unscale, decay] = self.rates;
+        let [rate, _, unscale, decay] = rates;
         // SAFETY: `Program::verify` proves that the state and its moments are f32, and overlap neither
         // each other nor anything that the kernel reads. These elements are the calling task's.
         let part = |id| unsafe { self.memory.buffer(id).slice_mut::<f32>(at, values.len()) };
@@ -104,7 +119,7 @@ impl<'a> Updater<'a> {
             }
             Rule::Adam => {
                 let (firsts, seconds) = (part(moments[0]), part(moments[1]));
-                simd::with_vectors(Adam { states, firsts, seconds, values, rates: self.rates });
+                simd::with_vectors(Adam { states, firsts, seconds, values, rates });
             }
         }
         if let Some(copy) = copy {

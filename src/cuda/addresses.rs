@@ -57,7 +57,8 @@ impl Addresses {
             first_moment: self.address(update.moments.first().copied()),
             second_moment: self.address(update.moments.get(1).copied()),
             rates: self.address(update.rates),
-            guard: self.address(update.guard),
+            guards: update.guards.map(|guard| self.address(guard)),
+            member_matrices: abi::Divisor::new(1),
         }
     }
 }

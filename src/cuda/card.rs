@@ -1,11 +1,13 @@
 //! Opens a card, and says what to do when it cannot be used.
 
+use super::pinned::Pool;
 use super::signatures::{ARCHITECTURES, FATBIN};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaModule, DriverError};
 use cudarc::nvrtc::Ptx;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 /// CUDA 12.0, which came with driver 525.
 const OLDEST_DRIVER: i32 = 12_000;
@@ -31,6 +33,7 @@ pub struct Card {
     pub module: Arc<CudaModule>,
     pub name: String,
     pub chip: Chip,
+    pub pinned: Pool,
 }
 
 /// Whether the machine has NVIDIA's driver, and so probably a card that its user expects to be used.
@@ -77,7 +80,24 @@ pub fn count() -> Result<usize> {
 }
 
 impl Card {
+    /// Opening takes longer than most work, so a card stays open until the process ends.
     pub fn open(ordinal: usize) -> Result<Self> {
+        static OPEN: Mutex<BTreeMap<usize, (u32, Card)>> = Mutex::new(BTreeMap::new());
+        let mut open = OPEN.lock().expect("opening a card does not panic");
+        if let Some((process, card)) = open.get(&ordinal) {
+            ensure!(
+                *process == std::process::id(),
+                "this process was forked from one that had opened cuda:{ordinal}, which CUDA does \
+                 not allow: start it with `spawn`"
+            );
+            return Ok(card.clone());
+        }
+        let card = Self::create(ordinal)?;
+        open.insert(ordinal, (std::process::id(), card.clone()));
+        Ok(card)
+    }
+
+    fn create(ordinal: usize) -> Result<Self> {
         let cards = count()?;
         ensure!(ordinal < cards, "there is no cuda:{ordinal}; the last is cuda:{}", cards - 1);
         let context =
@@ -120,6 +140,7 @@ impl Card {
         );
         let multiprocessors =
             context.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?.try_into()?;
-        Ok(Self { context, module, name, chip: Chip { architecture, multiprocessors } })
+        let (chip, pinned) = (Chip { architecture, multiprocessors }, Pool::new(&context));
+        Ok(Self { context, module, name, chip, pinned })
     }
 }

@@ -7,13 +7,11 @@ use super::graph::Graph;
 use super::launch::time_each;
 use super::memory::{self, Memory};
 use super::prepare::{Forced, Instruction, Preparer};
-use super::reader::Reader;
-use super::tuning;
+use super::{reader, tuning};
 use crate::graph::Shape;
-use crate::plan::{Buffer, BufferId, Dtype, Executor, Gather, Place, Program, Reading, View};
+use crate::plan::{Buffer, BufferId, Dtype, Executor, Gather, Program, Reading, View};
 use anyhow::{Context, Result, ensure};
 use half::{bf16, f16};
-use std::collections::HashMap;
 
 /// The host gets no further ahead than runs that move this many bytes: tens of milliseconds' work.
 /// So it still looks at the loss often, and stops soon when it is told to.
@@ -27,15 +25,12 @@ struct LoadedPlan {
 }
 
 pub struct CudaExecutor {
+    /// It is dropped first, and then waits for the work that uses the rest.
+    memory: Memory,
     plans: Vec<LoadedPlan>,
     program: Program,
     addresses: Addresses,
-    /// Every state that is one number, as the last run left it. The host looks at several in a row,
-    /// such as the sums of the losses, and so they come back together.
-    numbers: Option<HashMap<BufferId, f32>>,
     feeder: Feeder,
-    reader: Reader,
-    memory: Memory,
     card: Card,
 }
 
@@ -61,7 +56,7 @@ impl CudaExecutor {
     pub fn new(card: &Card, program: &Program, forced: Forced) -> Result<Self> {
         ensure!(program.for_card, "a card needs a program that was compiled with its own options");
         program.verify()?;
-        let mut memory = Memory::new(card.context.new_stream()?);
+        let mut memory = Memory::new(card)?;
         let starts = memory.allocate_all(&sizes(program, card.chip, forced), program.isolated)?;
         let [parts, tickets, rules, ring, ref regions @ ..] = starts[..] else {
             unreachable!("`sizes` lists these")
@@ -88,9 +83,7 @@ impl CudaExecutor {
             plans,
             program: program.clone(),
             addresses,
-            numbers: None,
-            feeder: Feeder::new(&memory, program, ring, regions[1])?,
-            reader: Reader::default(),
+            feeder: Feeder::new(card, &memory, program, ring, regions[1])?,
             memory,
             card: card.clone(),
         })
@@ -99,7 +92,6 @@ impl CudaExecutor {
     fn send(&mut self, plan: usize, feed: &[f32]) -> Result<()> {
         let wanted = self.program.plans[plan].feed_len;
         ensure!(feed.len() == wanted, "fed {} values, not {wanted}", feed.len());
-        self.numbers = None;
         let most_ahead = self.plans[plan].most_ahead;
         self.feeder.send((&self.card, &self.memory.stream), &self.program, feed, most_ahead)
     }
@@ -109,29 +101,11 @@ impl CudaExecutor {
         ensure!(values == elements, "{values} values for a buffer of {elements}");
         Ok(self.addresses.0[buffer.0])
     }
-
-    fn is_number(&self, buffer: &Buffer) -> bool {
-        // In an isolated program, temporaries are buffers of their own too.
-        !self.program.isolated
-            && (buffer.elements, buffer.dtype, buffer.place) == (1, Dtype::F32, Place::Own)
-    }
-
-    fn read_numbers(&self) -> Result<HashMap<BufferId, f32>> {
-        let all =
-            self.addresses.0.iter().enumerate().filter(|(_, (buffer, _))| self.is_number(buffer));
-        let (ids, buffers): (Vec<_>, Vec<_>) =
-            all.map(|(id, placed)| (BufferId(id), *placed)).unzip();
-        let values = self.reader.start(&self.memory.stream, &buffers)?()?;
-        Ok(ids.into_iter().zip(values.into_iter().flatten()).collect())
-    }
 }
 
 impl Executor for CudaExecutor {
     fn write(&mut self, id: BufferId, values: &[f32]) -> Result<()> {
         let (buffer, address) = self.whole(id, values.len())?;
-        if let Some(number) = self.numbers.as_mut().and_then(|numbers| numbers.get_mut(&id)) {
-            *number = values[0];
-        }
         let narrowed = |round: fn(f32) -> u16| values.iter().map(|&x| round(x)).collect::<Vec<_>>();
         match buffer.dtype {
             Dtype::F32 => self.memory.copy_in(address, values),
@@ -142,18 +116,13 @@ impl Executor for CudaExecutor {
 
     fn read(&mut self, id: BufferId, values: &mut [f32]) -> Result<()> {
         let placed = self.whole(id, values.len())?;
-        if self.is_number(&placed.0) {
-            let numbers = self.numbers.take().map_or_else(|| self.read_numbers(), Ok)?;
-            values[0] = self.numbers.insert(numbers)[&id];
-        } else {
-            values.copy_from_slice(&self.reader.start(&self.memory.stream, &[placed])?()?[0]);
-        }
+        values.copy_from_slice(&reader::start(&self.card, &self.memory.stream, &[placed])?()?[0]);
         Ok(())
     }
 
     fn read_later(&mut self, views: &[View]) -> Result<Reading> {
         let buffers = views.iter().map(|view| self.whole(view.buffer, view.shape.elements()));
-        self.reader.start(&self.memory.stream, &buffers.collect::<Result<Vec<_>>>()?)
+        reader::start(&self.card, &self.memory.stream, &buffers.collect::<Result<Vec<_>>>()?)
     }
 
     fn keep_table(
@@ -178,12 +147,5 @@ impl Executor for CudaExecutor {
         let groups: Vec<_> =
             self.plans[plan].instructions.iter().map(|i| &i.launches[..]).collect();
         time_each(&groups, &self.card, &self.memory.stream)
-    }
-}
-
-impl Drop for CudaExecutor {
-    fn drop(&mut self) {
-        // Work in flight uses what is about to be freed. A failure has been reported already.
-        self.memory.stream.synchronize().ok();
     }
 }

@@ -6,7 +6,8 @@
 
 use super::card::Card;
 use super::launch::{Grid, Launch};
-use super::memory::{Memory, Pinned, feed_bytes};
+use super::memory::{Memory, feed_bytes};
+use super::pinned::Pinned;
 use super::signatures::{self as abi, BLOCK, MAX_DELIVERIES, QUAD};
 use crate::graph::Shape;
 use crate::plan::{ALIGNMENT, Gather, Place, Program};
@@ -26,16 +27,22 @@ const MAX_TABLES: usize = (MAX_DELIVERIES - 1) / 2;
 
 const FLOAT: usize = size_of::<f32>();
 
-/// The bytes of each of the two rings: room for many small messages, and for three of the largest.
+/// The bytes of the card's ring, which can take a program's whole feed in each message.
 pub fn ring_bytes(program: &Program) -> usize {
-    const ENOUGH: usize = 16 << 20;
-    let largest = feed_bytes(program);
-    (MOST_AHEAD * largest).min(ENOUGH).max(3 * largest)
+    room_for(feed_bytes(program))
+}
+
+/// Room for many small messages of this length, or for two large ones.
+fn room_for(length: usize) -> usize {
+    const ENOUGH: usize = 2 << 20;
+    (MOST_AHEAD * length).min(ENOUGH).max(2 * length)
 }
 
 pub struct Feeder {
     copies: Arc<CudaStream>,
+    /// It grows with the messages, which are far shorter than the feed where the card keeps the rows.
     pinned: Pinned,
+    ring_bytes: usize,
     /// The addresses of the card's ring, and of the feed that the graphs read.
     landing: u64,
     feed: u64,
@@ -50,16 +57,33 @@ pub struct Feeder {
 }
 
 impl Feeder {
-    pub fn new(memory: &Memory, program: &Program, landing: u64, feed: u64) -> Result<Self> {
+    pub fn new(
+        card: &Card,
+        memory: &Memory,
+        program: &Program,
+        landing: u64,
+        feed: u64,
+    ) -> Result<Self> {
         let context = memory.stream.context();
         let (copies, landed) =
             (context.new_stream()?, context.new_event(Some(CU_EVENT_DISABLE_TIMING))?);
         // The other stream must not write the ring before it is allocated and cleared.
         landed.record(&memory.stream)?;
         copies.wait(&landed)?;
-        let pinned = Pinned::new(context, ring_bytes(program))?;
+        let (pinned, ring_bytes) = (card.pinned.take(0)?, ring_bytes(program));
         let (messages, tables, gathers) = Default::default();
-        Ok(Self { copies, pinned, landing, feed, next: 0, messages, landed, tables, gathers })
+        Ok(Self {
+            copies,
+            pinned,
+            ring_bytes,
+            landing,
+            feed,
+            next: 0,
+            messages,
+            landed,
+            tables,
+            gathers,
+        })
     }
 
     /// Declines a table that would take over half of the card's free memory, which other runs may need.
@@ -107,7 +131,7 @@ impl Feeder {
         let gathers = std::mem::take(&mut self.gathers);
         let pieces = self.pieces(program, feed, &gathers)?;
         let length = pieces.iter().map(|(_, bytes)| bytes.len().next_multiple_of(ALIGNMENT)).sum();
-        let (range, delivered) = self.make_room(length, most_ahead)?;
+        let (range, delivered) = self.make_room(card, length, most_ahead)?;
         let mut parameters = abi::DeliveryParameters::zeroed();
         let (mut offset, mut most_quads) = (range.start, 0);
         for (slot, (delivery, bytes)) in parameters.deliveries.iter_mut().zip(&pieces) {
@@ -182,8 +206,18 @@ impl Feeder {
     }
 
     /// A free range of the rings, and an event to mark its delivery.
-    fn make_room(&mut self, length: usize, most_ahead: usize) -> Result<(Range<usize>, CudaEvent)> {
-        let start = if self.next + length <= self.pinned.len { self.next } else { 0 };
+    fn make_room(
+        &mut self,
+        card: &Card,
+        length: usize,
+        most_ahead: usize,
+    ) -> Result<(Range<usize>, CudaEvent)> {
+        if self.pinned.len < room_for(length) {
+            self.finish_copies();
+            self.pinned = card.pinned.take(room_for(length))?;
+        }
+        let start =
+            if self.next + length <= self.pinned.len.min(self.ring_bytes) { self.next } else { 0 };
         self.next = start + length;
         let in_the_way =
             self.messages.iter().rposition(|(old, _)| old.start < self.next && start < old.end);
@@ -197,13 +231,17 @@ impl Feeder {
         };
         Ok((start..self.next, event))
     }
+
+    /// A copy may still be reading the pinned memory. A failure is reported by the next reading.
+    fn finish_copies(&self) {
+        if !self.landed.is_complete() {
+            self.copies.synchronize().ok();
+        }
+    }
 }
 
 impl Drop for Feeder {
     fn drop(&mut self) {
-        // A copy may still be reading the pinned memory. A failure has been reported already.
-        if !self.landed.is_complete() {
-            self.copies.synchronize().ok();
-        }
+        self.finish_copies();
     }
 }

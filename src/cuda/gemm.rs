@@ -162,7 +162,10 @@ impl Preparer<'_> {
                 parts: (dots.partials.shape.rows / dots.groups) as i32,
             }),
             update: match &gemm.tail {
-                Some(Tail::Update(update)) => addresses.update(update),
+                Some(Tail::Update(update)) => abi::Update {
+                    member_matrices: abi::Divisor::new(product.batch / update.members),
+                    ..addresses.update(update)
+                },
                 _ => Zeroable::zeroed(),
             },
             ..Zeroable::zeroed()

@@ -11,9 +11,6 @@ use std::any::Any;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-/// A block may have this much shared memory without asking.
-const DEFAULT_SHARED_BYTES: usize = 48 << 10;
-
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
     pub blocks: (usize, usize),
@@ -54,7 +51,8 @@ impl Launch {
         card.context.bind_to_thread()?;
         let function =
             card.module.load_function(name).with_context(|| format!("loading {name}"))?;
-        if shared_bytes > DEFAULT_SHARED_BYTES {
+        // The 48 KiB that a block may have without asking also count what the compiler takes.
+        if shared_bytes > 0 {
             let bytes = shared_bytes.try_into()?;
             function.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes)?;
         }

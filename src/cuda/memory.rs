@@ -1,15 +1,22 @@
-//! Allocates a program's memory on the card, and pinned memory on the host.
+//! Allocates a program's memory on the card, and copies values to it.
 
 use super::addresses::Addresses;
+use super::card::Card;
+use super::pinned::Pinned;
 use crate::plan::{ALIGNMENT, Place, Program};
 use anyhow::{Context, Result};
-use cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, result};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, result};
 use indicatif::DecimalBytes;
 use std::sync::Arc;
+
+const STAGING_BYTES: usize = 4 << 20;
 
 pub struct Memory {
     pub stream: Arc<CudaStream>,
     allocations: Vec<CudaSlice<u8>>,
+    staging: Pinned,
+    /// The bytes of it that copies may still be reading.
+    staged: usize,
 }
 
 /// The bytes of the feed, which all plans share.
@@ -41,8 +48,9 @@ pub fn total(sizes: &[usize]) -> usize {
 }
 
 impl Memory {
-    pub fn new(stream: Arc<CudaStream>) -> Self {
-        Self { stream, allocations: Vec::new() }
+    pub fn new(card: &Card) -> Result<Self> {
+        let (stream, staging) = (card.context.new_stream()?, card.pinned.take(STAGING_BYTES)?);
+        Ok(Self { stream, allocations: Vec::new(), staging, staged: 0 })
     }
 
     /// Zeroed, and kept until the memory is dropped.
@@ -69,48 +77,32 @@ impl Memory {
         Ok(self.allocations.iter_mut().try_for_each(|bytes| self.stream.memset_zeros(bytes))?)
     }
 
-    /// Follows the work that has been started, without waiting for it.
-    pub fn copy_in<T>(&self, address: u64, values: &[T]) -> Result<()> {
+    /// Follows the work that has been started. The values go by way of pinned memory, since the
+    /// caller may free its own before the copy runs. It waits only when that memory is full.
+    pub fn copy_in<T>(&mut self, mut address: u64, values: &[T]) -> Result<()> {
         self.stream.context().bind_to_thread()?;
-        // SAFETY: callers match the lengths. The driver has taken its own copy of memory that is
-        // not pinned by the time that the call returns.
-        Ok(unsafe { result::memcpy_htod_async(address, values, self.stream.cu_stream()) }?)
+        for piece in values.chunks(self.staging.len / size_of::<T>()) {
+            let bytes = size_of_val(piece);
+            if self.staged + bytes > self.staging.len {
+                self.stream.synchronize()?;
+                self.staged = 0;
+            }
+            // SAFETY: no copy has used these bytes since the last wait, and callers match the lengths.
+            unsafe {
+                let staged = self.staging.bytes(self.staged..self.staged + bytes);
+                std::ptr::copy_nonoverlapping(piece.as_ptr().cast(), staged.as_mut_ptr(), bytes);
+                result::memcpy_htod_async(address, staged, self.stream.cu_stream())?;
+            }
+            self.staged += bytes.next_multiple_of(ALIGNMENT);
+            address += bytes as u64;
+        }
+        Ok(())
     }
 }
 
-/// Memory on the host that the card can copy to and from while the host goes on.
-pub struct Pinned {
-    context: Arc<CudaContext>,
-    start: *mut u8,
-    pub len: usize,
-}
-
-impl Pinned {
-    pub fn new(context: &Arc<CudaContext>, len: usize) -> Result<Self> {
-        context.bind_to_thread()?;
-        // SAFETY: the memory is freed once, on drop, and is cleared before anything reads it.
-        let start = unsafe {
-            let start = result::malloc_host(len.max(1), 0).context("cannot pin host memory")?;
-            start.cast::<u8>().write_bytes(0, len);
-            start.cast()
-        };
-        Ok(Self { context: context.clone(), start, len })
-    }
-
-    /// # Safety
-    /// No copy that uses these bytes may be running.
-    pub unsafe fn bytes(&mut self, range: std::ops::Range<usize>) -> &mut [u8] {
-        assert!(range.start <= range.end && range.end <= self.len);
-        // SAFETY: the range is inside the allocation, and the caller vouches for the card.
-        unsafe { std::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
-    }
-}
-
-impl Drop for Pinned {
+impl Drop for Memory {
     fn drop(&mut self) {
-        // A failure here follows one that has been reported already.
-        self.context.bind_to_thread().ok();
-        // SAFETY: its owners wait for their copies before they drop it.
-        unsafe { result::free_host(self.start.cast()) }.ok();
+        // Work in flight uses what is about to be freed. A failure has been reported already.
+        self.stream.synchronize().ok();
     }
 }

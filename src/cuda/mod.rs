@@ -9,6 +9,7 @@ mod graph;
 mod launch;
 mod maps;
 mod memory;
+mod pinned;
 mod prepare;
 mod reader;
 mod signatures;
@@ -68,6 +69,11 @@ impl Device for Cuda {
 
     fn memory_for(&self, program: &Program) -> u64 {
         memory::total(&executor::sizes(program, self.card.chip, self.forced)) as u64
+    }
+
+    /// By then each kernel fills the card, and a larger model has fusions that a stack lacks.
+    fn stack_bytes(&self) -> u64 {
+        2 << 30
     }
 
     fn options(&self, operands: Dtype) -> Options {

@@ -64,7 +64,17 @@ impl Preparer<'_> {
         let launch = match kernel {
             Kernel::Map(map) => return self.map(map),
             Kernel::Gemm(gemm) => return self.gemm(gemm),
-            Kernel::Assemble { pieces, output } => self.assemble(pieces, *output),
+            Kernel::Assemble { batch, pieces, output } => self.assemble(*batch, pieces, *output),
+            Kernel::Coins { keys, output } => {
+                let each = output.shape.elements() / keys.shape.rows;
+                let grid = Grid::of_blocks(each.div_ceil(BLOCK * QUAD), keys.shape.rows);
+                let (keys, output) = (array(keys).data, array(output));
+                Launch::new(
+                    abi::COINS,
+                    grid,
+                    abi::CoinParameters { keys, output, each: each as i32 },
+                )
+            }
             Kernel::Transpose { batch, input, output } => {
                 let Shape { rows, cols } = input.shape;
                 let rows = rows / batch;
@@ -109,22 +119,23 @@ impl Preparer<'_> {
                 Launch::new(abi::NORM_MISH_GRADIENT, grid, parameters)
             }
             Kernel::Update(updates) => {
-                let (inputs, grid) = self.tensors(updates.iter().map(|(_, value)| *value));
+                let values = updates.iter().map(|(_, value)| *value);
+                let (inputs, grid) = self.tensors(values, updates[0].0.members);
                 let rules: Vec<_> =
                     updates.iter().map(|(rule, _)| self.addresses.update(rule)).collect();
                 let updates = self.scratch.keep_rules(&rules);
                 Launch::new(abi::UPDATE, grid, abi::UpdateParameters { inputs, updates })
             }
             Kernel::FlagNonFinite { inputs, flag } => {
-                let (inputs, grid) = self.tensors(inputs.iter().copied());
-                let flag = self.addresses.address(Some(*flag));
+                let (inputs, grid) = self.tensors(inputs.iter().copied(), flag.shape.elements());
+                let flag = array(flag).data;
                 Launch::new(abi::FLAG_NON_FINITE, grid, abi::FlagParameters { inputs, flag })
             }
         };
         launch.into()
     }
 
-    fn assemble(&self, pieces: &[(View, Piece)], output: View) -> Launch {
+    fn assemble(&self, batch: usize, pieces: &[(View, Piece)], output: View) -> Launch {
         let Shape { rows, cols } = output.shape;
         let mut p = abi::AssembleParameters {
             pieces: Zeroable::zeroed(),
@@ -132,10 +143,12 @@ impl Preparer<'_> {
             output: self.addresses.array(output),
             rows: rows as i32,
             cols: cols as i32,
+            matrix_rows: (rows / batch) as i32,
         };
         for (slot, (view, Piece { from, to, size })) in p.pieces.iter_mut().zip(pieces) {
             *slot = abi::Piece {
                 values: self.addresses.array(*view),
+                rows: (view.shape.rows / batch) as i32,
                 cols: view.shape.cols as i32,
                 from_row: from.0 as i32,
                 from_col: from.1 as i32,
@@ -168,26 +181,28 @@ impl Preparer<'_> {
     }
 
     fn norm(&self, norm: &Norm) -> (abi::Norm, Grid) {
-        let Shape { rows, cols } = norm.input.shape;
+        let Shape { rows: batches, cols } = norm.gain.shape;
+        let rows = norm.input.shape.rows / batches;
         let [input, gain, shift] =
             [norm.input, norm.gain, norm.shift].map(|v| self.addresses.array(v));
-        let grid = Grid::of_blocks(cols.div_ceil(abi::NORM_COLUMNS), 1);
+        let grid = Grid::of_blocks(cols.div_ceil(abi::NORM_COLUMNS), batches);
         (abi::Norm { input, gain, shift, rows: rows as i32, cols: cols as i32 }, grid)
     }
 
     fn tensors(
         &self,
         views: impl Iterator<Item = View>,
+        members: usize,
     ) -> ([abi::Tensor; abi::MAX_TENSORS], Grid) {
         let mut tensors = [abi::Tensor::zeroed(); abi::MAX_TENSORS];
         let mut blocks = 0;
         for (slot, view) in tensors.iter_mut().zip(views) {
-            let elements = view.shape.rows * view.shape.cols;
+            let elements = view.shape.elements() / members;
             blocks += elements.div_ceil(BLOCK * QUAD);
             let values = self.addresses.array(view);
             *slot = abi::Tensor { values, elements: elements as i32, end_block: blocks as i32 };
         }
-        (tensors, Grid::of_blocks(blocks, 1))
+        (tensors, Grid::of_blocks(blocks, members))
     }
 }
 

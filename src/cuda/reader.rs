@@ -1,33 +1,25 @@
 //! Brings buffers back to the host through pinned memory: many for one wait, and while later runs compute.
 
-use super::memory::Pinned;
+use super::card::Card;
+use super::pinned::Pinned;
 use crate::plan::{ALIGNMENT, Buffer, Dtype, Reading};
 use anyhow::{Context, Result};
 use bytemuck::{cast_slice, cast_slice_mut};
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_DISABLE_TIMING;
 use cudarc::driver::{CudaEvent, CudaStream, result};
 use half::{bf16, f16};
-use std::cell::RefCell;
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::Arc;
 
 /// Pinning more than this would take longer than the copies that it speeds up.
 const MOST_PINNED_BYTES: usize = 64 << 20;
-/// Small readings all fit in one block, so that none is pinned twice.
-const LEAST_PINNED_BYTES: usize = 64 << 10;
 
 const FAILED: &str = "a kernel failed; `engine doctor` checks each one";
 
-/// Holds the pinned blocks that no reading is using.
-#[derive(Default)]
-pub struct Reader(Rc<RefCell<Vec<Pinned>>>);
-
 /// A pinned block that the card may still be writing.
 struct InFlight {
-    block: Option<Pinned>,
+    block: Pinned,
     arrived: CudaEvent,
-    idle: Rc<RefCell<Vec<Pinned>>>,
 }
 
 impl Drop for InFlight {
@@ -36,7 +28,6 @@ impl Drop for InFlight {
         if !self.arrived.is_complete() {
             self.arrived.synchronize().ok();
         }
-        self.idle.borrow_mut().extend(self.block.take());
     }
 }
 
@@ -48,47 +39,39 @@ fn widen(dtype: Dtype, bytes: &[u8]) -> Vec<f32> {
     }
 }
 
-impl Reader {
-    /// Starts to read each buffer at its address, after the work that is in the stream.
-    pub fn start(&self, stream: &Arc<CudaStream>, buffers: &[(Buffer, u64)]) -> Result<Reading> {
-        let mut end = 0usize;
-        let mut place = |(buffer, _): &(Buffer, u64)| {
-            let start = end.next_multiple_of(ALIGNMENT);
-            end = start + buffer.bytes();
-            (buffer.dtype, start..end)
-        };
-        let places: Vec<(Dtype, Range<usize>)> = buffers.iter().map(&mut place).collect();
-        stream.context().bind_to_thread()?;
-        if end > MOST_PINNED_BYTES {
-            let all =
-                buffers.iter().map(|&(buffer, address)| read_unpinned(stream, buffer, address));
-            let all = all.collect::<Result<Vec<_>>>()?;
-            return Ok(Box::new(|| Ok(all)));
-        }
-        let roomy = self.0.borrow().iter().position(|block| block.len >= end);
-        let mut block = match roomy {
-            Some(index) => self.0.borrow_mut().swap_remove(index),
-            None => Pinned::new(stream.context(), end.max(LEAST_PINNED_BYTES))?,
-        };
-        let arrived = stream.context().new_event(Some(CU_EVENT_DISABLE_TIMING))?;
-        for ((_, range), (_, address)) in places.iter().zip(buffers) {
-            // SAFETY: the block was idle, the ranges are disjoint, and each is its buffer's size.
-            unsafe {
-                result::memcpy_dtoh_async(block.bytes(range.clone()), *address, stream.cu_stream())
-            }
-            .context(FAILED)?;
-        }
-        arrived.record(stream).context(FAILED)?;
-        let in_flight = InFlight { block: Some(block), arrived, idle: self.0.clone() };
-        Ok(Box::new(move || {
-            let mut in_flight = in_flight;
-            in_flight.arrived.synchronize().context(FAILED)?;
-            let block = in_flight.block.as_mut().expect("it is held until the drop");
-            // SAFETY: the copies have ended.
-            let values = |(dtype, range)| widen(dtype, unsafe { block.bytes(range) });
-            Ok(places.into_iter().map(values).collect())
-        }))
+/// Starts to read each buffer at its address, after the work that is in the stream.
+pub fn start(card: &Card, stream: &Arc<CudaStream>, buffers: &[(Buffer, u64)]) -> Result<Reading> {
+    let mut end = 0usize;
+    let mut place = |(buffer, _): &(Buffer, u64)| {
+        let start = end.next_multiple_of(ALIGNMENT);
+        end = start + buffer.bytes();
+        (buffer.dtype, start..end)
+    };
+    let places: Vec<(Dtype, Range<usize>)> = buffers.iter().map(&mut place).collect();
+    stream.context().bind_to_thread()?;
+    if end > MOST_PINNED_BYTES {
+        let all = buffers.iter().map(|&(buffer, address)| read_unpinned(stream, buffer, address));
+        let all = all.collect::<Result<Vec<_>>>()?;
+        return Ok(Box::new(|| Ok(all)));
     }
+    let mut block = card.pinned.take(end)?;
+    let arrived = stream.context().new_event(Some(CU_EVENT_DISABLE_TIMING))?;
+    for ((_, range), (_, address)) in places.iter().zip(buffers) {
+        // SAFETY: the block was idle, the ranges are disjoint, and each is its buffer's size.
+        unsafe {
+            result::memcpy_dtoh_async(block.bytes(range.clone()), *address, stream.cu_stream())
+        }
+        .context(FAILED)?;
+    }
+    arrived.record(stream).context(FAILED)?;
+    let in_flight = InFlight { block, arrived };
+    Ok(Box::new(move || {
+        let mut in_flight = in_flight;
+        in_flight.arrived.synchronize().context(FAILED)?;
+        // SAFETY: the copies have ended.
+        let values = |(dtype, range)| widen(dtype, unsafe { in_flight.block.bytes(range) });
+        Ok(places.into_iter().map(values).collect())
+    }))
 }
 
 fn read_unpinned(stream: &CudaStream, buffer: Buffer, address: u64) -> Result<Vec<f32>> {

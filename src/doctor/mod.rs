@@ -5,7 +5,7 @@ mod start_up;
 mod whole_steps;
 
 pub use cases::Case;
-pub use start_up::agrees_with_f32;
+pub use start_up::multiplies_exactly;
 
 use crate::graph::{Op, ancestors};
 use crate::plan::{Device, Dtype, Options, Session, compile};

@@ -1,56 +1,121 @@
-//! The quick check of a device's 16-bit products that comes before training.
+//! The quick check of a device's products that comes before it is trusted with any work.
 
 use crate::graph::{Product, Shape, Step, Tensor};
 use crate::plan::{Device, Dtype, Options, SCALED_ROWS, Session, Stacked, compile};
 use crate::random;
+use crate::vectors::add_multiple;
 use anyhow::{Context, Result};
 use rand::Rng;
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex};
 
-/// Whether every kernel for products in `operands` gives what the f32 one gives.
-pub fn agrees_with_f32(device: &dyn Device, operands: Dtype) -> Result<bool> {
-    let wanted = trial_products(device, Dtype::F32)?;
-    let variants = device.variants();
+/// (m, n, k). The first is deep enough to go round a card's ring of stages, and wide enough for
+/// two of its largest tiles. The second is ragged in every way.
+const SIZES: [(usize, usize, usize); 2] = [(136, 72, 168), (37, 21, 45)];
+
+/// Whether every kernel for products in `operands` gives the answers that the host works out for
+/// itself. A process checks each device once.
+pub fn multiplies_exactly(device: &dyn Device, operands: Dtype) -> Result<bool> {
+    static FOUND: LazyLock<Mutex<HashMap<(String, Dtype), bool>>> = LazyLock::new(Mutex::default);
+    let mut found = FOUND.lock().expect("a check does not panic");
+    if let Some(&exact) = found.get(&(device.id(), operands)) {
+        return Ok(exact);
+    }
+    let (trial, variants) = (Trial::new(), device.variants());
     let mut devices: Vec<&dyn Device> = variants.iter().map(|variant| &**variant).collect();
     if devices.is_empty() {
         devices.push(device);
     }
-    devices
-        .into_iter()
-        .try_fold(true, |agreed, device| Ok(agreed && trial_products(device, operands)? == wanted))
+    let mut exact = true;
+    for device in devices {
+        exact &=
+            trial.passes(device, operands).context("the start-up check of the kernels failed")?;
+    }
+    found.insert((device.id(), operands), exact);
+    Ok(exact)
 }
 
-/// Products of small whole numbers, which every precision must get exactly right. The larger is
-/// deep enough to go round a card's ring of stages.
-fn trial_products(device: &dyn Device, operands: Dtype) -> Result<Vec<Vec<f32>>> {
-    const SIDES: [usize; 2] = [136, 37];
-    let mut step = Step::default();
-    for side in SIDES {
-        let [left, right] = ["left", "right"]
-            .map(|name| Tensor::input(&format!("{name} {side}"), Shape::new(side, side)));
-        for (transpose_left, transpose_right) in
-            [(false, false), (false, true), (true, false), (true, true)]
-        {
-            let product = Product { transpose_left, transpose_right, ..Product::PLAIN };
-            step.outputs.push((format!("{side} {product:?}"), left.product(&right, product)));
-            // A card has other kernels for an operand that is scaled as it is loaded.
-            if side.is_multiple_of(SCALED_ROWS) && Stacked::can_scale(product, 0) {
-                let factor = Tensor::input("factor", Shape::new(side / SCALED_ROWS, side));
-                let scaled = left.transpose(1) * factor;
-                step.outputs.push((format!("scaled {product:?}"), scaled.product(&right, product)));
+/// Products of small whole numbers, which every precision must get exactly right.
+#[derive(Default)]
+struct Trial {
+    step: Step,
+    inputs: Vec<(String, Vec<f32>)>,
+    answers: Vec<Vec<f32>>,
+}
+
+impl Trial {
+    fn new() -> Self {
+        let mut trial = Self::default();
+        for (m, n, k) in SIZES {
+            let [left, right] = [m * k, k * n].map(whole_numbers);
+            let answer = multiply(&left, &right, n);
+            // Each operand as it is, and as it is stored when it is transposed.
+            let lefts = trial.inputs_of(&left, Shape::new(m, k));
+            let rights = trial.inputs_of(&right, Shape::new(k, n));
+            for (transpose_left, transpose_right) in
+                [(false, false), (false, true), (true, false), (true, true)]
+            {
+                let product = Product { transpose_left, transpose_right, ..Product::PLAIN };
+                let right = &rights[usize::from(transpose_right)];
+                trial.expect(
+                    lefts[usize::from(transpose_left)].product(right, product),
+                    answer.clone(),
+                );
+                // A card has other kernels for an operand that is scaled as it is loaded, which
+                // must be the result of another kernel.
+                let stored = lefts[usize::from(!transpose_left)].transpose(1);
+                if stored.rows().is_multiple_of(SCALED_ROWS) && Stacked::can_scale(product, 0) {
+                    let shape = Shape::new(stored.rows() / SCALED_ROWS, stored.cols());
+                    let factor = trial.input(vec![-2.0; shape.elements()], shape);
+                    let doubled = answer.iter().map(|x| -2.0 * x).collect();
+                    trial.expect((stored * factor).product(right, product), doubled);
+                }
             }
         }
+        trial
     }
-    let compiled = compile(
-        std::slice::from_ref(&step),
-        Options { large_stack: 0, ..device.options(operands) },
-    );
-    let mut session = Session::new(device, compiled)?;
-    for name in session.compiled().inputs[0].clone().keys() {
-        let mut random = random::stream(0, name, 0);
-        let values = session.input(0, name).into_iter().flatten();
-        values.for_each(|x| *x = random.random_range(-8i8..=8).into());
+
+    fn input(&mut self, values: Vec<f32>, shape: Shape) -> Tensor {
+        let name = self.inputs.len().to_string();
+        let input = Tensor::input(&name, shape);
+        self.inputs.push((name, values));
+        input
     }
-    session.run(0).context("the start-up check of the kernels failed")?;
-    let names: Vec<_> = step.outputs.iter().map(|(name, _)| name.as_str()).collect();
-    session.outputs_later(0, &names)?()
+
+    fn inputs_of(&mut self, values: &[f32], shape: Shape) -> [Tensor; 2] {
+        let Shape { rows, cols } = shape;
+        let transposed = (0..rows * cols).map(|i| values[i % rows * cols + i / rows]).collect();
+        [self.input(values.into(), shape), self.input(transposed, Shape::new(cols, rows))]
+    }
+
+    fn expect(&mut self, result: Tensor, answer: Vec<f32>) {
+        self.step.outputs.push((self.answers.len().to_string(), result));
+        self.answers.push(answer);
+    }
+
+    fn passes(&self, device: &dyn Device, operands: Dtype) -> Result<bool> {
+        let options = Options { large_stack: 0, ..device.options(operands) };
+        let mut session = Session::new(device, compile(std::slice::from_ref(&self.step), options))?;
+        for (name, values) in &self.inputs {
+            session.input(0, name).into_iter().for_each(|input| input.copy_from_slice(values));
+        }
+        session.run(0)?;
+        let names: Vec<_> = self.step.outputs.iter().map(|(name, _)| name.as_str()).collect();
+        Ok(session.outputs_later(0, &names)?()? == self.answers)
+    }
+}
+
+fn whole_numbers(count: usize) -> Vec<f32> {
+    let mut random = random::stream(0, "start-up check", count);
+    (0..count).map(|_| random.random_range(-8i8..=8).into()).collect()
+}
+
+/// `right` has `n` columns. Every sum is a whole number that f32 holds exactly.
+fn multiply(left: &[f32], right: &[f32], n: usize) -> Vec<f32> {
+    let row_of_result = |row: &[f32]| {
+        let mut sums = vec![0.0; n];
+        row.iter().zip(right.chunks(n)).for_each(|(&x, step)| add_multiple(&mut sums, step, x));
+        sums
+    };
+    left.chunks(right.len() / n).flat_map(row_of_result).collect()
 }

@@ -48,7 +48,8 @@ impl Case {
         let case = Case::new(format!("training step with {flags}"), step)
             .with(inputs::TARGETS, (0..ROWS * 5).map(|i| f64::from(i % 5 == i / 5 % 5)))
             .with(inputs::TRUTH, labelled(3))
-            .with(inputs::SWAPPED, labelled(2))
+            .with(inputs::SWAPS, [5.0, 6.0, 0.5])
+            .with(inputs::PROBE_SIGNS, [7.0, 8.0, 0.5])
             .with(inputs::CONCEPT_WEIGHTS, labelled(1));
         // Weights that 16 bits hold exactly leave k-WTA the same winners in every precision. The
         // tiny nudge to a bias keeps pre-activations off the kink of a ReLU.

@@ -3,16 +3,15 @@
 use crate::data::{Dataset, Split};
 use crate::hardware::Precision;
 use crate::inference::NotFinite;
-use crate::pipeline::{Request, Training};
-use crate::plan::Device;
+use crate::pipeline;
+use crate::plan::{Device, Dtype};
 use crate::settings::{Flags, Settings};
-use crate::train::{Diverged, Event, Job};
+use crate::train::{Diverged, Job, Outline, Trained};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::path::PathBuf;
 use std::sync::{LazyLock, OnceLock};
-use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The file that holds the engine's code, where that is a library and not the running program.
@@ -29,9 +28,11 @@ static ENGINE: LazyLock<String> = LazyLock::new(|| {
 pub struct Trial<'a> {
     pub label: String,
     data: Dataset<'a>,
-    request: Request,
+    pub(super) flags: Flags,
+    split: Split,
     pub settings: Settings,
-    precision: Precision,
+    pub(super) outline: Outline,
+    pub(super) precision: Precision,
     /// The same for the same engine, data, settings, split and precision, on any machine.
     pub key: u64,
 }
@@ -63,7 +64,8 @@ impl<'a> Trial<'a> {
         precision: Precision,
     ) -> Result<Self> {
         let fingerprint = data.fingerprint();
-        let Job { splits, spec, .. } = Job::new(data, &flags)?;
+        let job = Job::new(data, &flags)?;
+        let (outline, Job { splits, spec, .. }) = (Outline::of(&job), job);
         let (path, settings) = (data.path().display(), spec.settings);
         ensure!(
             !data.labelled(splits.rows(split)).is_empty(),
@@ -71,42 +73,41 @@ impl<'a> Trial<'a> {
         );
         let resolved = serde_json::to_string(&settings)?;
         let identity = format!("{} {fingerprint} {resolved} {split} {precision:?}", *ENGINE);
-        let request = Request { flags, scored: vec![split], ..Request::default() };
         let key = xxh3_64(identity.as_bytes());
-        Ok(Self { label, data: data.clone(), request, settings, precision, key })
+        Ok(Self { label, data: data.clone(), flags, split, settings, outline, precision, key })
     }
 
-    pub fn run(&self, device: &dyn Device, warn: &mut dyn FnMut(String)) -> Result<Record> {
-        let start = Instant::now();
-        let mut observer = |event: Event| {
-            if let Event::Warning(text) = event {
-                warn(text);
-            }
-        };
-        let training =
-            Training::prepare(&self.data, &self.request, device, self.precision, &mut observer)?;
-        let fitted = training.run(&mut observer);
+    pub(super) fn job(&self) -> Result<Job<'a>> {
+        Job::new(&self.data, &self.flags)
+    }
+
+    /// Calibrates and scores what `job` trained: this trial's own, or the search's choice for it.
+    pub(super) fn record(
+        &self,
+        (job, trained): (&Job, Trained),
+        (device, operands): (&dyn Device, Dtype),
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Record> {
         let mut record = Record {
-            settings: self.settings.clone(),
+            settings: job.spec.settings.clone(),
             device: device.description(),
-            precision: training.operands.name().into(),
-            seconds: start.elapsed().as_secs_f64(),
+            precision: operands.name().into(),
+            seconds: trained.seconds,
             diverged: None,
             scores: Map::new(),
         };
-        match fitted {
-            Ok(fitted) => {
-                let parts = [
-                    serde_json::to_value(fitted.verdict)?,
-                    serde_json::to_value(&fitted.scores[0].1)?,
-                ];
+        let model =
+            trained.weights.map_err(Into::into).and_then(|weights| job.finish(weights, device));
+        match model
+            .and_then(|model| pipeline::score(&model, &job.data, &[self.split], device, warn))
+        {
+            Ok((scores, verdict)) => {
+                let parts = [serde_json::to_value(verdict)?, serde_json::to_value(&scores[0].1)?];
                 record
                     .scores
                     .extend(parts.iter().filter_map(Value::as_object).flat_map(Map::clone));
                 // With hundreds of classes, these tables would be most of every record.
                 record.scores.retain(|key, _| !key.starts_with("per_") && key != "reliability");
-                (record.settings, record.seconds) =
-                    (fitted.outcome.model.spec.settings, fitted.outcome.seconds);
             }
             Err(error) if error.is::<Diverged>() || error.is::<NotFinite>() => {
                 record.diverged = Some(error.to_string());

@@ -1,12 +1,14 @@
-//! Runs the unfinished trials, one at a time on each device.
+//! Runs the unfinished trials in stacks, on every card or on several groups of cores.
 
 use super::{Record, Store, Trial};
-use crate::cuda;
-use crate::hardware::{DeviceChoice, DeviceFlags};
+use crate::hardware::{DeviceFlags, usable_card};
+use crate::plan::{Device, Work};
+use crate::train::{Job, Outline, search_all, stacks, train_stack};
+use crate::{cpu, cuda, threads};
 use anyhow::{Context, Result};
 use std::collections::HashSet;
 use std::str::FromStr;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Mutex;
 
 /// Every `count`-th trial. Shard N is shard 0, so that jobs may be numbered from 0 or from 1.
 #[derive(Clone, Copy, Debug)]
@@ -57,34 +59,100 @@ pub fn run_all(
     }
     report(Progress::Planned { waiting: waiting.len(), finished });
 
-    let next = AtomicUsize::new(0);
-    let work = |flags: DeviceFlags| -> Result<()> {
-        let mut warn = |text| report(Progress::Warning(text));
-        let device = flags.open(&mut warn)?;
+    if waiting.is_empty() {
+        return Ok(());
+    }
+
+    let work = waiting.iter().map(|trial| trial.outline.work).fold(Work::default(), Work::then);
+    let mut devices = open_devices(flags, work, &mut |text| report(Progress::Warning(text)))?;
+    for device in &devices {
         report(Progress::Started {
             device: &format!("{} ({})", device.id(), device.description()),
         });
-        while let Some(trial) = waiting.get(next.fetch_add(1, Ordering::Relaxed)) {
-            let record =
-                trial.run(&*device, &mut warn).with_context(|| format!("in {}", trial.label))?;
-            store.write(trial, &record)?;
-            report(Progress::Finished { trial, record: &record });
+    }
+    let free = devices.iter().map(|device| device.free_memory()).collect::<Result<Vec<_>>>()?;
+    let free = free.into_iter().min().expect("there is a device") / 2;
+    // Every card gets a share, even of trials that one could take at once.
+    let share = work.memory * waiting.len().div_ceil(devices.len()) as u64;
+    let room = devices[0].stack_bytes().min(free).min(share);
+    let stacks = stacks(waiting.iter().map(|trial| &trial.outline), room);
+    if !devices[0].is_remote() {
+        // Stacks side by side use cores better than one stack that they all share.
+        let lanes =
+            flags.threads().min(stacks.len()).min((free / work.memory.max(room)).max(1) as usize);
+        let threads = |lane| Some((flags.threads() + lane) / lanes);
+        devices = (0..lanes).map(|lane| cpu::open(threads(lane))).collect::<Result<_>>()?;
+    }
+
+    let (threads, stacks) =
+        ((flags.threads() / devices.len()).max(1), Mutex::new(stacks.into_iter()));
+    let lock = || stacks.lock().expect("no holder panics");
+    let serve = |device: &dyn Device| -> Result<()> {
+        let lane = Lane { device, threads, room, store, report };
+        for stack in std::iter::from_fn(|| lock().next()) {
+            let own: Vec<_> = stack.iter().map(|&place| waiting[place]).collect();
+            // After a failure, the other lanes end what they have begun and begin no more.
+            lane.run(&own).inspect_err(|_| lock().by_ref().for_each(drop))?;
         }
         Ok(())
     };
-    std::thread::scope(|scope| {
-        let devices = every_device(flags).into_iter().take(waiting.len());
-        let workers: Vec<_> = devices.map(|flags| scope.spawn(move || work(flags))).collect();
-        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker does not panic"))
-    })
+    threads::map(devices.iter().map(|device| &**device), devices.len(), serve).into_iter().collect()
 }
 
-fn every_device(flags: DeviceFlags) -> Vec<DeviceFlags> {
-    let cards = if flags.device == DeviceChoice::Auto { cuda::count().unwrap_or(0) } else { 0 };
-    match cards {
-        0 | 1 => vec![flags],
-        _ => (0..cards)
-            .map(|card| DeviceFlags { device: DeviceChoice::Cuda(card), ..flags })
-            .collect(),
+/// Under `auto`, every card that can do the work, if it is enough to gain from cards.
+fn open_devices(
+    flags: DeviceFlags,
+    work: Work,
+    warn: &mut dyn FnMut(String),
+) -> Result<Vec<Box<dyn Device>>> {
+    let count = if flags.wants_card(work) { cuda::count().unwrap_or(0) } else { 0 };
+    let cards: Vec<_> = (0..count).filter_map(|card| usable_card(card, work).ok()).collect();
+    if cards.is_empty() { Ok(vec![flags.open(work, warn)?]) } else { Ok(cards) }
+}
+
+/// One device, and the host's threads that go with it.
+struct Lane<'a> {
+    device: &'a dyn Device,
+    threads: usize,
+    /// The bytes that a stack may take.
+    room: u64,
+    store: &'a Store,
+    report: &'a (dyn Fn(Progress) + Sync),
+}
+
+impl Lane<'_> {
+    /// `trials` could be one stack, but the search may give some of them another shape.
+    fn run(&self, trials: &[&Trial]) -> Result<()> {
+        let warn = |text| (self.report)(Progress::Warning(text));
+        let jobs = threads::map(trials, self.threads, |trial| trial.job());
+        let mut jobs = jobs.into_iter().collect::<Result<Vec<_>>>()?;
+        Job::share_surveys(&mut jobs);
+        threads::map(&jobs, self.threads, Job::warnings).into_iter().flatten().for_each(warn);
+        let given = jobs.into_iter().zip(trials.iter().map(|trial| &trial.flags)).collect();
+        let jobs = search_all(given, self.threads, &|| false)?;
+        let outlines = threads::map(&jobs, self.threads, |(job, _)| Outline::of(job));
+
+        for stack in stacks(&outlines, self.room) {
+            let (first, own) = (trials[stack[0]], stack.iter().map(|&place| &jobs[place].0));
+            let own: Vec<_> = own.collect();
+            let operands = first.precision.choose(self.device, &first.settings, &mut { warn })?;
+            let trained = train_stack(&own, self.device, operands, &|| false)
+                .with_context(|| format!("in {}", first.label))?;
+            // The host does most of the scoring beside a card, and the CPU has threads of its own.
+            let threads = if self.device.is_remote() { self.threads } else { 1 };
+            let finish = |(place, trained): (usize, _)| {
+                let trial = trials[place];
+                let record = trial
+                    .record((&jobs[place].0, trained), (self.device, operands), &mut { warn })
+                    .with_context(|| format!("in {}", trial.label))?;
+                self.store.write(trial, &record)?;
+                (self.report)(Progress::Finished { trial, record: &record });
+                anyhow::Ok(())
+            };
+            threads::map(stack.into_iter().zip(trained), threads, finish)
+                .into_iter()
+                .collect::<Result<()>>()?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The score when one part of the model is taken away or replaced.
 
-use crate::inference::{Means, Reasoning, RowLabels};
+use crate::inference::RowLabels;
 use crate::metrics::{LOPSIDED, TaskTally, decimal, mean, percent};
 use crate::model::{Network, Spec};
 use serde::Serialize;
@@ -91,7 +91,6 @@ impl Ablations {
 
 pub(super) struct AblationTally<'a> {
     spec: &'a Spec,
-    means: &'a Means,
     /// As trained, true concepts, named at mean, unsupervised off, θ fixed.
     tallies: [TaskTally; 5],
     /// The first two again, for each part of the rows that has any.
@@ -100,26 +99,13 @@ pub(super) struct AblationTally<'a> {
 }
 
 impl<'a> AblationTally<'a> {
-    pub fn new(spec: &'a Spec, means: &'a Means) -> Self {
+    pub fn new(spec: &'a Spec) -> Self {
         let tallies = std::array::from_fn(|_| TaskTally::new(spec.task));
-        Self { spec, means, tallies, parts: vec![None; PARTS as usize], has_concept_labels: false }
+        Self { spec, tallies, parts: vec![None; PARTS as usize], has_concept_labels: false }
     }
 
     /// Rows of one `group` are not independent, so they share a part.
-    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &RowLabels, group: u64) {
-        let named = self.spec.named();
-        let with = |first: usize, values: &[f32]| {
-            let mut logits = logits.to_vec();
-            (first..).zip(values).for_each(|(d, &value)| reasoning.correct(&mut logits, d, value));
-            logits
-        };
-        let variants = [
-            logits,
-            &with(0, &labels.named),
-            &with(0, &self.means.concepts[..named]),
-            &with(named, &vec![0.0; self.spec.settings.unsupervised]),
-            &self.means.around(reasoning).logits(),
-        ];
+    pub fn add(&mut self, variants: [&[f32]; 5], labels: &RowLabels, group: u64) {
         let part = self.parts[(xxh3_64(&group.to_le_bytes()) % PARTS) as usize]
             .get_or_insert_with(|| std::array::from_fn(|_| TaskTally::new(self.spec.task)));
         for (tally, logits) in

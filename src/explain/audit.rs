@@ -40,13 +40,16 @@ impl Audit {
         let mut curves = if labelled > 0 { CurveTally::all(model) } else { vec![] };
         let (mut profiles, mut leakage) =
             (Profiles::new(reasoner), LeakageTally::new(spec.task, labelled));
-        let verdict =
-            Verdict::reach(reasoner, chosen, &means, |row, reasoning, logits, labels| {
-                curves.iter_mut().for_each(|curves| curves.add(row, reasoning, logits, labels));
-                leakage.add(reasoning.concepts, &labels.named[..labelled], &labels.targets);
-                profiles.add(reasoning, logits, labels);
-                profiles.offer(row, reasoning);
-            })?;
+        let verdict = Verdict::reach(chosen, model, reasoner.device, file, &means)?;
+        let mut labels = RowLabels::new(file, spec);
+        reasoner.run(rows, |row, reasoning| {
+            let (logits, labels) = (&reasoning.logits(), labels.read(row));
+            curves.iter_mut().for_each(|curves| curves.add(row, reasoning, logits, labels));
+            leakage.add(reasoning.concepts, &labels.named[..labelled], &labels.targets);
+            profiles.add(reasoning, logits, labels);
+            profiles.offer(row, reasoning);
+            Ok(())
+        })?;
         let corrected = verdict.scores.true_concepts;
         let alone = corrected.and_then(|_| score_true_concepts_alone(file, spec, chosen));
         file.check_unchanged()?;

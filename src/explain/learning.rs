@@ -1,7 +1,7 @@
 //! Which named concepts follow their labels, and how much of each decision rests on the others.
 
-use crate::inference::{Reasoning, RowLabels};
-use crate::metrics::{Ranking, argmax, mean};
+use crate::inference::{Ablated, RowLabels};
+use crate::metrics::{Ranking, mean};
 use crate::model::Model;
 use serde::Serialize;
 
@@ -36,13 +36,12 @@ impl LearningTally {
         Self(vec![Concept::default(); named])
     }
 
-    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &RowLabels) {
-        let predicted = argmax(logits);
+    pub fn add(&mut self, row: &Ablated, labels: &RowLabels) {
         for (d, (concept, &label)) in self.0.iter_mut().zip(&labels.named).enumerate() {
-            concept.contributed += f64::from(reasoning.contribution(d, predicted).abs());
+            concept.contributed += f64::from(row.contributions[d].abs());
             if !label.is_nan() {
-                concept.values.add(reasoning.concepts[d], label > 0.5);
-                concept.pre_activations.add(reasoning.pre_activations[d], label > 0.5);
+                concept.values.add(row.concepts[d], label > 0.5);
+                concept.pre_activations.add(row.pre_activations[d], label > 0.5);
             }
         }
     }

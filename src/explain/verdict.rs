@@ -4,7 +4,7 @@ use super::ablation::{AblationTally, CLEAR_FALL};
 use super::learning::{LEARNED_AUC, LearningTally};
 use super::{Ablations, Finding, Learning, Metric};
 use crate::data::Dataset;
-use crate::inference::{Means, Reasoner, Reasoning, RowLabels, Rows, Selection};
+use crate::inference::{Means, Reasoner, RowLabels, Rows, Selection, ablate};
 use crate::metrics::{decimal, percent};
 use crate::model::{Model, Network};
 use crate::plan::Device;
@@ -45,27 +45,24 @@ impl Verdict {
         if !Network::new(&model.spec).has_bottleneck() {
             return Ok(None);
         }
-        let mut reasoner = Reasoner::new(model, device, file)?;
-        let means = reasoner.means(&chosen.training)?;
-        Self::reach(&mut reasoner, chosen, &means, |_, _, _, _| {}).map(Some)
+        let means = Reasoner::new(model, device, file)?.means(&chosen.training)?;
+        Self::reach(chosen, model, device, file, &means).map(Some)
     }
 
-    /// `also` sees each row with its logits and labels, so that one pass can serve other checks too.
     pub(super) fn reach(
-        reasoner: &mut Reasoner,
         chosen: &Rows,
+        model: &Model,
+        device: &dyn Device,
+        file: &Dataset,
         means: &Means,
-        mut also: impl FnMut(usize, Reasoning, &[f32], &RowLabels),
     ) -> Result<Self> {
-        let (model, file, spec) = (reasoner.model, reasoner.file, &reasoner.model.spec);
-        let mut ablations = AblationTally::new(spec, means);
-        let (mut learning, mut labels) =
-            (LearningTally::new(spec.named()), RowLabels::new(file, spec));
-        reasoner.run(&chosen.scored, |row, reasoning| {
-            let (logits, labels) = (reasoning.logits(), labels.read(row));
-            ablations.add(reasoning, &logits, labels, file.group(row));
-            learning.add(reasoning, &logits, labels);
-            also(row, reasoning, &logits, labels);
+        let spec = &model.spec;
+        let (mut ablations, mut labels) = (AblationTally::new(spec), RowLabels::new(file, spec));
+        let mut learning = LearningTally::new(spec.named());
+        ablate(model, device, file, (&chosen.scored, means), |row, ablated| {
+            let labels = labels.read(row);
+            ablations.add(ablated.logits, labels, file.group(row));
+            learning.add(&ablated, labels);
             Ok(())
         })?;
         let ((scores, balanced), learning) = (ablations.finish(), learning.finish(model));

@@ -107,7 +107,7 @@ impl<'a> Translator<'a> {
                     shape: vec![batch, rows / batch, cols],
                 }
             }
-            (Op::Assemble(first), Op::Assemble(second)) => {
+            (Op::Assemble { pieces: first, .. }, Op::Assemble { pieces: second, .. }) => {
                 let pieces = x.iter().zip(first.iter().zip(second));
                 let placed: Vec<_> =
                     pieces.map(|(x, (&a, &b))| self.place(x, [a, b], rows, cols)).collect();
@@ -122,7 +122,8 @@ impl<'a> Translator<'a> {
                 ))
             }
             (&Op::TopMask { first, winners }, _) => matrix(self.top_mask(&x[0], first, winners)),
-            (Op::Matmul(_) | Op::Transpose { .. } | Op::Assemble(_) | Op::Composite(_), _) => {
+            (Op::Coins, _) => unreachable!("only training draws at random"),
+            (Op::Matmul(_) | Op::Transpose { .. } | Op::Assemble { .. } | Op::Composite(_), _) => {
                 unreachable!("the two graphs have the same ops, and composites are expanded")
             }
         }
@@ -275,7 +276,8 @@ fn differ_only_in_sizes(first: &Op, second: &Op) -> bool {
         (Op::Matmul(first), Op::Matmul(second)) => {
             Product { batch: second.batch, ..*first } == *second
         }
-        (Op::Transpose { .. }, Op::Transpose { .. }) | (Op::Assemble(_), Op::Assemble(_)) => true,
+        (Op::Transpose { .. }, Op::Transpose { .. })
+        | (Op::Assemble { .. }, Op::Assemble { .. }) => true,
         _ => first == second,
     }
 }

@@ -50,6 +50,8 @@ pub(super) fn times_gram(u: &Tensor, w: &Tensor) -> Tensor {
 
 impl Composite {
     pub fn expand(self, inputs: &[Tensor]) -> Vec<Tensor> {
+        let share = |z: &Tensor, gain: &Tensor| gain.rows() as f64 / z.rows() as f64;
+        let batch_means = |x: &Tensor, gain: &Tensor| x.sum_to(gain.shape()) * share(x, gain);
         match (self, inputs) {
             (Self::Jacobian, [slopes, weights]) => {
                 let (stacked, size) = (slopes.shape().elements(), weights.shape().elements());
@@ -60,14 +62,14 @@ impl Composite {
                 vec![copies * slopes.reshape(Shape::new(stacked, 1))]
             }
             (Self::NormMish, [z, gain, shift]) => {
-                let mean = z.column_means();
-                let variance = (z - &mean).square().column_means();
+                let mean = batch_means(z, gain);
+                let variance = batch_means(&(z - &mean).square(), gain);
                 let out = Normalised::by(z, gain, shift, mean, variance);
                 vec![out.activation, out.slope, out.mean, out.variance]
             }
             (Self::NormMishGradient, [z, gain, shift, d_activation, d_slope]) => {
-                let centred = z - z.column_means();
-                let variance = centred.square().column_means();
+                let centred = z - batch_means(z, gain);
+                let variance = batch_means(&centred.square(), gain);
                 let inverse_deviation = (variance + NORM_EPSILON).apply(Function::Rsqrt);
                 let scale = gain * &inverse_deviation;
                 let y = &centred * &scale + shift;
@@ -79,7 +81,7 @@ impl Composite {
                 let d_gain = d_scale * &inverse_deviation;
                 // Each row also moves the batch's mean and variance, and so every other row.
                 let through_statistics = &d_shift + &d_gain * centred * inverse_deviation;
-                let d_z = scale * (d_y - through_statistics * (1.0 / z.rows() as f64));
+                let d_z = scale * (d_y - through_statistics * share(z, gain));
                 vec![d_z, d_gain, d_shift]
             }
             (Self::GramNorms, [u, w]) => vec![(times_gram(u, w) * u).row_sums()],

@@ -71,7 +71,7 @@ impl Sums {
 /// The gradient of each input `x` of `y = op(x)`, given the gradient `g` of `y`.
 fn rule(op: &Op, x: &[Tensor], y: &Tensor, g: &Tensor) -> Vec<Option<Tensor>> {
     let gradients = match op {
-        Op::Input(_) | Op::State(_) | Op::Constant(_) | Op::TopMask { .. } => vec![],
+        Op::Input(_) | Op::State(_) | Op::Constant(_) | Op::TopMask { .. } | Op::Coins => vec![],
         Op::Apply(function) => return vec![function_rule(*function, &x[0], y, g)],
         Op::Scale(by) => vec![g * *by],
         Op::Add | Op::Spread => x.iter().map(|x| g.sum_to(x.shape())).collect(),
@@ -79,7 +79,7 @@ fn rule(op: &Op, x: &[Tensor], y: &Tensor, g: &Tensor) -> Vec<Option<Tensor>> {
         Op::Sum => vec![g.spread_to(x[0].shape())],
         Op::Matmul(product) => matmul_rule(*product, &x[0], &x[1], g),
         Op::Transpose { batch } => vec![g.transpose(*batch)],
-        Op::Assemble(pieces) => return assemble_rule(pieces, x, g),
+        Op::Assemble { batch, pieces } => return assemble_rule(*batch, pieces, x, g),
         Op::LogSumExp => vec![g * (&x[0] - y).apply(Function::Exp)],
         Op::Composite(_) => unreachable!("composites have rules of their own"),
     };
@@ -131,13 +131,18 @@ fn matmul_rule(product: Product, left: &Tensor, right: &Tensor, g: &Tensor) -> V
 }
 
 /// The pieces of one input go back together, as the gradient of the first of them.
-fn assemble_rule(pieces: &[Piece], inputs: &[Tensor], g: &Tensor) -> Vec<Option<Tensor>> {
+fn assemble_rule(
+    batch: usize,
+    pieces: &[Piece],
+    inputs: &[Tensor],
+    g: &Tensor,
+) -> Vec<Option<Tensor>> {
     let same = |a: &Tensor, b: &Tensor| a.key() == b.key() && a.shape() == b.shape();
     let gradient = |(index, input): (usize, &Tensor)| {
         let own = pieces.iter().zip(inputs).filter(|(_, other)| same(input, other));
         let back: Vec<_> = own.map(|(p, _)| (g, Piece { from: p.to, to: p.from, ..*p })).collect();
         let first = !inputs[..index].iter().any(|other| same(input, other));
-        first.then(|| Tensor::assemble(input.shape(), &back))
+        first.then(|| Tensor::assemble_each(batch, input.shape(), &back))
     };
     inputs.iter().enumerate().map(gradient).collect()
 }

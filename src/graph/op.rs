@@ -87,6 +87,14 @@ pub struct Piece {
 /// The most pieces that one `Assemble` takes.
 pub const MAX_PIECES: usize = 6;
 
+/// The generator of [`Op::Coins`], from Salmon et al. (2011): its rounds, what each multiplies two
+/// words of the counter by, and what it adds to the key.
+pub const PHILOX_ROUNDS: usize = 10;
+pub const PHILOX_FACTORS: [u32; 2] = [0xD251_1F53, 0xCD9E_8D57];
+pub const PHILOX_KEY_STEPS: [u32; 2] = [0x9E37_79B9, 0xBB67_AE85];
+/// The bits of a key, and of a draw, that an f32 holds exactly.
+pub const COIN_BITS: u32 = 24;
+
 /// Added to BatchNorm's variance.
 pub const NORM_EPSILON: f64 = 1e-5;
 
@@ -112,8 +120,12 @@ pub enum Op {
     Transpose {
         batch: usize,
     },
-    /// Zeros, plus one piece of each input. It slices, pads, concatenates and rolls.
-    Assemble(Vec<Piece>),
+    /// Zeros, plus one piece of each input. It slices, pads, concatenates and rolls. The inputs and
+    /// the result are stacks of `batch` matrices, and the pieces move within each.
+    Assemble {
+        batch: usize,
+        pieces: Vec<Piece>,
+    },
     /// ln Σ eˣ of each row.
     LogSumExp,
     /// 1 at the `winners` largest of each row's columns from `first` on, and 0 everywhere else.
@@ -122,6 +134,12 @@ pub enum Op {
         first: usize,
         winners: usize,
     },
+    /// Each value is 1 by chance, and otherwise 0. The input has a row `[key, key, chance]` for each
+    /// of a stack of matrices, whose keys are whole numbers below 2²⁴.
+    ///
+    /// Value `i` of a matrix is 1 if the top 24 bits of word `i % 4` of Philox4x32-10, for that key
+    /// and the counter `[i / 4, 0, 0, 0]`, are below `chance·2²⁴`. So every device draws the same.
+    Coins,
     Composite(Composite),
 }
 
@@ -133,7 +151,8 @@ pub enum Composite {
     /// (z B×W, γ 1×W, β 1×W) → (activation, slope, mean, biased variance).
     ///
     /// With `scale = γ/√(variance + ε)` and `y = (z − mean)·scale + β` over the batch, the
-    /// activation is `mish(y)` and the slope is `mish′(y)·scale`.
+    /// activation is `mish(y)` and the slope is `mish′(y)·scale`. Where γ and β have several rows,
+    /// `z` is a stack of as many batches, each with statistics of its own.
     NormMish,
     /// (z, γ, β, ∂activation, ∂slope) → (∂z, ∂γ, ∂β), through the batch's statistics too.
     NormMishGradient,
@@ -148,7 +167,7 @@ pub const ADAM_EPSILON: f64 = 1e-8;
 /// How a value changes a state at the end of a run.
 ///
 /// The optimisers read four numbers that the host supplies, `[rate, correction, unscale, decay]`,
-/// and start from `g = value·unscale + decay·state`.
+/// and start from `g = value·unscale + decay·state`. In a stack of models, each has its own four.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
     /// `state ← keep·state + take·value`.

@@ -10,6 +10,9 @@ pub struct Step {
     /// A 1×1 state that becomes 1 if the value of any change is not finite. Until the host clears
     /// it, no change happens.
     pub guard: Option<Tensor>,
+    /// In a stack of models, an input with a row for each: one whose row is not 0 changes no state.
+    /// The guard and the rates then have a row for each too.
+    pub pause: Option<Tensor>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +44,12 @@ impl Step {
         let changes = self.changes.iter().flat_map(|change| {
             [&change.state, &change.value].into_iter().chain(&change.moments).chain(&change.rates)
         });
-        self.outputs.iter().map(|(_, tensor)| tensor).chain(changes).chain(&self.guard)
+        let outputs = self.outputs.iter().map(|(_, tensor)| tensor);
+        outputs.chain(changes).chain(&self.guard).chain(&self.pause)
+    }
+
+    /// The models whose states it changes.
+    pub fn members(&self) -> usize {
+        self.pause.as_ref().map_or(1, Tensor::rows)
     }
 }

@@ -132,8 +132,13 @@ impl Tensor {
     }
 
     pub fn assemble(shape: Shape, parts: &[(&Tensor, Piece)]) -> Tensor {
+        Self::assemble_each(1, shape, parts)
+    }
+
+    /// `shape` is that of the whole stack of `batch` results.
+    pub(super) fn assemble_each(batch: usize, shape: Shape, parts: &[(&Tensor, Piece)]) -> Tensor {
         let inside = |(row, col): (usize, usize), size: Shape, whole: Shape| {
-            row + size.rows <= whole.rows && col + size.cols <= whole.cols
+            row + size.rows <= whole.rows / batch && col + size.cols <= whole.cols
         };
         assert!(parts.len() <= MAX_PIECES);
         for (input, piece) in parts {
@@ -141,7 +146,7 @@ impl Tensor {
             assert!(inside(piece.to, piece.size, shape), "{piece:?} in {shape}");
         }
         let (inputs, pieces): (Vec<_>, _) = parts.iter().copied().unzip();
-        Self::new(Op::Assemble(pieces), &inputs, shape)
+        Self::new(Op::Assemble { batch, pieces }, &inputs, shape)
     }
 
     /// All of this tensor, as a piece that goes to (row, column) `to`.
@@ -151,6 +156,11 @@ impl Tensor {
 
     pub fn log_sum_exp(&self) -> Tensor {
         Self::new(Op::LogSumExp, &[self], Shape::new(self.rows(), 1))
+    }
+
+    /// See [`Op::Coins`]. The host fills the input `name` with [`crate::random::coins`].
+    pub fn coins(name: &str, shape: Shape) -> Tensor {
+        Self::new(Op::Coins, &[&Self::input(name, Shape::new(1, 3))], shape)
     }
 
     pub fn top_mask(&self, first: usize, winners: usize) -> Tensor {

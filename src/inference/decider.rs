@@ -4,7 +4,7 @@ use super::forward::{adapted_input, each_row};
 use super::{Corrections, Prediction, batch_rows, load};
 use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor, pull_back};
-use crate::model::{Model, Network, Pass, inputs};
+use crate::model::{Model, Network, Pass};
 use crate::plan::{Device, Session};
 use anyhow::Result;
 
@@ -53,38 +53,31 @@ impl<'a> Decider<'a> {
         rows: &[usize],
         mut visit: impl FnMut(usize, Decided) -> Result<()>,
     ) -> Result<()> {
-        let rows_at_once = match self.corrections {
-            Some(_) => self.session.compiled().inputs[0][inputs::FEATURES].shape.rows,
-            None => usize::MAX,
+        let (file, corrections) = (self.file, self.corrections);
+        let fill = |row, out: &mut _| file.features_into(row, out);
+        let give = |session: &mut Session, batch: &[usize]| {
+            corrections.into_iter().for_each(|all| give_corrections(all, session, batch));
         };
-        let file = self.file;
-        for rows in rows.chunks(rows_at_once) {
-            self.give_corrections(rows);
-            let fill = |row, out: &mut _| file.features_into(row, out);
-            each_row(&mut self.session, 0, OUTPUTS, rows, fill, |row, outputs| {
-                let [logits, concepts, corrected, contributions, stability] = outputs;
-                let prediction =
-                    Prediction { logits, concepts, stability: stability.first().copied() };
-                prediction.check_finite(row)?;
-                let corrected = if corrected.is_empty() { concepts } else { corrected };
-                visit(row, Decided { prediction, corrected, contributions })
-            })?;
-        }
-        Ok(())
+        each_row(&mut self.session, 0, OUTPUTS, rows, (fill, give), |row, outputs| {
+            let [logits, concepts, corrected, contributions, stability] = outputs;
+            let prediction = Prediction { logits, concepts, stability: stability.first().copied() };
+            prediction.check_finite(row)?;
+            let corrected = if corrected.is_empty() { concepts } else { corrected };
+            visit(row, Decided { prediction, corrected, contributions })
+        })
     }
+}
 
-    fn give_corrections(&mut self, batch: &[usize]) {
-        let Some(corrections) = self.corrections else { return };
-        let width = self.session.compiled().inputs[0][KEPT].shape.cols;
-        for (name, uncorrected) in [(KEPT, 1.0), (GIVEN, 0.0)] {
-            let input = self.session.input(0, name).expect("the plan takes corrections");
-            input.fill(uncorrected);
-            for (&row, out) in batch.iter().zip(input.chunks_mut(width)) {
-                for (out, &x) in
-                    out.iter_mut().zip(corrections.of_row(row)).filter(|(_, x)| !x.is_nan())
-                {
-                    *out = if name == KEPT { 0.0 } else { x };
-                }
+fn give_corrections(corrections: &Corrections, session: &mut Session, batch: &[usize]) {
+    let width = session.compiled().inputs[0][KEPT].shape.cols;
+    for (name, uncorrected) in [(KEPT, 1.0), (GIVEN, 0.0)] {
+        let input = session.input(0, name).expect("the plan takes corrections");
+        input.fill(uncorrected);
+        for (&row, out) in batch.iter().zip(input.chunks_mut(width)) {
+            for (out, &x) in
+                out.iter_mut().zip(corrections.of_row(row)).filter(|(_, x)| !x.is_nan())
+            {
+                *out = if name == KEPT { 0.0 } else { x };
             }
         }
     }

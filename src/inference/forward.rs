@@ -1,8 +1,9 @@
 //! The forward pass over any number of rows, a batch at a time.
 
+use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor};
 use crate::model::{Model, Network, Pass, Spec, inputs};
-use crate::plan::{Device, Dtype, Session, compile};
+use crate::plan::{Device, Dtype, Session, Work, compile};
 use anyhow::{Context, Result};
 
 /// Compiles `steps`, which become plans 0, 1 and so on, and gives them the model's weights.
@@ -11,6 +12,24 @@ pub fn load(model: &Model, device: &dyn Device, steps: &[Step]) -> Result<Sessio
     let mut session = Session::new(device, compiled).context("cannot run the model")?;
     model.weights.iter().try_for_each(|(name, values)| session.set_state(name, values))?;
     Ok(session)
+}
+
+/// What a model is applied for, which decides how much work that is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    OneRow,
+    Answers,
+    Scores,
+}
+
+impl Purpose {
+    /// To choose a device by.
+    pub fn work(self, model: &Model, data: &Dataset) -> Work {
+        let rows = if self == Self::OneRow { 1 } else { data.rows() };
+        let batch = model.spec.inference_rows().min(rows).max(1);
+        let step = Forward::step(&Network::new(&model.spec), batch, self == Self::Scores);
+        Work::of(&step).times(rows.div_ceil(batch))
+    }
 }
 
 /// The rows in one batch, for a pass over about `rows`. A card takes few, large batches of equal
@@ -62,20 +81,28 @@ impl Forward {
         mut visit: impl FnMut(usize, Prediction) -> Result<()>,
     ) -> Result<()> {
         let names = ["logits", "concepts", "stability"];
-        each_row(session, self.plan, names, rows, fill, |row, [logits, concepts, stability]| {
-            visit(row, Prediction { logits, concepts, stability: stability.first().copied() })
-        })
+        each_row(
+            session,
+            self.plan,
+            names,
+            rows,
+            (fill, only_features),
+            |row, [logits, concepts, stability]| {
+                visit(row, Prediction { logits, concepts, stability: stability.first().copied() })
+            },
+        )
     }
 }
 
 /// Passes each row's part of the named outputs to `visit`; an output that the plan lacks is
-/// empty, and one of a single row holds for every row.
+/// empty, and one of a single row holds for every row. `fill` writes a row's features, and
+/// `give` writes any other inputs of a batch.
 pub(super) fn each_row<const N: usize>(
     session: &mut Session,
     plan: usize,
     names: [&str; N],
     rows: &[usize],
-    mut fill: impl FnMut(usize, &mut [f32]),
+    (mut fill, mut give): (impl FnMut(usize, &mut [f32]), impl FnMut(&mut Session, &[usize])),
     mut visit: impl FnMut(usize, [&[f32]; N]) -> Result<()>,
 ) -> Result<()> {
     let shape = session.compiled().inputs[plan][inputs::FEATURES].shape;
@@ -92,6 +119,7 @@ pub(super) fn each_row<const N: usize>(
                 .zip(features.chunks_mut(shape.cols))
                 .for_each(|(&row, out)| fill(row, out));
         }
+        give(session, batch);
         session.run(plan)?;
         session.outputs_later(plan, &present)
     };
@@ -111,6 +139,9 @@ pub(super) fn each_row<const N: usize>(
     }
     Ok(())
 }
+
+/// For [`each_row`], with a plan that has no other input.
+pub(super) fn only_features(_: &mut Session, _: &[usize]) {}
 
 /// `h` for one batch of raw features.
 pub(super) fn adapted_input(network: &Network, rows: usize) -> Tensor {
@@ -138,9 +169,14 @@ pub(super) fn check_finite(finite: bool, row: usize) -> Result<()> {
     if finite { Ok(()) } else { Err(NotFinite(row).into()) }
 }
 
+pub(super) fn is_finite(values: &[f32]) -> bool {
+    // Without an early exit the loop vectorises.
+    values.iter().fold(true, |all, x| all & x.is_finite())
+}
+
 impl Prediction<'_> {
     pub fn is_finite(&self) -> bool {
-        self.logits.iter().chain(self.concepts).chain(&self.stability).all(|x| x.is_finite())
+        [self.logits, self.concepts, self.stability.as_slice()].into_iter().all(is_finite)
     }
 
     pub fn check_finite(&self, row: usize) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Each row's logits, taken apart by concept. The logits are linear in the concepts' values, so the
 //! host can then work out what any other values would give.
 
-use super::forward::{adapted_input, batch_rows, check_finite, each_row};
+use super::forward::{adapted_input, batch_rows, check_finite, each_row, is_finite, only_features};
 use super::{check_features, load};
 use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor};
@@ -147,12 +147,25 @@ impl<'a> Reasoner<'a> {
         let (file, zeros) = (self.file, vec![0.0; self.model.spec.outputs()]);
         let names = ["concepts", "z", PARTS[0], PARTS[1], PARTS[2], PARTS[3]];
         let fill = |row, out: &mut _| file.features_into(row, out);
-        each_row(&mut self.session, DECOMPOSE_ROWS, names, rows, fill, |row, outputs| {
-            let [concepts, pre_activations, relevance, offsets, bias, residual] = outputs;
-            check_finite([concepts, relevance, offsets, residual].into_iter().all(is_finite), row)?;
-            let bias = if bias.is_empty() { &zeros } else { bias };
-            visit(row, Reasoning { concepts, pre_activations, relevance, offsets, bias, residual })
-        })
+        each_row(
+            &mut self.session,
+            DECOMPOSE_ROWS,
+            names,
+            rows,
+            (fill, only_features),
+            |row, outputs| {
+                let [concepts, pre_activations, relevance, offsets, bias, residual] = outputs;
+                check_finite(
+                    [concepts, relevance, offsets, residual].into_iter().all(is_finite),
+                    row,
+                )?;
+                let bias = if bias.is_empty() { &zeros } else { bias };
+                visit(
+                    row,
+                    Reasoning { concepts, pre_activations, relevance, offsets, bias, residual },
+                )
+            },
+        )
     }
 
     /// The decomposition is affine in the context, so only that is averaged, which costs far less.
@@ -162,12 +175,19 @@ impl<'a> Reasoner<'a> {
         let width = session.input(DECOMPOSE_CONTEXT, CONTEXT).map_or(0, |input| input.len());
         let (mut active, mut context) = (concepts.clone(), vec![0.0; width]);
         let fill = |row, out: &mut _| file.features_into(row, out);
-        each_row(session, CONTEXT_OF_ROWS, ["concepts", CONTEXT], rows, fill, |row, [c, own]| {
-            concepts.iter_mut().zip(c).for_each(|(sum, &x)| *sum += f64::from(x));
-            active.iter_mut().zip(c).for_each(|(sum, &x)| *sum += f64::from(x != 0.0));
-            context.iter_mut().zip(own).for_each(|(sum, &x)| *sum += f64::from(x));
-            check_finite(is_finite(c) && is_finite(own), row)
-        })?;
+        each_row(
+            session,
+            CONTEXT_OF_ROWS,
+            ["concepts", CONTEXT],
+            rows,
+            (fill, only_features),
+            |row, [c, own]| {
+                concepts.iter_mut().zip(c).for_each(|(sum, &x)| *sum += f64::from(x));
+                active.iter_mut().zip(c).for_each(|(sum, &x)| *sum += f64::from(x != 0.0));
+                context.iter_mut().zip(own).for_each(|(sum, &x)| *sum += f64::from(x));
+                check_finite(is_finite(c) && is_finite(own), row)
+            },
+        )?;
         let sums = concepts.iter_mut().chain(&mut active).chain(&mut context);
         sums.for_each(|sum| *sum /= rows.len() as f64);
 
@@ -188,9 +208,4 @@ impl<'a> Reasoner<'a> {
             active,
         })
     }
-}
-
-fn is_finite(values: &[f32]) -> bool {
-    // Without an early exit the loop vectorises.
-    values.iter().fold(true, |all, x| all & x.is_finite())
 }

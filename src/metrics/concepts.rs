@@ -6,7 +6,29 @@ use super::{ConceptScore, ConceptScores, Ranking, mean, ratio};
 /// A concept is on above this, as a prediction and as a label.
 const THRESHOLD: f32 = 0.5;
 
+/// The concept error alone, which is all that an epoch's validation needs.
+#[derive(Default)]
+pub struct ConceptErrors {
+    known: usize,
+    wrong: usize,
+}
+
+impl ConceptErrors {
+    pub fn add(&mut self, predicted: &[f32], labels: &[f32]) {
+        for (&value, &label) in predicted.iter().zip(labels) {
+            let known = !label.is_nan();
+            self.known += usize::from(known);
+            self.wrong += usize::from(known & ((value > THRESHOLD) != (label > THRESHOLD)));
+        }
+    }
+
+    pub fn share(&self) -> Option<f64> {
+        ratio(self.wrong as f64, self.known)
+    }
+}
+
 pub struct ConceptTally {
+    errors: ConceptErrors,
     squared_error: f64,
     counts: CountTally,
     rankings: Vec<Ranking>,
@@ -15,10 +37,11 @@ pub struct ConceptTally {
 impl ConceptTally {
     pub fn new(concepts: usize) -> Self {
         let (counts, rankings) = (CountTally::new(concepts), vec![Ranking::default(); concepts]);
-        Self { squared_error: 0.0, counts, rankings }
+        Self { errors: ConceptErrors::default(), squared_error: 0.0, counts, rankings }
     }
 
     pub fn add(&mut self, predicted: &[f32], labels: &[f32]) {
+        self.errors.add(predicted, labels);
         let known =
             predicted.iter().zip(labels).enumerate().filter(|(_, (_, label))| !label.is_nan());
         self.counts.add(known.map(|(concept, (&value, &label))| {
@@ -26,15 +49,6 @@ impl ConceptTally {
             self.rankings[concept].add(value, label > THRESHOLD);
             (concept, value > THRESHOLD, label > THRESHOLD)
         }));
-    }
-
-    fn known(&self) -> usize {
-        self.counts.labels.iter().map(|counts| counts.known).sum()
-    }
-
-    pub fn error(&self) -> Option<f64> {
-        let wrong = |counts: &Counts| counts.actual + counts.predicted - 2 * counts.hits;
-        ratio(self.counts.labels.iter().map(wrong).sum::<usize>() as f64, self.known())
     }
 
     pub fn scores(mut self, name_of: impl Fn(usize) -> String) -> ConceptScores {
@@ -52,8 +66,8 @@ impl ConceptTally {
         };
         let per_concept: Vec<_> = self.rankings.iter_mut().enumerate().map(score).collect();
         ConceptScores {
-            concept_error: self.error(),
-            concept_rmse: ratio(self.squared_error, self.known()).map(f64::sqrt),
+            concept_error: self.errors.share(),
+            concept_rmse: ratio(self.squared_error, self.errors.known).map(f64::sqrt),
             concept_auc: mean(per_concept.iter().filter_map(|concept| concept.roc_auc)),
             concept_mf1: self.counts.mean_of(Counts::f1),
             concept_f1_all: self.counts.mean_f1_by_row(),

@@ -15,7 +15,7 @@ mod scores;
 mod task;
 
 pub use best_match::BestMatches;
-pub use concepts::ConceptTally;
+pub use concepts::{ConceptErrors, ConceptTally};
 pub use correlation::Correlations;
 pub use leakage::{Leakage, LeakageTally};
 pub use least_squares::solve_ridge;

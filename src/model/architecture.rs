@@ -144,7 +144,8 @@ pub enum Swap {
 impl Swap {
     pub const NEVER: Self = Self::Rows(0.0);
 
-    pub fn happens(self) -> bool {
-        matches!(self, Self::Rows(chance) | Self::Concepts(chance) if chance > 0.0)
+    pub fn chance(self) -> f64 {
+        let (Self::Rows(chance) | Self::Concepts(chance)) = self;
+        chance
     }
 }

@@ -5,7 +5,7 @@ use super::{Network, Weights};
 use crate::cpu::with_widest_vectors;
 
 /// Turns raw features into normalised ones: `(x − centre)·factor`, column by column.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FeatureScale {
     pub centres: Vec<f32>,
     pub factors: Vec<f32>,

@@ -1,8 +1,10 @@
 //! One training step: losses, gradients, the optimiser and the running statistics.
 
 use super::architecture::{Learners, Objective};
-use super::{Batch, Form, Losses, Network, Parameter, Phase};
-use crate::graph::{ADAM_SECOND_DECAY, Change, MOMENTUM, Rule, Shape, Step, Tensor, pull_back};
+use super::{Batch, Form, Losses, Network, Parameter, Phase, Spec, Swap};
+use crate::graph::{
+    ADAM_SECOND_DECAY, Change, Function, MOMENTUM, Rule, Shape, Step, Tensor, pull_back,
+};
 use crate::settings::{Optimizer, Settings, Stability};
 
 /// What the host feeds to a step. [`Batch`] describes most of them.
@@ -12,7 +14,10 @@ pub mod inputs {
     pub const TARGET_WEIGHTS: &str = "target weights";
     pub const TRUTH: &str = "truth";
     pub const CONCEPT_WEIGHTS: &str = "concept weights";
-    pub const SWAPPED: &str = "swapped";
+    /// The keys and chances of three random draws: the concepts that are swapped for their labels,
+    /// the rows that lose their unsupervised concepts, and the stability loss's probes.
+    pub const SWAPS: &str = "swaps";
+    pub const DROPS: &str = "drops";
     pub const PROBE_SIGNS: &str = "probe signs";
     /// See [`super::rates`].
     pub const RATES: &str = "rates";
@@ -53,6 +58,7 @@ impl Batch {
     pub fn fed(network: &Network, rows: usize, phase: &Phase, weighted: bool) -> Self {
         let (spec, settings) = (&network.spec, &network.spec.settings);
         let input = |name, cols| Tensor::input(name, Shape::new(rows, cols));
+        let concept_weights = input(inputs::CONCEPT_WEIGHTS, spec.concepts());
         Self {
             features: input(inputs::FEATURES, spec.features),
             multilabel: spec.task.multilabel,
@@ -62,19 +68,35 @@ impl Batch {
                 input(inputs::TARGET_WEIGHTS, if spec.task.multilabel { spec.outputs() } else { 1 })
             }),
             truth: input(inputs::TRUTH, spec.concepts()),
-            concept_weights: input(inputs::CONCEPT_WEIGHTS, spec.concepts()),
-            swapped: (phase.swap.happens() || settings.drop_unsupervised > 0.0)
-                .then(|| input(inputs::SWAPPED, spec.concepts())),
+            swapped: swapped(spec, phase.swap, &concept_weights),
+            concept_weights,
             stability: match settings.stability {
                 Stability::Exact => Form::Exact,
                 Stability::Literal => Form::Literal,
-                Stability::Probes(probes) => Form::Probes(Tensor::input(
-                    inputs::PROBE_SIGNS,
-                    Shape::new(rows * probes, spec.outputs()),
-                )),
+                Stability::Probes(probes) => {
+                    let shape = Shape::new(rows * probes, spec.outputs());
+                    Form::Probes(Tensor::coins(inputs::PROBE_SIGNS, shape) * 2.0 + -1.0)
+                }
             },
         }
     }
+}
+
+/// See [`Batch::swapped`]. A label is known where it has a weight.
+fn swapped(spec: &Spec, swap: Swap, concept_weights: &Tensor) -> Option<Tensor> {
+    let Shape { rows, cols } = concept_weights.shape();
+    let named = (swap.chance() > 0.0).then(|| {
+        let draws = Shape::new(rows, if matches!(swap, Swap::Rows(_)) { 1 } else { cols });
+        Tensor::coins(inputs::SWAPS, draws) * concept_weights.apply(Function::Step)
+    });
+    // The unsupervised concepts have no label, so swapping them turns them off.
+    let Settings { drop_unsupervised, unsupervised, .. } = spec.settings;
+    let dropped = (drop_unsupervised > 0.0 && unsupervised > 0).then(|| {
+        let ones = Tensor::constant(1.0, Shape::new(1, unsupervised));
+        let columns = Tensor::assemble(Shape::new(1, cols), &[ones.at((0, spec.named()))]);
+        Tensor::coins(inputs::DROPS, Shape::new(rows, 1)) * columns
+    });
+    named.into_iter().chain(dropped).reduce(|named, dropped| named + dropped)
 }
 
 /// With `scaled`, gradients are taken of a multiple of the loss, and a step that overflows does nothing.
@@ -104,7 +126,7 @@ pub fn training_step(network: &Network, batch: &Batch, phase: &Phase, scaled: bo
     changes.extend(present.map(|(name, term)| add_to(name, &term, rows)));
     changes.extend(scaled.then(|| add_to(states::STEPS_TAKEN, &one, 1.0)));
     let guard = scaled.then(|| Tensor::state(states::OVERFLOW, Shape::SCALAR));
-    Step { outputs: vec![], changes, guard }
+    Step { changes, guard, ..Step::default() }
 }
 
 /// Each loss with the parameters that learn from it.

@@ -7,6 +7,12 @@ impl Update {
     pub fn changed(&self) -> impl Iterator<Item = BufferId> {
         [self.state.buffer].into_iter().chain(self.moments.iter().copied()).chain(self.copy)
     }
+
+    /// Its rates and its guards, each with how many of its numbers are read.
+    pub(super) fn controls(&self) -> impl Iterator<Item = (BufferId, usize)> {
+        let guards = self.guards.into_iter().flatten().map(|guard| (guard, self.members));
+        self.rates.map(|rates| (rates, 4 * self.members)).into_iter().chain(guards)
+    }
 }
 
 impl Gemm {
@@ -36,6 +42,7 @@ impl Kernel {
             Self::Assemble { pieces, .. } => pieces.iter().map(|(input, _)| *input).collect(),
             Self::Transpose { input, .. }
             | Self::LogSumExp { input, .. }
+            | Self::Coins { keys: input, .. }
             | Self::TopMask { input, .. } => {
                 vec![*input]
             }
@@ -61,6 +68,7 @@ impl Kernel {
             | Self::Transpose { output, .. }
             | Self::LogSumExp { output, .. }
             | Self::TopMask { output, .. }
+            | Self::Coins { output, .. }
             | Self::Jacobian { output, .. } => vec![*output],
             Self::NormMish { activation, slope, mean, variance, .. } => {
                 vec![*activation, *slope, *mean, *variance]

@@ -31,10 +31,10 @@ impl Kernel {
         let moved = |id: BufferId| {
             let buffer = program.buffers[id.0];
             match self {
-                Self::Assemble { pieces, output } if output.buffer != id => {
+                Self::Assemble { batch, pieces, output } if output.buffer != id => {
                     let own = pieces.iter().filter(|(input, _)| input.buffer == id);
                     let elements: usize = own.map(|(_, piece)| piece.size.elements()).sum();
-                    elements.min(buffer.elements) * buffer.dtype.bytes()
+                    (batch * elements).min(buffer.elements) * buffer.dtype.bytes()
                 }
                 _ => buffer.bytes(),
             }
@@ -71,6 +71,7 @@ impl Kernel {
             Self::Transpose { input, .. } => format!("transpose {}", input.shape),
             Self::LogSumExp { input, .. } => format!("log-sum-exp {}", input.shape),
             Self::TopMask { input, .. } => format!("top-k mask {}", input.shape),
+            Self::Coins { output, .. } => format!("coins {}", output.shape),
             Self::Jacobian { output, .. } => format!("jacobian {}", output.shape),
             Self::NormMish { norm, .. } => format!("norm-mish {}", norm.input.shape),
             Self::NormMishGradient { norm, .. } => {

@@ -4,7 +4,7 @@ use super::{BufferId, Dtype, Options, Program, View};
 use crate::graph::Shape;
 use anyhow::Result;
 
-pub trait Device {
+pub trait Device: Send + Sync {
     /// As `--device` spells it: `cpu` or `cuda:0`.
     fn id(&self) -> String;
 
@@ -20,6 +20,12 @@ pub trait Device {
     /// The bytes that it takes to run `program`, scratch memory included.
     fn memory_for(&self, program: &Program) -> u64 {
         program.bytes()
+    }
+
+    /// Stacking more models gains nothing once their [`Work::memory`](super::Work::memory) is this large.
+    /// On a CPU a stack saves only the kernels' overheads, which leaving the cache soon outweighs.
+    fn stack_bytes(&self) -> u64 {
+        std::env::var("STACK").map_or(8 << 20, |x| x.parse::<u64>().unwrap() << 20)
     }
 
     /// How programs for it must be compiled.

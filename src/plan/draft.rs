@@ -28,7 +28,10 @@ pub(super) struct Draft {
     pub kernels: Vec<Kernel>,
     /// Updates that have yet to be placed after all other kernels.
     pub updates: Vec<(Update, View)>,
-    pub guard: Option<BufferId>,
+    pub guard: Option<View>,
+    /// The models whose states it changes. Sizes are judged for each, so that a member of a stack is
+    /// fused and rounded as it would be alone.
+    pub members: usize,
     pub inputs: BTreeMap<String, View>,
     pub outputs: BTreeMap<String, View>,
     pub feed_len: usize,

@@ -125,7 +125,14 @@ fn take_gradient_gemm(draft: &mut Draft, update: &Update, value: View) -> Option
         .any(|(other, _)| draft.kernels[index].reads_buffer(other.state.buffer));
     // The overflow check sees an operand before it is scaled, which may overflow too.
     let is_scaled = gemm.stacked.factors != [None; 2];
-    if shared || is_scaled || reads_changed_state || !draft.readers(y.buffer).is_empty() {
+    // An epilogue reads the rates once for each matrix, so a matrix must belong to one member.
+    let spans_members = !gemm.product.batch.is_multiple_of(update.members);
+    if shared
+        || is_scaled
+        || spans_members
+        || reads_changed_state
+        || !draft.readers(y.buffer).is_empty()
+    {
         return None;
     }
     let update = Update { state: View { shape: y.shape, ..update.state }, ..update.clone() };

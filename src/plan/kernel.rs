@@ -19,8 +19,9 @@ pub struct View {
 pub enum Kernel {
     Map(Map),
     Gemm(Gemm),
-    /// At most `MAX_PIECES` pieces, which add up where they overlap.
+    /// At most `MAX_PIECES` pieces, which add up where they overlap, in each of `batch` matrices.
     Assemble {
+        batch: usize,
         pieces: Vec<(View, Piece)>,
         output: View,
     },
@@ -37,6 +38,11 @@ pub enum Kernel {
         first: usize,
         winners: usize,
         input: View,
+        output: View,
+    },
+    /// The keys are f32.
+    Coins {
+        keys: View,
         output: View,
     },
     Jacobian {
@@ -62,10 +68,11 @@ pub enum Kernel {
     /// Up to `MAX_TENSORS` independent updates, each with the value that it applies.
     Update(Vec<(Update, View)>),
     /// Stores 1 in the f32 `flag` if any of up to `MAX_TENSORS` inputs holds a NaN or an infinity,
-    /// and otherwise leaves it as it is.
+    /// and otherwise leaves it as it is. The flag has a row for each member of a stack of models,
+    /// which speaks for that member's part of each input.
     FlagNonFinite {
         inputs: Vec<View>,
-        flag: BufferId,
+        flag: View,
     },
 }
 
@@ -185,7 +192,7 @@ pub enum Tail {
     Update(Update),
 }
 
-/// The inputs of BatchNorm.
+/// The inputs of BatchNorm. The input is a stack of one batch for each row of the gain.
 #[derive(Clone, Copy, Debug)]
 pub struct Norm {
     pub input: View,
@@ -202,8 +209,11 @@ pub struct Update {
     pub copy: Option<BufferId>,
     /// None for a blend, `m` for SGD, `m` and `v` for Adam.
     pub moments: Vec<BufferId>,
-    /// The four numbers that an optimiser reads; absent for a blend.
+    /// The state has this many equal parts, one for each member of a stack of models.
+    pub members: usize,
+    /// For each member, the four numbers that an optimiser reads; absent for a blend.
     pub rates: Option<BufferId>,
-    /// One number. Unless it is 0, the update changes nothing.
-    pub guard: Option<BufferId>,
+    /// The step's guard and its pause, each with a number for each member. Unless those are 0, the
+    /// update leaves that member alone.
+    pub guards: [Option<BufferId>; 2],
 }

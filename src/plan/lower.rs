@@ -95,7 +95,8 @@ impl Lowering<'_> {
                 self.detached(tensor, |v| changed.contains(&v.buffer) || fed.contains(&v.buffer));
             self.draft.outputs.insert(name.clone(), view);
         }
-        self.draft.guard = step.guard.as_ref().map(|guard| self.view(guard).buffer);
+        let guards = [&step.guard, &step.pause].map(|each| each.as_ref().map(|x| self.view(x)));
+        (self.draft.guard, self.draft.members) = (guards[0], step.members());
         for change in &step.changes {
             let update = Update {
                 rule: change.rule,
@@ -103,7 +104,8 @@ impl Lowering<'_> {
                 copy: None,
                 moments: change.moments.iter().map(|moment| self.view(moment).buffer).collect(),
                 rates: change.rates.as_ref().map(|rates| self.view(rates).buffer),
-                guard: self.draft.guard,
+                members: step.members(),
+                guards: guards.map(|guard| guard.map(|view| view.buffer)),
             };
             let value = change.value.reshape(update.state.shape);
             let value = self.detached(&value, |view| changed.contains(&view.buffer));
@@ -157,9 +159,12 @@ fn kernel(op: &Op, x: &[View], y: &[View]) -> Kernel {
             })
         }
         Op::Transpose { batch } => Kernel::Transpose { batch, input: x[0], output },
-        Op::Assemble(ref pieces) => {
-            Kernel::Assemble { pieces: x.iter().copied().zip(pieces.clone()).collect(), output }
-        }
+        Op::Coins => Kernel::Coins { keys: x[0], output },
+        Op::Assemble { batch, ref pieces } => Kernel::Assemble {
+            batch,
+            pieces: x.iter().copied().zip(pieces.clone()).collect(),
+            output,
+        },
         Op::LogSumExp => Kernel::LogSumExp { input: x[0], output },
         Op::TopMask { first, winners } => Kernel::TopMask { first, winners, input: x[0], output },
         Op::Composite(Composite::Jacobian) => {

@@ -78,7 +78,9 @@ fn pays(draft: &Draft, map: &Map, source: &Map) -> bool {
     });
     !stored_anyway
         && map.domain == source.domain
-        && (reads_no_more || source.domain.elements() <= SMALL || draft.has_one_reader(buffer))
+        && (reads_no_more
+            || source.domain.elements() <= SMALL * draft.members
+            || draft.has_one_reader(buffer))
 }
 
 /// Multiplies out the first use of `source` in each term, if the result is within the limits.

@@ -19,9 +19,11 @@ mod program;
 mod session;
 mod stacks;
 mod verify;
+mod work;
 
 pub use compile::{Compiled, Options, compile};
 pub use device::{Device, Executor, Gather, Reading};
 pub use kernel::*;
 pub use program::*;
 pub use session::Session;
+pub use work::Work;

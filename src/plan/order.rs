@@ -7,11 +7,11 @@ fn touched(kernel: &Kernel) -> (Vec<BufferId>, Vec<BufferId>) {
     let mut read: Vec<_> = kernel.reads().iter().map(|view| view.buffer).collect();
     let mut written: Vec<_> = kernel.writes().iter().map(|view| view.buffer).collect();
     for update in kernel.updates() {
-        read.extend(update.rates.into_iter().chain(update.guard));
+        read.extend(update.controls().map(|(buffer, _)| buffer));
         written.extend(update.changed());
     }
     if let Kernel::FlagNonFinite { flag, .. } = kernel {
-        written.push(*flag);
+        written.push(flag.buffer);
     }
     (read, written)
 }

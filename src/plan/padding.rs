@@ -16,7 +16,11 @@ pub(super) fn pad_operands(draft: &mut Draft, buffers: &mut Buffers) {
                     *operand = *copy;
                 } else if padded != cols {
                     let output = buffers.add(Shape::new(rows, padded), dtype, Place::Arena(0));
-                    draft.kernels.push(Kernel::Assemble { pieces: vec![whole(*operand)], output });
+                    draft.kernels.push(Kernel::Assemble {
+                        batch: 1,
+                        pieces: vec![whole(*operand)],
+                        output,
+                    });
                     copies.push((*operand, output));
                     *operand = output;
                 }
@@ -38,12 +42,14 @@ fn pad_at_source(draft: &mut Draft, original: View, copy: View) {
     else {
         return;
     };
-    let pieces = match &draft.kernels[writer] {
-        Kernel::Assemble { pieces, output } if *output == original => pieces.clone(),
+    let (batch, pieces) = match &draft.kernels[writer] {
+        Kernel::Assemble { batch, pieces, output } if *output == original => {
+            (*batch, pieces.clone())
+        }
         Kernel::Map(Map { domain, terms, output }) if *output == original => match &terms[..] {
             [term] if term.coefficient == 1.0 && *domain == original.shape => {
                 match term.plain_factor().filter(|factor| factor.input.shape == *domain) {
-                    Some(factor) => vec![whole(factor.input)],
+                    Some(factor) => (1, vec![whole(factor.input)]),
                     None => return,
                 }
             }
@@ -51,6 +57,6 @@ fn pad_at_source(draft: &mut Draft, original: View, copy: View) {
         },
         _ => return,
     };
-    draft.kernels[writer] = Kernel::Assemble { pieces, output: copy };
+    draft.kernels[writer] = Kernel::Assemble { batch, pieces, output: copy };
     draft.kernels.remove(reader);
 }

@@ -29,7 +29,9 @@ pub(super) fn narrow(
 fn narrow_large_results(draft: &Draft, buffers: &mut Buffers, dtype: Dtype) {
     for kernel in &draft.kernels {
         let Kernel::Gemm(gemm) = kernel else { continue };
-        let Some(y) = gemm.output.filter(|y| y.shape.elements() >= LARGE) else { continue };
+        let Some(y) = gemm.output.filter(|y| y.shape.elements() >= LARGE * draft.members) else {
+            continue;
+        };
         // Gradients of weights stay f32 while they accumulate and when they are applied.
         let accumulates = |reader: usize| match &draft.kernels[reader] {
             Kernel::Gemm(next) => {

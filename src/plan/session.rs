@@ -18,9 +18,18 @@ pub struct Session {
     gathers: Vec<Vec<Gather>>,
 }
 
-/// Rows of an input that are kept on the device.
+/// The host keeps a table of up to this many values, where the device does not.
+const MOST_HOST_VALUES: usize = 1 << 22;
+
+enum Home {
+    /// By the executor's number for it.
+    Device(usize),
+    Host(Vec<f32>),
+}
+
+/// Rows of an input that are kept ready.
 struct Table {
-    number: usize,
+    home: Home,
     /// For each of the caller's rows, its place in the table.
     places: Vec<Option<u32>>,
 }
@@ -84,8 +93,8 @@ impl Session {
         Some(start..start + view.shape.elements())
     }
 
-    /// Keeps what `fill` gives for each of `rows` on the device, if it has memory of its own and
-    /// they fit, so that [`Session::gather`] can make the input `name` from them.
+    /// Keeps what `fill` gives for each of `rows` on the device, or else on the host if it is small,
+    /// so that [`Session::gather`] can make the input `name` from them.
     pub fn keep_rows(
         &mut self,
         name: &str,
@@ -96,27 +105,45 @@ impl Session {
         let (Some(input), Some(last)) = (input, rows.iter().max()) else { return Ok(()) };
         let shape = Shape::new(rows.len(), input.shape.cols);
         let kept = self.executor.keep_table(shape, &mut |place, out| fill(rows[place], out))?;
-        let Some(number) = kept else { return Ok(()) };
+        let home = match kept {
+            Some(number) => Home::Device(number),
+            None if shape.elements() > MOST_HOST_VALUES => return Ok(()),
+            None => {
+                let mut values = vec![0.0; shape.elements()];
+                rows.iter()
+                    .zip(values.chunks_mut(shape.cols))
+                    .for_each(|(&row, out)| fill(row, out));
+                Home::Host(values)
+            }
+        };
         let mut places = vec![None; last + 1];
         rows.iter().zip(0..).for_each(|(&row, place)| places[row] = Some(place));
-        self.tables.insert(name.into(), Table { number, places });
+        self.tables.insert(name.into(), Table { home, places });
         Ok(())
     }
 
-    /// Has the device make an input of `plan` from kept rows, until the host next asks for that
-    /// input. Any spare rows repeat a kept one. False if they are not all kept: the host must then
-    /// write them itself.
+    /// Makes an input of `plan` from kept rows, until the host next asks for that input. Any spare
+    /// rows hold anything. False if they are not all kept: the host must then write them itself.
     pub fn gather(&mut self, plan: usize, name: &str, rows: &[usize]) -> bool {
-        let gather = || {
-            let (table, input) = (self.tables.get(name)?, *self.compiled.inputs[plan].get(name)?);
-            let places = rows.iter().map(|&row| *table.places.get(row)?);
-            let mut rows = places.collect::<Option<Vec<_>>>()?;
-            rows.resize(input.shape.rows, 0);
-            Some(Gather { input, table: table.number, rows })
-        };
-        let Some(gather) = gather() else { return false };
-        self.gathers[plan].retain(|other| other.input.buffer != gather.input.buffer);
-        self.gathers[plan].push(gather);
+        let Some(feed) = self.take_from_host(plan, name) else { return false };
+        let Some(Table { home, places }) = self.tables.get(name) else { return false };
+        let (input, mut kept) = (self.compiled.inputs[plan][name], Vec::with_capacity(rows.len()));
+        kept.extend(rows.iter().map_while(|&row| *places.get(row)?));
+        if kept.len() < rows.len() {
+            return false;
+        }
+        match home {
+            Home::Device(table) => {
+                kept.resize(input.shape.rows, 0);
+                self.gathers[plan].push(Gather { input, table: *table, rows: kept });
+            }
+            Home::Host(values) => {
+                let width = input.shape.cols;
+                for (place, out) in kept.into_iter().zip(self.feeds[plan][feed].chunks_mut(width)) {
+                    out.copy_from_slice(&values[place as usize * width..][..width]);
+                }
+            }
+        }
         true
     }
 

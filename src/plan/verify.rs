@@ -124,7 +124,7 @@ impl Program {
     fn types_agree(&self, kernel: &Kernel) -> bool {
         let holds = |id: BufferId, dtype| self.buffers[id.0].dtype == dtype;
         let update_agrees = |update: &Update| {
-            let mut all = update.changed().chain(update.rates).chain(update.guard);
+            let mut all = update.changed().chain(update.controls().map(|(id, _)| id));
             all.all(|id| {
                 holds(id, if Some(id) == update.copy { self.operands } else { Dtype::F32 })
             })
@@ -139,7 +139,9 @@ impl Program {
                             .column_dots
                             .is_none_or(|dots| holds(dots.partials.buffer, Dtype::F32))
                 }
-                Kernel::FlagNonFinite { flag, .. } => holds(*flag, Dtype::F32),
+                Kernel::FlagNonFinite { flag: view, .. } | Kernel::Coins { keys: view, .. } => {
+                    holds(view.buffer, Dtype::F32)
+                }
                 _ => true,
             }
     }
@@ -154,12 +156,11 @@ fn accesses(kernel: &Kernel) -> (Vec<Access>, Vec<Access>, Vec<Access>) {
     let whole = |views: Vec<View>| views.into_iter().map(|v| (v.buffer, v.shape.elements()));
     let (mut reads, mut changes): (Vec<_>, Vec<_>) = (whole(kernel.reads()).collect(), vec![]);
     for update in kernel.updates() {
-        reads.extend(update.rates.map(|rates| (rates, 4)));
-        reads.extend(update.guard.map(|guard| (guard, 1)));
+        reads.extend(update.controls());
         changes.extend(update.changed().map(|buffer| (buffer, update.state.shape.elements())));
     }
     if let Kernel::FlagNonFinite { flag, .. } = kernel {
-        changes.push((*flag, 1));
+        changes.push((flag.buffer, flag.shape.elements()));
     }
     (reads, whole(kernel.writes()).collect(), changes)
 }
@@ -168,8 +169,9 @@ fn accesses(kernel: &Kernel) -> (Vec<Access>, Vec<Access>, Vec<Access>) {
 fn sizes_agree(kernel: &Kernel, program: &Program) -> bool {
     let all = |views: &[&View], shape| views.iter().all(|view| view.shape == shape);
     let norm_agrees = |norm: &Norm, like_input: &[&View], like_gain: &[&View]| {
-        let row = Shape::new(1, norm.input.shape.cols);
-        all(like_input, norm.input.shape)
+        let row = Shape::new(norm.gain.shape.rows, norm.input.shape.cols);
+        row.spreads_to(norm.input.shape)
+            && all(like_input, norm.input.shape)
             && all(like_gain, row)
             && all(&[&norm.gain, &norm.shift], row)
     };
@@ -179,9 +181,11 @@ fn sizes_agree(kernel: &Kernel, program: &Program) -> bool {
             !map.terms.is_empty() && views.all(|view| view.shape.spreads_to(map.domain))
         }
         Kernel::Gemm(gemm) => gemm_sizes_agree(gemm, program),
-        Kernel::Assemble { pieces, output } => pieces.iter().all(|(input, piece)| {
+        Kernel::Assemble { batch, pieces, output } => pieces.iter().all(|(input, piece)| {
             let inside = |(row, col): (usize, usize), whole: Shape| {
-                row + piece.size.rows <= whole.rows && col + piece.size.cols <= whole.cols
+                whole.rows.is_multiple_of(*batch)
+                    && row + piece.size.rows <= whole.rows / batch
+                    && col + piece.size.cols <= whole.cols
             };
             inside(piece.from, input.shape) && inside(piece.to, output.shape)
         }),
@@ -193,6 +197,9 @@ fn sizes_agree(kernel: &Kernel, program: &Program) -> bool {
         Kernel::TopMask { first, winners, input, output } => {
             output.shape == input.shape && first + winners <= input.shape.cols
         }
+        Kernel::Coins { keys, output } => {
+            keys.shape.cols == 3 && output.shape.rows.is_multiple_of(keys.shape.rows)
+        }
         Kernel::Jacobian { slopes, weights, output } => {
             let stack = Shape::new(slopes.shape.elements(), weights.shape.cols);
             slopes.shape.cols == weights.shape.rows && output.shape == stack
@@ -203,10 +210,12 @@ fn sizes_agree(kernel: &Kernel, program: &Program) -> bool {
         Kernel::NormMishGradient { norm, d_activation, d_slope, d_input, d_gain, d_shift } => {
             norm_agrees(norm, &[d_activation, d_slope, d_input], &[d_gain, d_shift])
         }
-        Kernel::Update(updates) => {
-            updates.iter().all(|(update, value)| update_sizes_agree(update, value.shape))
+        Kernel::Update(updates) => updates.iter().all(|(update, value)| {
+            update_sizes_agree(update, value.shape) && update.members == updates[0].0.members
+        }),
+        Kernel::FlagNonFinite { inputs, flag } => {
+            inputs.iter().all(|input| input.shape.elements().is_multiple_of(flag.shape.elements()))
         }
-        Kernel::FlagNonFinite { .. } => true,
     }
 }
 
@@ -233,7 +242,9 @@ fn gemm_sizes_agree(gemm: &Gemm, program: &Program) -> bool {
                     shape == y || program.for_card && repeats && shape.rows == y.rows
                 })
         }
-        Some(Tail::Update(update)) => update_sizes_agree(update, y),
+        Some(Tail::Update(update)) => {
+            update_sizes_agree(update, y) && product.batch.is_multiple_of(update.members)
+        }
     };
     let plain_square = y.rows == m && m == n && gemm.addend.is_none() && gemm.tail.is_none();
     tail_agrees
@@ -287,6 +298,7 @@ fn update_sizes_agree(update: &Update, value: Shape) -> bool {
         Rule::Adam => 2,
     };
     update.state.shape.elements() == value.elements()
+        && value.elements().is_multiple_of(update.members)
         && update.moments.len() == moments
         && (moments == 0 || update.rates.is_some())
 }

@@ -3,16 +3,20 @@
 use super::Flags;
 use crate::error::Usage;
 use anyhow::Result;
-use clap::{Arg, Args, FromArgMatches};
+use clap::{Arg, Args};
 use std::any::TypeId;
 
+/// Reads arguments such as `--lr=0.01`. Of two for one flag, the later counts.
+pub fn parse_arguments<T: Args>(arguments: &[impl AsRef<str>]) -> Result<T> {
+    let command = clap::Command::new("engine").no_binary_name(true).args_override_self(true);
+    let matches = T::augment_args(command.disable_help_flag(true))
+        .try_get_matches_from(arguments.iter().map(AsRef::as_ref));
+    Ok(matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(Usage::from)?)
+}
+
 impl Flags {
-    /// Reads arguments such as `--lr=0.01`. Of two for one flag, the later counts.
     pub fn parse(arguments: &[impl AsRef<str>]) -> Result<Self> {
-        let command = clap::Command::new("engine").no_binary_name(true).args_override_self(true);
-        let matches = Self::augment_args(command.disable_help_flag(true))
-            .try_get_matches_from(arguments.iter().map(AsRef::as_ref));
-        Ok(matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(Usage::from)?)
+        parse_arguments(arguments)
     }
 }
 

@@ -9,4 +9,5 @@ mod table;
 
 pub use choices::*;
 pub use config::{arguments_of, read_toml};
+pub use flags::parse_arguments;
 pub use table::{Flags, Settings};

@@ -26,10 +26,14 @@ impl Batches {
 
     /// The size of the first batch, and of the last if it differs.
     pub fn sizes(&self) -> Vec<usize> {
-        let mut sizes =
-            vec![self.rows_before(1), self.rows.len() - self.rows_before(self.per_epoch() - 1)];
+        let mut sizes = vec![self.size_of(0), self.size_of(self.per_epoch() - 1)];
         sizes.dedup();
         sizes
+    }
+
+    pub fn size_of(&self, step: usize) -> usize {
+        let batch = step % self.per_epoch();
+        self.rows_before(batch + 1) - self.rows_before(batch)
     }
 
     /// The rows in an epoch's first `batches`.

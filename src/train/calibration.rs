@@ -40,7 +40,7 @@ impl Outcomes {
         let (data, outputs) = (&job.data, model.spec.outputs());
         let rows = job.calibration_rows();
         let stride = (rows.len() * outputs).div_ceil(MOST_LOGITS).max(1);
-        let rows: Vec<_> = rows.into_iter().step_by(stride).collect();
+        let rows: Vec<_> = rows.iter().copied().step_by(stride).collect();
         let batch = batch_rows(&model.spec, device, rows.len());
         let mut session =
             load(model, device, &[Forward::step(&Network::new(&model.spec), batch, false)])?;

@@ -83,7 +83,7 @@ impl Checkpoint {
         let metadata = BTreeMap::from([
             ("checkpoint_version".into(), FORMAT_VERSION.to_string()),
             ("identity".into(), serde_json::to_string(identity)?),
-            ("progress".into(), serde_json::to_string(&trainer.progress)?),
+            ("progress".into(), serde_json::to_string(&trainer.members[0].progress)?),
         ]);
         trainer.session.release_temporaries();
         let states = trainer.session.compiled().states.clone();
@@ -135,8 +135,8 @@ impl Checkpoint {
             );
         }
         let Progress { step, history, kept_epoch, .. } = &self.progress;
-        let consistent = *step <= trainer.timetable.total_steps()
-            && history.len() == step / trainer.timetable.steps_in_epoch
+        let consistent = *step <= trainer.members[0].timetable.total_steps()
+            && history.len() == step / trainer.members[0].timetable.steps_in_epoch
             && kept_epoch.map_or(history.is_empty(), |epoch| (1..=history.len()).contains(&epoch));
         ensure!(consistent, "its metadata is damaged");
         for (name, view) in trainer.session.compiled().states.clone() {
@@ -148,7 +148,7 @@ impl Checkpoint {
                 )?;
             }
         }
-        trainer.progress = self.progress;
+        trainer.members[0].progress = self.progress;
         Ok(())
     }
 }

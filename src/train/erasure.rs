@@ -8,8 +8,8 @@ use super::Job;
 use super::feeder::Feeder;
 use crate::inference::RowLabels;
 use crate::metrics::solve_ridge;
+use crate::model::Weights;
 use crate::model::constraint_states::{ERASE_COVARIANCES, ERASE_FIT};
-use crate::plan::Session;
 use anyhow::{Context, Result, ensure};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, Par};
@@ -21,7 +21,8 @@ const BLOCK_ROWS: usize = 512;
 const PROBE_RIDGE: f64 = 1e-3;
 const FIT_RIDGE: f64 = 1e-4;
 
-pub(super) fn set_erasure(job: &Job, feeder: &Feeder, session: &mut Session) -> Result<()> {
+/// The states that hold the map.
+pub(super) fn erasure(job: &Job, feeder: &Feeder) -> Result<Weights> {
     let (width, named) = (job.spec.features, job.spec.named());
     ensure!(
         width <= MOST_FEATURES,
@@ -38,11 +39,10 @@ pub(super) fn set_erasure(job: &Job, feeder: &Feeder, session: &mut Session) -> 
     let mut overlaps = Mat::zeros(named, named);
     matmul(&mut overlaps, Accum::Replace, cross.transpose(), &probes, 1.0, Par::Seq);
     let fit = solve(overlaps, FIT_RIDGE, &probes.transpose().to_owned())?;
-    for (name, matrix) in [(ERASE_COVARIANCES, cross), (ERASE_FIT, fit)] {
-        let rows = matrix.row_iter().flat_map(|row| row.iter().map(|&x| x as f32));
-        session.set_state(name, &rows.collect::<Vec<_>>())?;
-    }
-    Ok(())
+    let state = |(name, matrix): (&str, Mat<f64>)| {
+        (name.into(), matrix.row_iter().flat_map(|row| row.iter().map(|&x| x as f32)).collect())
+    };
+    Ok([(ERASE_COVARIANCES, cross), (ERASE_FIT, fit)].map(state).into())
 }
 
 /// The covariances of the features with each other, and with each concept where that is known.

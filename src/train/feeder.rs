@@ -1,141 +1,148 @@
-//! Gathers a batch from the file into a step's inputs, with the recipe's noise.
+//! Gathers each member's batch from its file into a step's inputs.
 
 use super::Job;
-use super::scaling::feature_scale;
 use super::targets::Targets;
-use crate::data::{Columns, Dataset, Splits};
+use crate::data::Columns;
 use crate::inference::RowLabels;
-use crate::model::{FeatureScale, Spec, Swap, inputs};
+use crate::model::{FeatureScale, inputs};
 use crate::plan::Session;
-use crate::random;
-use crate::settings::Scaling;
 use anyhow::Result;
-use rand::Rng;
 
-/// The inputs that are the same for a row in every epoch, so that a card can keep them.
-const FIXED: [&str; 5] = [
-    inputs::FEATURES,
-    inputs::TARGETS,
-    inputs::TARGET_WEIGHTS,
-    inputs::TRUTH,
-    inputs::CONCEPT_WEIGHTS,
-];
+/// With the features, these inputs are the same for a row in every epoch, so they can be kept ready.
+const LABELS: [&str; 4] =
+    [inputs::TARGETS, inputs::TARGET_WEIGHTS, inputs::TRUTH, inputs::CONCEPT_WEIGHTS];
 
+/// One member's rows, as its network reads them.
 pub(super) struct Feeder<'a> {
-    file: &'a Dataset<'a>,
-    spec: &'a Spec,
+    job: &'a Job<'a>,
     labels: RowLabels<'a>,
-    pub scale: Option<FeatureScale>,
+    scale: Option<FeatureScale>,
     /// The ranges that features are clipped to, where some training rows have wild values.
     ranges: Option<&'a Columns>,
     pub targets: Targets,
 }
 
 impl<'a> Feeder<'a> {
-    pub fn new(job: &'a Job) -> Self {
-        let (file, spec, settings) = (&job.data, &job.spec, &job.spec.settings);
-        let clips = settings.normalize && settings.scaling != Scaling::Plain && job.has_wild_rows();
+    fn new(job: &'a Job) -> Self {
         Self {
-            file,
-            spec,
-            labels: RowLabels::new(file, spec),
-            scale: settings.normalize.then(|| feature_scale(job)),
-            ranges: clips.then(|| job.columns()),
+            job,
+            labels: RowLabels::new(&job.data, &job.spec),
+            scale: job.feature_scale(),
+            ranges: job.clips().then(|| job.columns()),
             targets: Targets::of(job),
         }
     }
 
-    /// A row as the network reads it.
     pub fn features_into(&self, row: usize, out: &mut [f32]) {
-        self.file.features_into(row, out);
+        self.job.data.features_into(row, out);
         self.ranges.iter().for_each(|ranges| ranges.clip(out));
         self.scale.iter().for_each(|scale| scale.apply(out));
     }
 
-    /// Leaves the [`FIXED`] inputs on the device, as far as it has memory of its own for them.
-    pub fn keep_on_device(&mut self, session: &mut Session, splits: &Splits) -> Result<()> {
-        let rows = [&splits.train[..], &splits.val].concat();
-        for name in FIXED {
-            // Validation reads only the features.
-            let rows = if name == inputs::FEATURES { &rows } else { &splits.train };
-            session.keep_rows(name, rows, |row, out| {
-                self.write_row(row, &mut |input, fill| {
-                    if input == name {
-                        fill(out);
-                    }
-                });
-            })?;
+    fn write(&mut self, input: &str, row: usize, out: &mut [f32]) {
+        if input == inputs::FEATURES {
+            return self.features_into(row, out);
         }
-        Ok(())
-    }
-
-    /// Offers `write` a way to fill each of the [`FIXED`] inputs for one row.
-    fn write_row(
-        &mut self,
-        row: usize,
-        write: &mut impl FnMut(&'static str, &mut dyn FnMut(&mut [f32])),
-    ) {
-        write(inputs::FEATURES, &mut |out| self.features_into(row, out));
         let RowLabels { targets, named, .. } = self.labels.read(row);
-        write(inputs::TARGETS, &mut |out| self.targets.smooth(targets, out));
-        write(inputs::TARGET_WEIGHTS, &mut |out| self.targets.weights_into(targets, out));
-        write(inputs::TRUTH, &mut |out| where_known(named, out, |_, label| label));
-        let weight = |concept, label| self.targets.concept_weight(concept, label);
-        write(inputs::CONCEPT_WEIGHTS, &mut |out| where_known(named, out, weight));
+        match input {
+            inputs::TARGETS => self.targets.smooth(targets, out),
+            inputs::TARGET_WEIGHTS => self.targets.weights_into(targets, out),
+            inputs::TRUTH => where_known(named, out, |_, label| label),
+            _ => where_known(named, out, |d, label| self.targets.concept_weight(d, label)),
+        }
     }
 
-    pub fn fill(
-        &mut self,
-        session: &mut Session,
-        plan: usize,
-        rows: &[usize],
-        swap: Swap,
-        step: usize,
-    ) {
-        let settings = &self.spec.settings;
-        let mut random = random::stream(settings.seed, "noise", step);
-        let mut names: Vec<_> =
-            FIXED.into_iter().filter(|name| !session.gather(plan, name, rows)).collect();
-        let writes_features = names.contains(&inputs::FEATURES);
-        names.extend([inputs::SWAPPED, inputs::PROBE_SIGNS]);
-        let mut written = session.inputs(plan, &names);
-        for (index, &row) in rows.iter().enumerate() {
-            if let Some(&next) = rows.get(index + 1).filter(|_| writes_features) {
-                self.file.expect_features(next);
+    /// Whether both make the same of every row for this input.
+    fn agrees(&self, other: &Self, input: &str) -> bool {
+        let (own, theirs) = (&self.job.spec, &other.job.spec);
+        self.job.has_rows_of(other.job)
+            && match input {
+                inputs::FEATURES => {
+                    self.scale == other.scale && self.job.clips() == other.job.clips()
+                }
+                _ => self.targets == other.targets && own.concept_columns == theirs.concept_columns,
             }
-            let mut write = |name: &'static str, fill: &mut dyn FnMut(&mut [f32])| {
-                if let Some((_, input)) = written.iter_mut().find(|input| input.0 == name) {
-                    let width = input.len() / rows.len();
-                    fill(&mut input[index * width..][..width]);
-                }
-            };
-            self.write_row(row, &mut write);
-            let named = &self.labels.named;
-            match swap {
-                Swap::Rows(share) => {
-                    let swapped = random.random_bool(share);
-                    write(inputs::SWAPPED, &mut |out| {
-                        where_known(named, out, |_, _| swapped.into())
-                    });
-                }
-                Swap::Concepts(chance) => {
-                    let mut draw = |_, _| random.random_bool(chance).into();
-                    write(inputs::SWAPPED, &mut |out| where_known(named, out, &mut draw));
-                }
-            }
-            // The unsupervised concepts have no label, so swapping them turns them off.
-            let dropped = random.random_bool(settings.drop_unsupervised);
-            write(inputs::SWAPPED, &mut |out| out[named.len()..].fill(f32::from(dropped)));
-            write(inputs::PROBE_SIGNS, &mut |out| {
-                out.fill_with(|| if random.random() { 1.0 } else { -1.0 })
-            });
-        }
     }
 }
 
 /// Writes `value` of each concept and its label, and 0 where the label is unknown.
-fn where_known(labels: &[f32], out: &mut [f32], mut value: impl FnMut(usize, f32) -> f32) {
+fn where_known(labels: &[f32], out: &mut [f32], value: impl Fn(usize, f32) -> f32) {
     for (concept, (out, &label)) in out.iter_mut().zip(labels).enumerate() {
         *out = if label.is_nan() { 0.0 } else { value(concept, label) };
+    }
+}
+
+/// The feeders of a stack. A session keeps one table for each input, so each member's rows get
+/// *numbers* of their own in it, unless an earlier member makes the same of them.
+pub(super) struct Feeders<'a> {
+    pub each: Vec<Feeder<'a>>,
+    /// Numbers start at a multiple of this for each member.
+    stride: usize,
+    /// For the features and for the labels, the member whose numbers each member uses.
+    sources: [Vec<usize>; 2],
+}
+
+impl<'a> Feeders<'a> {
+    pub fn new(jobs: &[&'a Job]) -> Self {
+        let each: Vec<_> = jobs.iter().map(|job| Feeder::new(job)).collect();
+        let sources = [inputs::FEATURES, LABELS[0]].map(|input| {
+            let source = |own: usize| (0..own).find(|&other| each[own].agrees(&each[other], input));
+            (0..each.len()).map(|own| source(own).unwrap_or(own)).collect()
+        });
+        Self { each, stride: jobs.iter().map(|job| job.data.rows()).max().unwrap_or(0), sources }
+    }
+
+    /// Whether some target is unknown, or counts for more than another.
+    pub fn are_uneven(&self) -> bool {
+        self.each.iter().any(|feeder| feeder.targets.uneven)
+    }
+
+    pub fn number(&self, input: &str, member: usize, row: usize) -> usize {
+        self.sources[usize::from(input != inputs::FEATURES)][member] * self.stride + row
+    }
+
+    /// Writes the row of `input` that has this number.
+    pub fn write(&mut self, input: &str, number: usize, out: &mut [f32]) {
+        self.each[number / self.stride].write(input, number % self.stride, out);
+    }
+
+    /// Has the session keep the rows that steps read, as far as it has room for them.
+    pub fn keep_rows(&mut self, session: &mut Session, validates: bool) -> Result<()> {
+        for input in [inputs::FEATURES].into_iter().chain(LABELS) {
+            let mut numbers = Vec::new();
+            for (member, Feeder { job, .. }) in self.each.iter().enumerate() {
+                let first = self.number(input, member, 0);
+                if first == member * self.stride {
+                    // Validation reads only the features.
+                    let val =
+                        job.splits.val.iter().filter(|_| validates && input == inputs::FEATURES);
+                    numbers.extend(job.splits.train.iter().chain(val).map(|row| first + row));
+                }
+            }
+            session.keep_rows(input, &numbers, |number, out| self.write(input, number, out))?;
+        }
+        Ok(())
+    }
+
+    /// `rows` holds equally many for each member.
+    pub fn fill(&mut self, session: &mut Session, plan: usize, rows: &[usize]) {
+        let (size, mut numbers) = (rows.len() / self.each.len(), Vec::with_capacity(rows.len()));
+        for input in [inputs::FEATURES].into_iter().chain(LABELS) {
+            numbers.clear();
+            for (member, own) in rows.chunks(size).enumerate() {
+                let first = self.number(input, member, 0);
+                numbers.extend(own.iter().map(|row| first + row));
+            }
+            if session.gather(plan, input, &numbers) {
+                continue;
+            }
+            let Some(values) = session.input(plan, input) else { continue };
+            for (index, out) in values.chunks_mut(values.len() / rows.len()).enumerate() {
+                if let Some(&next) = rows.get(index + 1).filter(|_| input == inputs::FEATURES) {
+                    self.each[(index + 1) / size].job.data.expect_features(next);
+                }
+                self.write(input, numbers[index], out);
+            }
+        }
     }
 }

@@ -1,14 +1,17 @@
 //! What to train, and on which rows.
 
+use super::targets::{Counts, count_labels};
 use super::{Origin, calibration};
-use crate::data::{Columns, Dataset, FeatureSummary, Outlier, Split, Splits, listed, quantile};
+use crate::data::{
+    self, Columns, Dataset, FeatureSummary, Outlier, Split, Splits, listed, quantile,
+};
 use crate::inference::{align, backbone_of, check_labels};
 use crate::model::{
     Problem, Provenance, SeenRows, Spec, ignored_flags, is_whole_first_release, resolve,
 };
 use crate::settings::Flags;
 use anyhow::{Context, Result, ensure};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub struct Job<'a> {
     pub data: Dataset<'a>,
@@ -17,11 +20,18 @@ pub struct Job<'a> {
     pub(super) origin: Origin,
     /// What the flags and the starting weights gave cause for.
     cautions: Vec<String>,
-    /// These take a pass over the rows, which a job that is only planned never needs.
+    survey: Arc<Survey>,
+}
+
+/// What a job knows of its rows. Each part takes a pass over them, which a job that is only planned
+/// never needs, and which jobs on the same rows share.
+#[derive(Default)]
+struct Survey {
+    warnings: OnceLock<Vec<String>>,
+    label_counts: OnceLock<[Vec<Counts>; 2]>,
+    calibration_rows: OnceLock<Vec<usize>>,
     columns: OnceLock<(Columns, Vec<Outlier>)>,
     provenance: OnceLock<Provenance>,
-    /// Each row's part in the training of the starting weights.
-    earlier_parts: OnceLock<Vec<Option<Split>>>,
 }
 
 impl<'a> Job<'a> {
@@ -84,8 +94,31 @@ impl<'a> Job<'a> {
         cautions.extend(
             ignored.map(|flag| format!("{flag} does not apply to {model}, and is ignored")),
         );
-        let (columns, provenance, earlier_parts) = Default::default();
-        Ok(Self { data, splits, spec, origin, cautions, columns, provenance, earlier_parts })
+        Ok(Self { data, splits, spec, origin, cautions, survey: Arc::default() })
+    }
+
+    /// Lets each of `jobs` use what an earlier one finds out about the same rows.
+    pub fn share_surveys(jobs: &mut [Self]) {
+        for later in 1..jobs.len() {
+            let (earlier, [job, ..]) = jobs.split_at_mut(later) else { continue };
+            earlier.iter().any(|other| job.share_survey(other));
+        }
+    }
+
+    /// False if their rows differ.
+    pub(super) fn share_survey(&mut self, other: &Self) -> bool {
+        let rows = |job: &Self| (job.data.path().to_owned(), job.data.fingerprint());
+        let fresh = self.origin.is_fresh() && other.origin.is_fresh();
+        let same = fresh && self.splits == other.splits && rows(self) == rows(other);
+        if same {
+            self.survey = other.survey.clone();
+        }
+        same
+    }
+
+    /// Whether the two are known to have the same rows in each split.
+    pub(super) fn has_rows_of(&self, other: &Job) -> bool {
+        Arc::ptr_eq(&self.survey, &other.survey)
     }
 
     /// Everything about the data and the flags that may spoil the run.
@@ -93,7 +126,8 @@ impl<'a> Job<'a> {
         let wild = self.columns_and_wild_rows().1.iter().map(|&row| self.data.describe(row));
         let problem = "a wild value, such as a failed measurement or a code for a missing one";
         let wild = listed("training row has", "training rows have", problem, wild.collect());
-        let found = crate::data::warnings(&self.data, &self.splits).into_iter().chain(wild);
+        let found = self.survey.warnings.get_or_init(|| data::warnings(&self.data, &self.splits));
+        let found = found.iter().cloned().chain(wild);
         let calibrates = self.spec.settings.calibrate;
         let uncalibrated = (calibrates && self.calibration_rows().len() < calibration::FEWEST_ROWS)
             .then(|| {
@@ -104,7 +138,7 @@ impl<'a> Job<'a> {
     }
 
     fn columns_and_wild_rows(&self) -> &(Columns, Vec<Outlier>) {
-        self.columns.get_or_init(|| Columns::of(&self.data, &self.splits.train))
+        self.survey.columns.get_or_init(|| Columns::of(&self.data, &self.splits.train))
     }
 
     /// Of the training rows.
@@ -114,7 +148,7 @@ impl<'a> Job<'a> {
 
     pub(super) fn provenance(&self) -> &Provenance {
         let Self { data, splits, origin, .. } = self;
-        self.provenance.get_or_init(|| Provenance {
+        self.survey.provenance.get_or_init(|| Provenance {
             feature_names: data.feature_names().map(Vec::from),
             backbone: backbone_of(data),
             calibrated: false,
@@ -124,6 +158,10 @@ impl<'a> Job<'a> {
         })
     }
 
+    pub(super) fn label_counts(&self) -> &[Vec<Counts>; 2] {
+        self.survey.label_counts.get_or_init(|| count_labels(self))
+    }
+
     pub(super) fn has_wild_rows(&self) -> bool {
         !self.columns_and_wild_rows().1.is_empty()
     }
@@ -131,13 +169,17 @@ impl<'a> Job<'a> {
     /// The validation rows with a label, less those that are unlike any training row. One of those
     /// could have a loss large enough to decide everything alone. Nor may the starting weights have
     /// trained on them.
-    pub(super) fn calibration_rows(&self) -> Vec<usize> {
+    pub(super) fn calibration_rows(&self) -> &[usize] {
+        self.survey.calibration_rows.get_or_init(|| self.find_calibration_rows())
+    }
+
+    fn find_calibration_rows(&self) -> Vec<usize> {
         let mut rows = self.data.labelled(&self.splits.val);
         let far = self.columns().outliers(&self.data, &rows);
         rows.retain(|row| far.binary_search_by_key(row, |outlier| outlier.row).is_err());
         if let Some(earlier) = self.origin.inheritance.rows.as_ref().filter(|rows| !rows.is_empty())
         {
-            let parts = self.earlier_parts.get_or_init(|| earlier.parts(&self.data));
+            let parts = earlier.parts(&self.data);
             rows.retain(|&row| parts[row] != Some(Split::Train));
         }
         rows

@@ -37,7 +37,8 @@ pub struct Profile {
 impl Trainer<'_> {
     /// Repeats the first batch, which spoils the weights and so uses up the trainer.
     pub fn profile(mut self) -> Result<Profile> {
-        let plan = self.feed(0);
+        let count = self.members.len();
+        let plan = self.feed(&mut vec![0; count], &vec![1; count]).expect("a step is due");
         self.session.run(plan)?;
         let runs: Vec<_> =
             (0..TIMED_RUNS).map(|_| self.session.time(plan)).collect::<Result<_>>()?;

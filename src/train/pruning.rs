@@ -1,5 +1,6 @@
 //! `--concepts-per-class`: takes concepts away from each class, a few at a time, as it trains.
 
+use super::member::Member;
 use super::{Trainer, plans};
 use crate::graph::{Shape, Step, Tensor};
 use crate::model::{Network, Pass, constraint_states, inputs};
@@ -43,27 +44,47 @@ impl Trainer<'_> {
     /// Shrinks the mask if a round is due. Doing it twice at one step changes nothing, which lets a
     /// run pause, resume or retry that step.
     pub(super) fn prune_if_due(&mut self) -> Result<()> {
-        let Some(&(_, count)) = self.pruning.iter().rfind(|round| round.0 == self.step()) else {
-            return Ok(());
+        let due = |member: &Member| {
+            let round = member.pruning.iter().rfind(|round| round.0 == member.step());
+            round.filter(|_| member.diverged.is_none()).map(|round| round.1)
         };
-        let (rows, spec) = (&self.job.splits.train, &self.job.spec);
+        let counts: Vec<_> = self.members.iter().map(due).collect();
+        if counts.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        let spec = &self.network.spec;
         let sample =
             self.session.input(plans::MEASURE, inputs::FEATURES).expect("the plan reads it");
-        for (index, out) in sample.chunks_mut(spec.features).enumerate() {
-            self.feeder.features_into(rows[index * rows.len() / SAMPLE_ROWS], out);
+        for (place, out) in sample.chunks_mut(spec.features).enumerate() {
+            let (member, index) = (place / SAMPLE_ROWS, place % SAMPLE_ROWS);
+            let rows = &self.members[member].job.splits.train;
+            self.feeders.each[member].features_into(rows[index * rows.len() / SAMPLE_ROWS], out);
         }
         self.session.run(plans::MEASURE)?;
         let variances = self.session.output(plans::MEASURE, "variances")?;
         let relevance = self.session.output(plans::MEASURE, "relevance")?;
-        let (outputs, mut mask) = (spec.outputs(), vec![0.0; relevance.len()]);
-        for output in 0..outputs {
-            let size = |concept: usize| {
-                relevance[concept * outputs + output].abs() * (variances[concept] + 1e-6).sqrt()
-            };
-            let mut order: Vec<_> = (0..spec.concepts()).collect();
-            order.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
-            order[..count].iter().for_each(|concept| mask[concept * outputs + output] = 1.0);
+        let mut masks = self.session.state(constraint_states::MASK)?;
+        let pairs = spec.concepts() * spec.outputs();
+        let measured = variances.chunks(spec.concepts()).zip(relevance.chunks(pairs));
+        for ((mask, count), (variances, relevance)) in
+            masks.chunks_mut(pairs).zip(counts).zip(measured)
+        {
+            count.into_iter().for_each(|count| keep_largest(mask, count, variances, relevance));
         }
-        self.session.set_state(constraint_states::MASK, &mask)
+        self.session.set_state(constraint_states::MASK, &masks)
+    }
+}
+
+/// Leaves each output the `count` concepts that move it most.
+fn keep_largest(mask: &mut [f32], count: usize, variances: &[f32], relevance: &[f32]) {
+    let outputs = relevance.len() / variances.len();
+    mask.fill(0.0);
+    for output in 0..outputs {
+        let size = |concept: usize| {
+            relevance[concept * outputs + output].abs() * (variances[concept] + 1e-6).sqrt()
+        };
+        let mut order: Vec<_> = (0..variances.len()).collect();
+        order.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
+        order[..count].iter().for_each(|concept| mask[concept * outputs + output] = 1.0);
     }
 }

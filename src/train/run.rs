@@ -38,7 +38,7 @@ impl Run<'_> {
         match (self.advance_to_end(&mut trainer, saver.as_mut(), observer), &saver) {
             (Err(error), Some(saver)) if error.is::<Diverged>() => {
                 let model = saver.folder.model();
-                match saver.publish(&mut trainer)?.and(trainer.progress.kept_epoch) {
+                match saver.publish(&mut trainer)?.and(trainer.members[0].progress.kept_epoch) {
                     Some(epoch) => {
                         bail!("{error}. The model of epoch {epoch} is kept in {}", model.display())
                     }
@@ -52,8 +52,8 @@ impl Run<'_> {
             None => trainer.kept_model()?,
         };
         let (model, kept_epoch) =
-            model.zip(trainer.progress.kept_epoch).context("no step was taken")?;
-        if !trainer.has_final_form(kept_epoch) {
+            model.zip(trainer.members[0].progress.kept_epoch).context("no step was taken")?;
+        if !trainer.members[0].has_final_form(kept_epoch) {
             observer.warn(
                 "the run stopped before its last phase, or before all its concepts were pruned, so \
                  its model is not yet the one that was asked for; --resume finishes it"
@@ -61,7 +61,13 @@ impl Run<'_> {
             );
         }
         let (steps, epochs) = (trainer.step(), trainer.history().len());
-        Ok(Outcome { model, steps, epochs, kept_epoch, seconds: trainer.progress.seconds })
+        Ok(Outcome {
+            model,
+            steps,
+            epochs,
+            kept_epoch,
+            seconds: trainer.members[0].progress.seconds,
+        })
     }
 
     fn advance_to_end(
@@ -70,11 +76,12 @@ impl Run<'_> {
         mut saver: Option<&mut Saver>,
         observer: &mut dyn Observer,
     ) -> Result<()> {
-        let limit = trainer.timetable.total_steps().min(self.max_steps.unwrap_or(usize::MAX));
+        let limit =
+            trainer.members[0].timetable.total_steps().min(self.max_steps.unwrap_or(usize::MAX));
         let mut epochs_told = trainer.history().len();
         let mut tell = |trainer: &Trainer, observer: &mut dyn Observer| {
             observer.observe(Event::Steps { done: trainer.step(), total: limit });
-            let total = trainer.timetable.total_epochs();
+            let total = trainer.members[0].timetable.total_epochs();
             for epoch in &trainer.history()[epochs_told..] {
                 observer.observe(Event::Epoch { epoch, total });
             }
@@ -82,6 +89,7 @@ impl Run<'_> {
         };
         while trainer.step() < limit {
             trainer.advance(limit)?;
+            stop_if_diverged(trainer)?;
             tell(trainer, observer);
             let (step, finished) = (trainer.step(), trainer.step() == limit);
             let stopping = !finished && observer.cancelled();
@@ -99,9 +107,14 @@ impl Run<'_> {
         }
         // This follows the last checkpoint, so that a resumed run does not know of a short epoch.
         trainer.close_partial_epoch()?;
+        stop_if_diverged(trainer)?;
         tell(trainer, observer);
         Ok(())
     }
+}
+
+fn stop_if_diverged(trainer: &mut Trainer) -> Result<()> {
+    trainer.members[0].diverged.take().map_or(Ok(()), |diverged| Err(diverged.into()))
 }
 
 /// Keeps a run folder up to date, at a small share of the run's time.
@@ -121,12 +134,13 @@ impl<'a> Saver<'a> {
         trainer: &mut Trainer,
         observer: &mut dyn Observer,
     ) -> Result<Self> {
-        let (job, identity) = (trainer.job, Identity::new(trainer.job, hardware.into()));
+        let (job, identity) =
+            (trainer.members[0].job, Identity::new(trainer.members[0].job, hardware.into()));
         if let Some(checkpoint) = Checkpoint::in_folder(folder.path())? {
             let other_hardware = checkpoint.other_hardware(&identity).map(String::from);
             (checkpoint.restore(trainer, &identity))
                 .with_context(|| format!("cannot resume from {}", folder.checkpoint().display()))?;
-            let total = trainer.timetable.total_steps();
+            let total = trainer.members[0].timetable.total_steps();
             observer.observe(Event::Resumed { done: trainer.step(), total });
             if let Some(other) = other_hardware {
                 observer.warn(format!(
@@ -160,7 +174,7 @@ impl<'a> Saver<'a> {
     /// Writes the metrics, and the kept model if there is one yet.
     fn publish(&self, trainer: &mut Trainer) -> Result<Option<Model>> {
         let model = trainer.kept_model()?;
-        trainer.job.data.check_unchanged()?;
+        trainer.members[0].job.data.check_unchanged()?;
         saving(self.folder.write_history(trainer.history()))?;
         saving(model.iter().try_for_each(|model| model.save(&self.folder.model())))?;
         Ok(model)

@@ -11,7 +11,20 @@ const ROW_LENGTH: f64 = 4.0;
 /// As many columns as an embedding has are still a table if their spreads differ this many times.
 const MIXED_UNITS: f32 = 30.0;
 
-pub(super) fn feature_scale(job: &Job) -> FeatureScale {
+impl Job<'_> {
+    /// `None` where training reads raw features.
+    pub(super) fn feature_scale(&self) -> Option<FeatureScale> {
+        self.spec.settings.normalize.then(|| feature_scale(self))
+    }
+
+    /// Whether features are clipped to their columns' ranges, as some training rows have wild values.
+    pub(super) fn clips(&self) -> bool {
+        let settings = &self.spec.settings;
+        settings.normalize && settings.scaling != Scaling::Plain && self.has_wild_rows()
+    }
+}
+
+fn feature_scale(job: &Job) -> FeatureScale {
     let Columns { means, deviations, .. } = match job.spec.settings.scaling {
         Scaling::Plain => return plain_scale(job),
         _ => job.columns(),

@@ -1,14 +1,17 @@
 //! The choices that the default recipe leaves to the validation rows, where trying is cheap.
 
 use super::calibration::Outcomes;
-use super::{Event, Job, Observer, Run, Trainer};
-use crate::cpu;
+use super::{Event, Job, Observer, Outline, stacks, train_stack};
 use crate::data::EMBEDDING_WIDTH;
 use crate::metrics::mean;
 use crate::model::{Network, Summary, two_digits};
 use crate::plan::Dtype;
 use crate::settings::Flags;
+use crate::{cpu, threads};
 use anyhow::Result;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 /// Beyond these, more runs are no longer cheap. Wide features are also mostly those of a backbone,
 /// which has done an adapter's work already.
@@ -74,46 +77,104 @@ fn may_search(job: &Job, given: &Flags) -> bool {
 
 /// `job`, or an alternative to it with a lower log-loss on the validation rows. `given` are the
 /// flags that it was made from, which no alternative changes.
-pub fn search<'a>(job: Job<'a>, given: &Flags, observer: &mut dyn Observer) -> Result<Job<'a>> {
-    let alternatives = alternatives(&job, given);
-    if alternatives.is_empty() || !may_search(&job, given) {
-        return Ok(job);
+pub fn search<'a>(
+    job: Job<'a>,
+    given: &Flags,
+    threads: usize,
+    observer: &mut dyn Observer,
+) -> Result<Job<'a>> {
+    // Only this thread may ask the observer, so it waits while others train.
+    let (stop, (sender, receiver)) = (&AtomicBool::new(false), mpsc::channel());
+    let (job, note) = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            sender.send(search_all(vec![(job, given)], threads, &|| stop.load(Relaxed)))
+        });
+        loop {
+            match receiver.recv_timeout(Duration::from_millis(50)) {
+                Err(RecvTimeoutError::Timeout) => stop.fetch_or(observer.cancelled(), Relaxed),
+                ended => break ended.expect("the search does not panic"),
+            };
+        }
+    })?
+    .remove(0);
+    note.into_iter().for_each(|note| observer.observe(Event::Note(note)));
+    Ok(job)
+}
+
+/// [`search`] for many jobs, whose candidates all train in stacks. Each comes with what was tried.
+pub fn search_all<'a>(
+    jobs: Vec<(Job<'a>, &Flags)>,
+    threads: usize,
+    cancelled: &(dyn Fn() -> bool + Sync),
+) -> Result<Vec<(Job<'a>, Option<String>)>> {
+    let mut contests = Vec::new();
+    for (job, given) in jobs {
+        let mut rivals = Vec::new();
+        for alternative in alternatives(&job, given).into_iter().filter(|_| may_search(&job, given))
+        {
+            let mut rival = Job::new(&job.data, &given.or(&alternative.flags))?;
+            rival.share_survey(&job);
+            rivals.push((alternative, rival));
+        }
+        contests.push((job, rivals));
     }
-    // Steps this small gain nothing from a card, and this way every device makes the same choice.
-    let device = &*cpu::open(Some(1))?;
-    let mut losses = |job: &Job| {
-        let trainer = Trainer::new(job, device, Dtype::F32)?;
-        let outcome = Run::default().train(trainer, &mut Quiet(observer))?;
-        anyhow::Ok(Outcomes::of(&outcome.model, job, device)?.losses())
+    let contested = contests.iter().filter(|(_, rivals)| !rivals.is_empty());
+    let candidates: Vec<_> = contested
+        .flat_map(|(job, rivals)| [job].into_iter().chain(rivals.iter().map(|(_, rival)| rival)))
+        .collect();
+    let mut losses = validation_losses(&candidates, threads, cancelled)?.into_iter();
+    let decide = |(job, rivals): (Job<'a>, Vec<_>)| match rivals.is_empty() {
+        true => (job, None),
+        false => choose(job, rivals, &mut losses),
     };
+    Ok(contests.into_iter().map(decide).collect())
+}
+
+/// Each row's loss for each of `candidates`, which is infinite for one that diverged.
+fn validation_losses(
+    candidates: &[&Job],
+    threads: usize,
+    cancelled: &(dyn Fn() -> bool + Sync),
+) -> Result<Vec<Vec<f64>>> {
+    // Steps this small gain little from a card, and this way every device makes the same choice.
+    let device = &*cpu::open(Some(1))?;
+    let outlines: Vec<_> = candidates.iter().map(|job| Outline::of(job)).collect();
+    let stacks = stacks(&outlines, device.stack_bytes());
+    let train = |stack: &Vec<usize>| -> Result<Vec<_>> {
+        let jobs: Vec<_> = stack.iter().map(|&place| candidates[place]).collect();
+        let trained = train_stack(&jobs, device, Dtype::F32, cancelled)?;
+        let losses = trained.into_iter().zip(jobs).map(|(trained, job)| match trained.weights {
+            Ok(weights) => Ok(Outcomes::of(&job.finish(weights, device)?, job, device)?.losses()),
+            Err(_) => Ok(vec![f64::INFINITY]),
+        });
+        losses.collect()
+    };
+    let mut losses = vec![Vec::new(); candidates.len()];
+    for (stack, found) in stacks.iter().zip(threads::map(&stacks, threads, train)) {
+        stack.iter().zip(found?).for_each(|(&place, found)| losses[place] = found);
+    }
+    Ok(losses)
+}
+
+/// `losses` gives those of `job`, and then those of each rival.
+fn choose<'a>(
+    job: Job<'a>,
+    rivals: Vec<(Alternative, Job<'a>)>,
+    losses: &mut impl Iterator<Item = Vec<f64>>,
+) -> (Job<'a>, Option<String>) {
     let average = |values: &[f64]| mean(values.iter().copied()).expect("there are rows");
-    let own = losses(&job)?;
+    let own = losses.next().expect("each candidate has losses");
     let mut tried = format!("{:.3} as it is", average(&own));
     let (mut best, mut best_gain) = (None, 0.0);
-    for Alternative { name, flags, lead } in alternatives {
-        let other = Job::new(&job.data, &given.or(&flags))?;
-        let theirs = losses(&other)?;
+    for ((Alternative { name, lead, .. }, rival), theirs) in rivals.into_iter().zip(losses) {
         tried += &format!(", {:.3} with {name}", average(&theirs));
         let gains: Vec<_> = own.iter().zip(&theirs).map(|(own, theirs)| own - theirs).collect();
         let gain = average(&gains);
         let squares: Vec<_> = gains.iter().map(|each| (each - gain).powi(2)).collect();
         if gain > f64::max(best_gain, lead * (average(&squares) / gains.len() as f64).sqrt()) {
-            (best, best_gain) = (Some((name, other)), gain);
+            (best, best_gain) = (Some((name, rival)), gain);
         }
     }
     let (name, chosen) = best.unwrap_or(("the recipe as it is", job));
-    observer
-        .observe(Event::Note(format!("Search: chose {name}; the validation log-loss is {tried}")));
-    Ok(chosen)
-}
-
-/// Hides the progress of a trial, and still lets it be cancelled.
-struct Quiet<'a, 'b>(&'a mut (dyn Observer + 'b));
-
-impl Observer for Quiet<'_, '_> {
-    fn observe(&mut self, _: Event) {}
-
-    fn cancelled(&mut self) -> bool {
-        self.0.cancelled()
-    }
+    (chosen, Some(format!("Search: chose {name}; the validation log-loss is {tried}")))
 }

@@ -1,48 +1,42 @@
 //! Scores each epoch on the validation rows, and keeps the weights of the one to save.
 
 use super::Trainer;
-use super::calibration::calibrate;
+use super::member::Member;
 use super::plans::{SET_ASIDE, VALIDATE, WEIGHTS_NOT_FINITE, kept};
 use super::progress::Epoch;
+use super::trainer::Sums;
+use crate::graph::PAUSED;
 use crate::inference::{Prediction, RowLabels};
-use crate::metrics::{ConceptTally, TaskTally};
-use crate::model::{Calibration, Model, Weights, states};
+use crate::metrics::{ConceptErrors, TaskTally};
+use crate::model::{Weights, inputs, states};
 use crate::settings::Keep;
 use anyhow::Result;
 use std::time::Instant;
 
-impl Trainer<'_> {
-    /// Scores the steps since the last whole epoch as if they were one, so that they can be kept.
-    pub(super) fn close_partial_epoch(&mut self) -> Result<()> {
-        if self.step().is_multiple_of(self.timetable.steps_in_epoch) {
-            return Ok(());
-        }
-        self.close_epoch()
+/// What the validation rows say of one member.
+struct Validation {
+    task: TaskTally,
+    concepts: ConceptErrors,
+    finite: bool,
+}
+
+impl Member<'_> {
+    /// A tie, and an undefined score, go to the later epoch. An epoch of an earlier phase is no
+    /// rival, since part of its model is still untrained, and nor is one from before the last pruning.
+    fn should_keep(&self, val_score: Option<f64>) -> bool {
+        let rival = self.progress.kept_epoch.filter(|&epoch| self.has_final_form(epoch));
+        self.job.spec.settings.keep == Keep::Last
+            || rival.is_none_or(|epoch| val_score >= self.progress.history[epoch - 1].val_score)
     }
 
-    pub(super) fn close_epoch(&mut self) -> Result<()> {
-        let (start, last_step) = (Instant::now(), self.step() - 1);
+    /// `losses` are sums over the epoch's rows, in the order of [`states::LOSS_SUMS`].
+    fn record_epoch(&mut self, losses: [Option<f32>; 5], validation: &Validation) {
+        let last_step = self.step() - 1;
         let rows = self.batches.rows_before(last_step % self.timetable.steps_in_epoch + 1) as f64;
-        let mut losses = [None; 5];
-        for (loss, name) in losses.iter_mut().zip(states::LOSS_SUMS) {
-            if self.session.compiled().states.contains_key(name) {
-                *loss = Some(f64::from(self.session.state(name)?[0]) / rows);
-                self.session.set_state(name, &[0.0])?;
-            }
-        }
-        let [loss, task_loss, discriminator_loss, stability_loss, concept_loss] = losses;
-        let (val_score, val_concept_error) = self.validate()?;
-        let epoch = self.history().len() + 1;
-        if self.should_keep(val_score) {
-            self.session.run(SET_ASIDE)?;
-            if self.session.state(WEIGHTS_NOT_FINITE)?[0] != 0.0 {
-                return Err(self.diverged().into());
-            }
-            self.progress.kept_epoch = Some(epoch);
-        }
-        self.progress.seconds += start.elapsed().as_secs_f64();
+        let [loss, task_loss, discriminator_loss, stability_loss, concept_loss] =
+            losses.map(|sum| Some(f64::from(sum?) / rows));
         self.progress.history.push(Epoch {
-            epoch,
+            epoch: self.progress.history.len() + 1,
             steps: self.step(),
             seconds: self.progress.seconds,
             lr: self.timetable.learning_rate(last_step),
@@ -51,73 +45,128 @@ impl Trainer<'_> {
             discriminator_loss,
             stability_loss,
             concept_loss,
-            val_score,
-            val_concept_error,
+            val_score: validation.task.scores().headline(),
+            val_concept_error: validation.concepts.share(),
         });
+    }
+}
+
+impl Trainer<'_> {
+    /// Scores the steps since the last whole epoch as if they were one, so that they can be kept.
+    pub fn close_partial_epoch(&mut self) -> Result<()> {
+        if self.step().is_multiple_of(self.members[0].timetable.steps_in_epoch) {
+            return Ok(());
+        }
+        let sums = self.read_sums()?;
+        self.close_epoch(&sums)
+    }
+
+    pub(super) fn close_epoch(&mut self, sums: &Sums) -> Result<()> {
+        let (start, scales_loss) = (Instant::now(), self.scales_loss());
+        self.clear(&states::LOSS_SUMS)?;
+        let validations = self.validate()?;
+        let mut keeps = Vec::new();
+        for (member, validation) in self.members.iter_mut().zip(&validations) {
+            if !validation.finite {
+                member.diverge(scales_loss);
+            }
+            let score = validation.task.scores().headline();
+            keeps.push(member.diverged.is_none() && member.should_keep(score));
+        }
+        let refused = self.set_aside(&keeps)?;
+        let share = start.elapsed().as_secs_f64() / self.members.len() as f64;
+        for (index, member) in self.members.iter_mut().enumerate() {
+            if keeps[index] && refused[index] != 0.0 {
+                member.diverge(scales_loss);
+            }
+            if member.diverged.is_none() {
+                member.progress.seconds += share;
+                let losses = states::LOSS_SUMS.map(|name| Some(sums.get(name)?[index]));
+                member.record_epoch(losses, &validations[index]);
+                if keeps[index] {
+                    member.progress.kept_epoch = Some(member.progress.history.len());
+                }
+            }
+        }
         Ok(())
     }
 
-    /// Whether this epoch, from 1, ended in the last phase and after the last pruning.
-    pub(super) fn has_final_form(&self, epoch: usize) -> bool {
-        let last_phase = self.timetable.total_steps() - self.timetable.steps_in_phase();
-        self.history()[epoch - 1].steps > self.pruning.last().map_or(last_phase, |round| round.0)
+    /// Returns, for each member, 1 if its weights are not finite and so were not set aside.
+    fn set_aside(&mut self, keeps: &[bool]) -> Result<Vec<f32>> {
+        if !keeps.contains(&true) {
+            return Ok(vec![0.0; keeps.len()]);
+        }
+        let paused = self.session.input(SET_ASIDE, PAUSED).into_iter().flatten();
+        paused.zip(keeps).for_each(|(paused, keeps)| *paused = f32::from(!keeps));
+        self.clear(&[WEIGHTS_NOT_FINITE])?;
+        self.session.run(SET_ASIDE)?;
+        self.session.state(WEIGHTS_NOT_FINITE)
     }
 
-    /// A tie, and an undefined score, go to the later epoch. An epoch of an earlier phase is no
-    /// rival, since part of its model is still untrained, and nor is one from before the last pruning.
-    fn should_keep(&self, val_score: Option<f64>) -> bool {
-        let settings = &self.job.spec.settings;
-        let rival = self.progress.kept_epoch.filter(|&epoch| self.has_final_form(epoch));
-        settings.keep == Keep::Last
-            || rival.is_none_or(|epoch| val_score >= self.history()[epoch - 1].val_score)
-    }
-
-    /// The task's score and the concept error on the validation rows.
-    fn validate(&mut self) -> Result<(Option<f64>, Option<f64>)> {
-        let (data, spec) = (&self.job.data, &self.job.spec);
-        let (mut task, mut concepts) = (TaskTally::new(spec.task), ConceptTally::new(spec.named()));
-        let (mut labels, mut finite) = (RowLabels::new(data, spec), true);
-        let visit = |row, prediction: Prediction| {
-            let labels = labels.read(row);
-            task.add(prediction.logits, &labels.targets);
-            concepts.add(prediction.concepts, &labels.named);
-            finite &= prediction.is_finite();
+    fn validate(&mut self) -> Result<Vec<Validation>> {
+        let blank = |member: &Member| Validation {
+            task: TaskTally::new(member.job.spec.task),
+            concepts: ConceptErrors::default(),
+            finite: true,
+        };
+        let mut validations: Vec<_> = self.members.iter().map(blank).collect();
+        if !self.validates {
+            return Ok(validations);
+        }
+        // A batch has equally many rows of each member. One that has run out repeats a training row.
+        let batch = self.session.compiled().inputs[VALIDATE.plan][inputs::FEATURES].shape.rows;
+        let each = batch / self.members.len();
+        let most = self.members.iter().map(|member| member.validation_rows.len()).max();
+        let (mut places, mut numbers) = (Vec::new(), Vec::new());
+        for first in (0..most.unwrap_or(0)).step_by(each) {
+            for (index, member) in self.members.iter().enumerate() {
+                for row in (first..first + each).map(|at| member.validation_rows.get(at).copied()) {
+                    let fed = row.unwrap_or(member.job.splits.train[0]);
+                    numbers.push(self.feeders.number(inputs::FEATURES, index, fed));
+                    places.push(row.map(|row| (index, row)));
+                }
+            }
+        }
+        let jobs = self.members.iter().map(|member| member.job);
+        let mut labels: Vec<_> = jobs.map(|job| RowLabels::new(&job.data, &job.spec)).collect();
+        let mut places = places.into_iter();
+        let visit = |_, prediction: Prediction| {
+            if let Some((member, row)) = places.next().flatten() {
+                let (labels, own) = (labels[member].read(row), &mut validations[member]);
+                own.task.add(prediction.logits, &labels.targets);
+                own.concepts.add(prediction.concepts, &labels.named);
+                own.finite &= prediction.is_finite();
+            }
             Ok(())
         };
-        let fill = |row, out: &mut _| self.feeder.features_into(row, out);
-        VALIDATE.run(&mut self.session, &self.validation_rows, fill, visit)?;
-        if !finite {
-            return Err(self.diverged().into());
-        }
-        Ok((task.scores().headline(), concepts.error()))
+        let fill = |number, out: &mut _| self.feeders.write(inputs::FEATURES, number, out);
+        VALIDATE.run(&mut self.session, &numbers, fill, visit)?;
+        Ok(validations)
     }
 
-    /// `None` until an epoch has ended.
-    pub fn kept_model(&mut self) -> Result<Option<Model>> {
-        if self.progress.kept_epoch.is_none() {
-            return Ok(None);
+    /// For each member, the weights that were last set aside; `None` until an epoch has ended.
+    pub fn kept_weights(&mut self) -> Result<Vec<Option<Weights>>> {
+        let kept_epochs = self.members.iter().map(|member| member.progress.kept_epoch);
+        let mut all: Vec<_> = kept_epochs.map(|epoch| epoch.map(|_| Weights::new())).collect();
+        if all.iter().all(Option::is_none) {
+            return Ok(all);
         }
         self.session.release_temporaries();
-        let mut weights = Weights::new();
         let names: Vec<_> = self.network.parameters.iter().map(|p| kept(p.name())).collect();
         let mut read = self.session.state_reader(names.iter().map(String::as_str))?;
         for (parameter, name) in self.network.parameters.iter().zip(&names) {
-            weights.insert(parameter.name().into(), read(name)?);
+            let mut stacked = read(name)?;
+            for (member, weights) in all.iter_mut().enumerate().rev() {
+                // The first takes what is left, so that a lone model's weights are not copied.
+                let own = match member {
+                    0 => std::mem::take(&mut stacked),
+                    _ => stacked.split_off(member * parameter.elements()),
+                };
+                if let Some(weights) = weights {
+                    weights.insert(parameter.name().into(), own);
+                }
+            }
         }
-        self.feeder.scale.iter().for_each(|scale| scale.fold_into(&mut weights, &self.network));
-        let job = self.job;
-        Calibration::uniform(job.spec.settings.logit_gain, job.spec.outputs())
-            .fold_into(&mut weights, &self.network);
-        let mut model = Model {
-            spec: job.spec.clone(),
-            weights,
-            class_names: job.data.class_names().map(Vec::from),
-            concept_names: job.data.concept_names().map(Vec::from),
-            provenance: job.provenance().clone(),
-        };
-        if job.spec.settings.calibrate {
-            calibrate(&mut model, job, &self.feeder.targets, self.device)?;
-        }
-        Ok(Some(model))
+        Ok(all)
     }
 }

@@ -9,7 +9,7 @@ const MOST_WEIGHT: f32 = 100.0;
 
 /// Counts over the training rows, for one output or one concept.
 #[derive(Clone, Copy, Default)]
-struct Counts {
+pub(super) struct Counts {
     on: f64,
     off: f64,
 }
@@ -28,6 +28,19 @@ impl Counts {
     }
 }
 
+/// The counts of each output, and of each of the file's concepts.
+pub(super) fn count_labels(job: &Job) -> [Vec<Counts>; 2] {
+    let mut counts = [job.spec.outputs(), job.data.named()].map(|len| vec![Counts::default(); len]);
+    let mut labels = RowLabels::new(&job.data, &job.spec);
+    for &row in &job.splits.train {
+        let labels = labels.read(row);
+        Counts::add_each(&mut counts[0], &labels.targets);
+        Counts::add_each(&mut counts[1], &labels.concepts);
+    }
+    counts
+}
+
+#[derive(PartialEq)]
 pub(super) struct Targets {
     multilabel: bool,
     smoothing: f32,
@@ -45,15 +58,7 @@ pub(super) struct Targets {
 impl Targets {
     pub fn of(job: &Job) -> Self {
         let (spec, settings, rows) = (&job.spec, &job.spec.settings, job.splits.train.len() as f64);
-        let mut outputs = vec![Counts::default(); spec.outputs()];
-        let mut concepts = vec![Counts::default(); spec.named()];
-        let mut labels = RowLabels::new(&job.data, spec);
-        for &row in &job.splits.train {
-            let labels = labels.read(row);
-            Counts::add_each(&mut outputs, &labels.targets);
-            Counts::add_each(&mut concepts, &labels.named);
-        }
-
+        let [outputs, concepts] = job.label_counts();
         let (multilabel, balanced) =
             (spec.task.multilabel, settings.class_weights == ClassWeights::Balanced);
         let choices = if multilabel { 2.0 } else { outputs.len() as f32 };
@@ -80,7 +85,11 @@ impl Targets {
             rates: (settings.base_rates && !balanced)
                 .then(|| rates.iter().map(|rate| rate / total).collect()),
             weights: outputs.iter().map(weight).collect(),
-            concept_weights: concepts.iter().map(concept_weight).collect(),
+            concept_weights: spec
+                .concept_columns
+                .iter()
+                .map(|&column| concept_weight(&concepts[column]))
+                .collect(),
             uneven: balanced || outputs.iter().any(|counts| counts.on + counts.off < rows),
         }
     }

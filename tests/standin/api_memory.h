@@ -90,18 +90,16 @@ API cuMemsetD8Async(char* start, unsigned char value, size_t bytes, Stream* stre
     });
 }
 
-// Pageable memory is staged before the call returns; pinned memory is read when the copy runs.
+// Memory is read when the copy runs. A driver may or may not stage pageable memory before the call
+// returns, so the engine must not rely on it.
 API cuMemcpyHtoDAsync_v2(char* target, const char* source, size_t bytes, Stream* handle) {
     return call(__func__, [&] {
         Stream& stream = stream_of(handle);
         int card = context().card;
         require_device_range(target, bytes);
         log("bytes-in", std::to_string(bytes).c_str());
-        if (is_pinned(source, bytes)) return copy_later(stream, target, card, source, HOST, bytes);
-        stream.push({[=, staged = std::vector(source, source + bytes)] {
-            require(!bytes || memory.holds(target, bytes, card), ILLEGAL_ADDRESS, "memory was freed before a copy");
-            std::copy(staged.begin(), staged.end(), target);
-        }});
+        require(is_pinned(source, bytes), INVALID_VALUE, "an asynchronous copy from pageable memory");
+        copy_later(stream, target, card, source, HOST, bytes);
     });
 }
 

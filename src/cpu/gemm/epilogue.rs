@@ -41,17 +41,17 @@ impl<'a> Epilogue<'a> {
         let shape = Shape::new(gemm.product.batch * gemm.m, gemm.n);
         let tensor = |view| memory.tensor(view);
         let spread = |factor| Spread::new(factor, shape, memory);
-        let tail = gemm.tail.as_ref().and_then(|tail| match *tail {
+        let tail = gemm.tail.as_ref().map(|tail| match *tail {
             Tail::Apply { function, output } => {
-                Some(BoundTail::Apply { function, output: tensor(output) })
+                BoundTail::Apply { function, output: tensor(output) }
             }
             Tail::Multiply { factor, output } => {
-                Some(BoundTail::Multiply { factor: spread(factor), output: tensor(output) })
+                BoundTail::Multiply { factor: spread(factor), output: tensor(output) }
             }
             Tail::RowDots { other, partials } => {
-                Some(BoundTail::RowDots { other: other.map(tensor), partials: tensor(partials) })
+                BoundTail::RowDots { other: other.map(tensor), partials: tensor(partials) }
             }
-            Tail::Update(ref update) => Updater::new(update, memory).map(BoundTail::Update),
+            Tail::Update(ref update) => BoundTail::Update(Updater { update, memory }),
         });
         let addend =
             gemm.addend.map(|input| spread(Factor { function: Function::Identity, input }));
