@@ -245,6 +245,8 @@ fn layouts() -> Vec<Case> {
         ),
         Case::of("top-k with k = 0", [a.top_mask(3, 0), a.top_mask(35, 0)]),
         Case::of("top-k with ties", [input("x", 2, 5).top_mask(1, 2)]).with("x", tied),
+        Case::of("coins", [Tensor::coins("key", Shape::new(7, 45))])
+            .with("key", [16_777_215.0, 12_345.0, 0.3]),
     ]
 }
 

@@ -1,6 +1,7 @@
 //! Checks every kernel of a device against the f64 reference.
 
 mod cases;
+mod stacked;
 mod start_up;
 mod whole_steps;
 
@@ -16,9 +17,11 @@ use rand::Rng;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// Every op and every fusion, at ragged sizes, and then whole training steps.
+/// Every op and every fusion, at ragged sizes, then whole training steps, and then stacks of models.
 pub fn cases() -> Vec<Case> {
-    cases::all().into_iter().chain(whole_steps::all()).collect()
+    let mut cases: Vec<_> = cases::all().into_iter().chain(whole_steps::all()).collect();
+    cases.extend(stacked::of(&cases));
+    cases
 }
 
 #[derive(Debug, Serialize)]

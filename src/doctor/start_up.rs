@@ -17,6 +17,10 @@ const SIZES: [(usize, usize, usize); 2] = [(136, 72, 168), (37, 21, 45)];
 /// itself. A process checks each device once.
 pub fn multiplies_exactly(device: &dyn Device, operands: Dtype) -> Result<bool> {
     static FOUND: LazyLock<Mutex<HashMap<(String, Dtype), bool>>> = LazyLock::new(Mutex::default);
+    // The stand-in driver sets this when it is told to run no kernel.
+    if std::env::var_os("ENGINE_SKIP_START_UP_CHECK").is_some() {
+        return Ok(true);
+    }
     let mut found = FOUND.lock().expect("a check does not panic");
     if let Some(&exact) = found.get(&(device.id(), operands)) {
         return Ok(exact);

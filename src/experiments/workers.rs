@@ -2,8 +2,8 @@
 
 use super::{Record, Store, Trial};
 use crate::hardware::{DeviceFlags, usable_card};
-use crate::plan::{Device, Work};
-use crate::train::{Job, Outline, search_all, stacks, train_stack};
+use crate::plan::{Device, Dtype, Work};
+use crate::train::{Job, Outline, Searched, Trained, search_all, stacks, train_stack};
 use crate::{cpu, cuda, threads};
 use anyhow::{Context, Result};
 use std::collections::HashSet;
@@ -129,30 +129,41 @@ impl Lane<'_> {
         Job::share_surveys(&mut jobs);
         threads::map(&jobs, self.threads, Job::warnings).into_iter().flatten().for_each(warn);
         let given = jobs.into_iter().zip(trials.iter().map(|trial| &trial.flags)).collect();
-        let jobs = search_all(given, self.threads, &|| false)?;
-        let outlines = threads::map(&jobs, self.threads, |(job, _)| Outline::of(job));
-
+        let mut untrained = Vec::new();
+        for (&trial, Searched { job, trained, .. }) in
+            trials.iter().zip(search_all(given, self.threads, &|| false)?)
+        {
+            let operands = trial.precision.choose(self.device, &trial.settings, &mut { warn })?;
+            // Training the search's choice again, as the search did, would give the same weights.
+            match trained.filter(|_| !self.device.is_remote() && operands == Dtype::F32) {
+                Some(trained) => self.finish(trial, (&job, trained), operands)?,
+                None => untrained.push((trial, job, operands)),
+            }
+        }
+        let outlines = threads::map(&untrained, self.threads, |(_, job, _)| Outline::of(job));
         for stack in stacks(&outlines, self.room) {
-            let (first, own) = (trials[stack[0]], stack.iter().map(|&place| &jobs[place].0));
-            let own: Vec<_> = own.collect();
-            let operands = first.precision.choose(self.device, &first.settings, &mut { warn })?;
-            let trained = train_stack(&own, self.device, operands, &|| false)
+            let members: Vec<_> = stack.iter().map(|&place| &untrained[place]).collect();
+            let (&(first, _, operands), jobs) =
+                (members[0], members.iter().map(|member| &member.1));
+            let trained = train_stack(&jobs.collect::<Vec<_>>(), self.device, operands, &|| false)
                 .with_context(|| format!("in {}", first.label))?;
             // The host does most of the scoring beside a card, and the CPU has threads of its own.
             let threads = if self.device.is_remote() { self.threads } else { 1 };
-            let finish = |(place, trained): (usize, _)| {
-                let trial = trials[place];
-                let record = trial
-                    .record((&jobs[place].0, trained), (self.device, operands), &mut { warn })
-                    .with_context(|| format!("in {}", trial.label))?;
-                self.store.write(trial, &record)?;
-                (self.report)(Progress::Finished { trial, record: &record });
-                anyhow::Ok(())
-            };
-            threads::map(stack.into_iter().zip(trained), threads, finish)
-                .into_iter()
-                .collect::<Result<()>>()?;
+            let finished =
+                threads::map(members.iter().zip(trained), threads, |(member, trained)| {
+                    self.finish(member.0, (&member.1, trained), operands)
+                });
+            finished.into_iter().collect::<Result<()>>()?;
         }
+        Ok(())
+    }
+
+    fn finish(&self, trial: &Trial, trained: (&Job, Trained), operands: Dtype) -> Result<()> {
+        let warn = &mut |text| (self.report)(Progress::Warning(text));
+        let record = trial.record(trained, (self.device, operands), warn);
+        let record = record.with_context(|| format!("in {}", trial.label))?;
+        self.store.write(trial, &record)?;
+        (self.report)(Progress::Finished { trial, record: &record });
         Ok(())
     }
 }

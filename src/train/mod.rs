@@ -33,6 +33,6 @@ pub use origin::Origin;
 pub use profile::Profile;
 pub use progress::{Diverged, Epoch};
 pub use run::{Outcome, Run};
-pub use search::{search, search_all};
+pub use search::{Searched, search, search_all};
 pub use stacks::{Outline, Trained, stacks, train_stack};
 pub use trainer::Trainer;

@@ -70,7 +70,7 @@ impl LossScale {
 }
 
 /// The loss, a weight or a prediction stopped being finite.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Diverged {
     pub epoch: usize,
     pub(super) advice: String,

@@ -1,7 +1,7 @@
 //! The choices that the default recipe leaves to the validation rows, where trying is cheap.
 
 use super::calibration::Outcomes;
-use super::{Event, Job, Observer, Outline, stacks, train_stack};
+use super::{Event, Job, Observer, Outline, Trained, stacks, train_stack};
 use crate::data::EMBEDDING_WIDTH;
 use crate::metrics::mean;
 use crate::model::{Network, Summary, two_digits};
@@ -9,6 +9,7 @@ use crate::plan::Dtype;
 use crate::settings::Flags;
 use crate::{cpu, threads};
 use anyhow::Result;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -85,7 +86,7 @@ pub fn search<'a>(
 ) -> Result<Job<'a>> {
     // Only this thread may ask the observer, so it waits while others train.
     let (stop, (sender, receiver)) = (&AtomicBool::new(false), mpsc::channel());
-    let (job, note) = std::thread::scope(|scope| {
+    let Searched { job, note, .. } = std::thread::scope(|scope| {
         scope.spawn(move || {
             sender.send(search_all(vec![(job, given)], threads, &|| stop.load(Relaxed)))
         });
@@ -101,16 +102,29 @@ pub fn search<'a>(
     Ok(job)
 }
 
-/// [`search`] for many jobs, whose candidates all train in stacks. Each comes with what was tried.
+/// A job after its search.
+pub struct Searched<'a> {
+    pub job: Job<'a>,
+    /// What was tried, if anything was.
+    pub note: Option<String>,
+    /// What the job gave when it was tried, on the CPU in f32.
+    pub trained: Option<Trained>,
+}
+
+/// A candidate's training, and the loss of each validation row.
+type Tried = (Trained, Vec<f64>);
+
+/// [`search`] for many jobs, whose candidates all train in stacks.
 pub fn search_all<'a>(
     jobs: Vec<(Job<'a>, &Flags)>,
     threads: usize,
     cancelled: &(dyn Fn() -> bool + Sync),
-) -> Result<Vec<(Job<'a>, Option<String>)>> {
+) -> Result<Vec<Searched<'a>>> {
     let mut contests = Vec::new();
     for (job, given) in jobs {
         let mut rivals = Vec::new();
-        for alternative in alternatives(&job, given).into_iter().filter(|_| may_search(&job, given))
+        for alternative in
+            may_search(&job, given).then(|| alternatives(&job, given)).unwrap_or_default()
         {
             let mut rival = Job::new(&job.data, &given.or(&alternative.flags))?;
             rival.share_survey(&job);
@@ -122,59 +136,65 @@ pub fn search_all<'a>(
     let candidates: Vec<_> = contested
         .flat_map(|(job, rivals)| [job].into_iter().chain(rivals.iter().map(|(_, rival)| rival)))
         .collect();
-    let mut losses = validation_losses(&candidates, threads, cancelled)?.into_iter();
+    let mut tried = try_all(&candidates, threads, cancelled)?.into_iter();
     let decide = |(job, rivals): (Job<'a>, Vec<_>)| match rivals.is_empty() {
-        true => (job, None),
-        false => choose(job, rivals, &mut losses),
+        true => Searched { job, note: None, trained: None },
+        false => choose(job, rivals, &mut tried),
     };
     Ok(contests.into_iter().map(decide).collect())
 }
 
-/// Each row's loss for each of `candidates`, which is infinite for one that diverged.
-fn validation_losses(
+/// A candidate that diverges has an infinite loss.
+fn try_all(
     candidates: &[&Job],
     threads: usize,
     cancelled: &(dyn Fn() -> bool + Sync),
-) -> Result<Vec<Vec<f64>>> {
+) -> Result<Vec<Tried>> {
     // Steps this small gain little from a card, and this way every device makes the same choice.
     let device = &*cpu::open(Some(1))?;
     let outlines: Vec<_> = candidates.iter().map(|job| Outline::of(job)).collect();
-    let stacks = stacks(&outlines, device.stack_bytes());
-    let train = |stack: &Vec<usize>| -> Result<Vec<_>> {
+    let try_stack = |stack: Vec<usize>| -> Result<Vec<(usize, Tried)>> {
         let jobs: Vec<_> = stack.iter().map(|&place| candidates[place]).collect();
         let trained = train_stack(&jobs, device, Dtype::F32, cancelled)?;
-        let losses = trained.into_iter().zip(jobs).map(|(trained, job)| match trained.weights {
-            Ok(weights) => Ok(Outcomes::of(&job.finish(weights, device)?, job, device)?.losses()),
-            Err(_) => Ok(vec![f64::INFINITY]),
-        });
-        losses.collect()
+        let judge = |(place, trained): (usize, Trained)| {
+            let job = candidates[place];
+            let losses = match trained.weights.clone() {
+                Ok(weights) => Outcomes::of(&job.finish(weights, device)?, job, device)?.losses(),
+                Err(_) => vec![f64::INFINITY; job.calibration_rows().len()],
+            };
+            Ok((place, (trained, losses)))
+        };
+        stack.into_iter().zip(trained).map(judge).collect()
     };
-    let mut losses = vec![Vec::new(); candidates.len()];
-    for (stack, found) in stacks.iter().zip(threads::map(&stacks, threads, train)) {
-        stack.iter().zip(found?).for_each(|(&place, found)| losses[place] = found);
+    let mut all = BTreeMap::new();
+    for found in threads::map(stacks(&outlines, device.stack_bytes()), threads, try_stack) {
+        all.extend(found?);
     }
-    Ok(losses)
+    Ok(all.into_values().collect())
 }
 
-/// `losses` gives those of `job`, and then those of each rival.
+/// `tried` gives the results of `job`, and then those of each rival.
 fn choose<'a>(
     job: Job<'a>,
     rivals: Vec<(Alternative, Job<'a>)>,
-    losses: &mut impl Iterator<Item = Vec<f64>>,
-) -> (Job<'a>, Option<String>) {
+    tried: &mut impl Iterator<Item = Tried>,
+) -> Searched<'a> {
     let average = |values: &[f64]| mean(values.iter().copied()).expect("there are rows");
-    let own = losses.next().expect("each candidate has losses");
-    let mut tried = format!("{:.3} as it is", average(&own));
-    let (mut best, mut best_gain) = (None, 0.0);
-    for ((Alternative { name, lead, .. }, rival), theirs) in rivals.into_iter().zip(losses) {
-        tried += &format!(", {:.3} with {name}", average(&theirs));
+    let (trained, own) = tried.next().expect("each candidate was tried");
+    let mut losses = format!("{:.3} as it is", average(&own));
+    let (mut best, mut best_gain) = (("the recipe as it is", job, trained), 0.0);
+    for ((Alternative { name, lead, .. }, rival), (trained, theirs)) in
+        rivals.into_iter().zip(tried)
+    {
+        losses += &format!(", {:.3} with {name}", average(&theirs));
         let gains: Vec<_> = own.iter().zip(&theirs).map(|(own, theirs)| own - theirs).collect();
         let gain = average(&gains);
         let squares: Vec<_> = gains.iter().map(|each| (each - gain).powi(2)).collect();
         if gain > f64::max(best_gain, lead * (average(&squares) / gains.len() as f64).sqrt()) {
-            (best, best_gain) = (Some((name, rival)), gain);
+            (best, best_gain) = ((name, rival, trained), gain);
         }
     }
-    let (name, chosen) = best.unwrap_or(("the recipe as it is", job));
-    (chosen, Some(format!("Search: chose {name}; the validation log-loss is {tried}")))
+    let (name, job, trained) = best;
+    let note = format!("Search: chose {name}; the validation log-loss is {losses}");
+    Searched { job, note: Some(note), trained: Some(trained) }
 }

@@ -1,9 +1,9 @@
 //! The whole loss of every model.
 
-use crate::differences::{check, gradients, noise};
+use crate::differences::{check, gradients, noise, projection};
 use approx::assert_relative_eq;
 use cbm_auc::data::Task;
-use cbm_auc::graph::{Shape, Tensor};
+use cbm_auc::graph::{Constants, Shape, Step, Tensor};
 use cbm_auc::model::{Batch, Form, Losses, Network, Problem, Spec, inputs, resolve};
 use cbm_auc::reference::{Values, evaluate};
 use cbm_auc::settings::Flags;
@@ -46,12 +46,9 @@ impl Setup {
                     .collect(),
             ),
             (inputs::TRUTH.into(), labelled(2)),
-            (inputs::SWAPPED.into(), labelled(3)),
+            (inputs::SWAPS.into(), vec![1.0, 2.0, 0.5]),
             (inputs::CONCEPT_WEIGHTS.into(), labelled(7)),
-            (
-                inputs::PROBE_SIGNS.into(),
-                noise("signs", ROWS * 2 * CLASSES).iter().map(|x| x.signum()).collect(),
-            ),
+            (inputs::PROBE_SIGNS.into(), vec![3.0, 4.0, 0.5]),
         ]);
         values.extend(
             network.parameters.iter().map(|p| (p.name().into(), noise(p.name(), p.elements()))),
@@ -94,6 +91,33 @@ fn every_model_to_second_order() {
     ] {
         let setup = Setup::new(flags, multilabel);
         check(flags, 2, setup.losses(None).total, &setup.trained, setup.values);
+    }
+}
+
+/// The stack is made of the losses alone, so its gradients come from the rules of the stacked ops.
+#[test]
+fn a_stack_of_models_to_second_order() {
+    for flags in ["--swap 0.5", "--stability literal", "--stability probes:1", "--model cem"] {
+        let setups = [0.5, 2.0].map(|lambda| Setup::new(&format!("{flags} --lambda {lambda}"), false));
+        let member = |setup: &Setup| {
+            let trained = setup.trained.iter().map(|tensor| ("trained", tensor.clone()));
+            Step::returning([("loss", setup.losses(None).total)].into_iter().chain(trained))
+        };
+        let mut constants = Constants::new();
+        let stack = Step::stack(&setups.each_ref().map(member), &mut constants);
+        let tensors: Vec<_> = stack.outputs.into_iter().map(|(_, tensor)| tensor).collect();
+
+        let mut values = Values::new();
+        for (name, first) in &setups[0].values {
+            let is_trained = setups[0].trained.iter().any(|tensor| tensor.name() == name);
+            let other = noise(&format!("second {name}"), first.len());
+            values.insert(name.clone(), [&first[..], if is_trained { &other } else { first }].concat());
+        }
+        let widened = |own: Vec<f32>| own.into_iter().map(f64::from).collect();
+        values.extend(constants.into_iter().map(|(name, own)| (name, widened(own))));
+        let alone = evaluate(&setups[0].losses(None).total, &setups[0].values)[0];
+        assert_relative_eq!(evaluate(&tensors[0], &values)[0], alone, max_relative = 1e-6);
+        check(flags, 2, projection("members", &tensors[..1], &mut values), &tensors[1..], values);
     }
 }
 

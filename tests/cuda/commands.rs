@@ -1,52 +1,17 @@
 //! `engine` with a card.
 
-use crate::common::{assert_mentions, demo_contents, has_kernels, skipped, words};
-use crate::standin;
-use cbm_auc::data::Dataset;
+use crate::common::{assert_mentions, has_kernels, skipped};
+use crate::folder::{ENGINE, Folder, stderr};
 use serde_json::Value;
 use std::fs;
-use std::process::{Command, Output};
-use tempfile::TempDir;
+use std::process::Command;
 
-const ENGINE: &str = env!("CARGO_BIN_EXE_engine");
-const TRAIN: &str =
-    "train --features data.bin --json --unsupervised 6 --theta-hidden 16 --lr 0.02 --batch-size 32";
+const TRAIN: &str = "train --features data.bin --json --unsupervised 6 --theta-hidden 16 --lr 0.02 \
+    --batch-size 32 --device cuda";
 
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = TempDir::new().unwrap();
-        Dataset::from_contents(&demo_contents(500))
-            .unwrap()
-            .save(&folder.path().join("data.bin"))
-            .unwrap();
-        Self(folder)
-    }
-
-    fn run(&self, settings: &str, arguments: &str) -> Output {
-        let mut command = standin::command(settings, ENGINE);
-        command
-            .env("XDG_CACHE_HOME", self.0.path())
-            .args(words(arguments))
-            .current_dir(&self.0)
-            .output()
-            .unwrap()
-    }
-
-    fn json(&self, settings: &str, arguments: &str) -> Value {
-        let output = self.run(settings, arguments);
-        assert!(output.status.success(), "{}", stderr(&output));
-        serde_json::from_slice(&output.stdout).unwrap()
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-}
-
-fn stderr(output: &Output) -> String {
-    String::from_utf8_lossy(&output.stderr).into()
+/// The sum of the numbers that a log of the stand-in gives after `word`.
+fn total(log: &str, word: &str) -> usize {
+    log.lines().filter_map(|line| line.strip_prefix(word)?.trim().parse::<usize>().ok()).sum()
 }
 
 #[test]
@@ -78,7 +43,7 @@ fn a_step_is_one_graph_and_the_host_launches_only_the_delivery_of_its_feed() {
     // The first run fills the cache of tile shapes.
     let [_, few, many] = [1, 2, 8].map(|steps| {
         folder.json(&format!("SM=80 LOG={steps}.log"), &format!("{TRAIN} --max-steps {steps}"));
-        String::from_utf8(folder.read(&format!("{steps}.log"))).unwrap()
+        folder.text(&format!("{steps}.log"))
     });
     let more = |call: &str| {
         many.lines().filter(|l| *l == call).count() - few.lines().filter(|l| *l == call).count()
@@ -106,7 +71,7 @@ fn waits_besides_looks(log: &str) -> usize {
 }
 
 #[test]
-fn a_whole_run_seldom_waits_and_sends_its_features_once() {
+fn a_whole_run_seldom_waits_and_sends_little_more_than_row_numbers() {
     if !has_kernels() {
         return;
     }
@@ -114,19 +79,15 @@ fn a_whole_run_seldom_waits_and_sends_its_features_once() {
     let run = |name: &str, flags: &str| {
         folder.json(
             &format!("SM=80 SKIP_KERNELS=1 LOG={name}"),
-            &format!("train --features data.bin --json {flags}"),
+            &format!("train --features data.bin --json --device cuda {flags}"),
         );
-        let log = String::from_utf8(folder.read(name)).unwrap();
-        let sent =
-            log.lines().filter_map(|line| line.strip_prefix("bytes-in ")?.parse::<usize>().ok());
-        (waits_besides_looks(&log), sent.sum::<usize>())
+        (waits_besides_looks(&folder.text(name)), total(&folder.text(name), "bytes-in"))
     };
     let ((waits, bytes), (_, fewer_bytes)) =
         (run("long", "--epochs 20"), run("short", "--epochs 10"));
     assert!(waits <= 100, "{waits} waits");
-    // An epoch has 300 rows to train on and 100 to validate, of 64 features.
-    let features = 400 * 64 * size_of::<f32>();
-    assert!((bytes - fewer_bytes) / 10 < features * 2 / 3, "{bytes} and {fewer_bytes} bytes");
+    // An epoch is at least three steps, each of which may send 4 KB. Its features are 100 KB.
+    assert!((bytes - fewer_bytes) / 10 < 3 * 4096, "{bytes} and {fewer_bytes} bytes");
     assert!(run("longer", "--epochs 50").0 > 100);
 }
 
@@ -143,7 +104,7 @@ fn a_resumed_f16_run_has_the_bits_of_an_unbroken_one() {
     folder.json("SM=70", &format!("{train} --out parts --resume"));
     assert!(folder.read("whole/model.safetensors") == folder.read("parts/model.safetensors"));
     let checkpoint =
-        cbm_auc::model::TensorFile::open(&folder.0.path().join("whole/checkpoint.safetensors"))
+        cbm_auc::model::TensorFile::open(&folder.path("whole/checkpoint.safetensors"))
             .unwrap();
     let progress: Value = checkpoint.json("progress").unwrap().unwrap();
     assert!(progress["loss_scale"]["exponent"].as_i64().unwrap() < 14, "{progress}");
@@ -181,9 +142,9 @@ fn each_refusal_says_what_to_do() {
     }
     let folder = Folder::new();
     for (settings, flags, parts) in [
-        ("CARDS=0", "--device cuda", ["sees no card", "nvidia-smi"]),
-        ("DRIVER=11080", "--device cuda", ["11.8", "driver 525"]),
-        ("SM=61", "--device cuda", ["sm_61", "--device cpu"]),
+        ("CARDS=0", "", ["sees no card", "nvidia-smi"]),
+        ("DRIVER=11080", "", ["11.8", "driver 525"]),
+        ("SM=61", "", ["sm_61", "--device cpu"]),
         ("SM=80", "--device cuda:3", ["no cuda:3", "cuda:0"]),
         ("SM=70", "--precision bf16", ["no bf16", "--precision f16"]),
         ("MEMORY_MB=64", "--theta-hidden 4096,4096", ["--theta-hidden", "MB of memory"]),
@@ -192,30 +153,21 @@ fn each_refusal_says_what_to_do() {
         assert!(!output.status.success());
         assert_mentions(&stderr(&output), &parts);
     }
-    assert_eq!(folder.json("SM=61", &format!("{TRAIN} --max-steps 1"))["device"], "cpu");
 }
 
 #[test]
-fn auto_says_why_it_passes_over_a_driver_unless_the_cards_were_hidden() {
+fn sixteen_seeds_launch_about_as_many_kernels_as_one() {
     if !has_kernels() {
         return;
     }
-    let (folder, train) = (Folder::new(), format!("{TRAIN} --max-steps 1"));
-    for (settings, reason) in
-        [("CARDS=0", "sees no card"), ("DRIVER=11080", "driver 525"), ("SM=61", "sm_61")]
-    {
-        let output = folder.run(settings, &train);
-        assert!(output.status.success());
-        assert_mentions(&stderr(&output), &["warning: using the CPU", reason]);
-    }
-    let mut hidden = standin::command("CARDS=0", ENGINE);
-    let output = hidden
-        .env("CUDA_VISIBLE_DEVICES", "")
-        .args(words(&train))
-        .current_dir(&folder.0)
-        .output()
-        .unwrap();
-    assert!(output.status.success() && !stderr(&output).contains("using the CPU"));
+    let folder = Folder::new();
+    let [one, sixteen] = [1, 16].map(|seeds| {
+        let compare = "compare --features data.bin --json --models cbm-auc --epochs 60 --device cuda";
+        folder.json(&format!("SKIP_KERNELS=1 LOG={seeds}"), &format!("{compare} --seeds {seeds}"));
+        let log = folder.text(&seeds.to_string());
+        total(&log, "nodes") + log.matches("cuLaunchKernel").count()
+    });
+    assert!(sixteen <= 3 * one, "{sixteen} and {one}");
 }
 
 #[test]
@@ -223,7 +175,7 @@ fn an_old_driver_runs_every_card_that_has_machine_code_and_refuses_newer_ptx() {
     if !has_kernels() {
         return;
     }
-    let (folder, train) = (Folder::new(), format!("{TRAIN} --max-steps 1 --device cuda"));
+    let (folder, train) = (Folder::new(), format!("{TRAIN} --max-steps 1"));
     for sm in cbm_auc::cuda::architectures() {
         folder.json(&format!("SM={sm} DRIVER=12000"), &train);
     }
@@ -251,12 +203,10 @@ fn a_sweep_uses_every_card() {
         return;
     }
     let folder = Folder::new();
-    fs::write(
-        folder.0.path().join("grid.toml"),
-        "model = 'cbm'\nepochs = 1\nlr = [0.01, 0.02, 0.03, 0.04]",
-    )
-    .unwrap();
-    let output = folder.run("SM=80 CARDS=2", "sweep --features data.bin --grid grid.toml");
+    let grid = "model = 'cbm'\nadapter = 2048\nepochs = 200\nlr = [0.01, 0.02, 0.03, 0.04]";
+    fs::write(folder.path("grid.toml"), grid).unwrap();
+    let sweep = "sweep --features data.bin --grid grid.toml --threads 1";
+    let output = folder.run("SKIP_KERNELS=1 CARDS=2", sweep);
     assert_mentions(&stderr(&output), &["Device: cuda:0", "Device: cuda:1"]);
     assert_mentions(&String::from_utf8_lossy(&output.stdout), &["4 of 4 trials"]);
 }

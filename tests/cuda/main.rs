@@ -5,9 +5,11 @@ mod common;
 #[path = "../standin/mod.rs"]
 mod standin;
 
+mod choosing;
 mod commands;
 mod conformance;
 mod division;
+mod folder;
 mod forms;
 mod layouts;
 mod machine_code;

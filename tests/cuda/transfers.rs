@@ -2,9 +2,9 @@
 
 use crate::common::has_kernels;
 use crate::standin::within;
+use cbm_auc::cuda;
 use cbm_auc::graph::{Shape, Step, Tensor};
 use cbm_auc::plan::{Device, Dtype, Session, compile};
-use cbm_auc::{cpu, cuda};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const WIDTH: usize = 5;
@@ -64,7 +64,6 @@ fn rows_that_do_not_fit_stay_with_the_host() {
         session.keep_rows("a", &(0..count).collect::<Vec<_>>(), row_values).unwrap();
         session.gather(0, "a", &[0])
     };
-    assert!(!is_kept(&*cpu::open(Some(1)).unwrap(), 10));
     if has_kernels() {
         within("SM=80 MEMORY_MB=4", || {
             let card = cuda::open(0).unwrap();

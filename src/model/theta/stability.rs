@@ -32,8 +32,13 @@ impl Theta {
                     * first.square().sum_to(Shape::SCALAR)
             }
             Form::Probes(signs) => {
-                let combined = signs.product(v, Product { batch: h.rows(), ..Product::PLAIN });
                 let probes = signs.rows() / h.rows();
+                let combined = match probes {
+                    // A product of one row for each sample would cost more in setting up than in arithmetic.
+                    1 => (v * signs.reshape(Shape::new(v.rows(), 1)))
+                        .sum_to(Shape::new(h.rows(), v.cols())),
+                    _ => signs.product(v, Product { batch: h.rows(), ..Product::PLAIN }),
+                };
                 self.to_first_layer(weighing, &combined).matmul(first).square()
                     * (1.0 / probes as f64)
             }
