@@ -17,8 +17,8 @@ DEVICE Assignment find_assignment(const Tensor* tensors) {
 KERNEL(update, UpdateParameters, BLOCK, 4) {
     const Assignment own = find_assignment(p.inputs);
     if (own.count <= 0) return;
+    if (is_blocked(p.updates[own.tensor], blockIdx.y)) return;
     const Update update = p.updates[own.tensor];
-    if (is_blocked(update, blockIdx.y)) return;
     const Quad value = load_quad(p.inputs[own.tensor].values, own.index, own.count);
     UpdatedQuad<Storage::Any, Storage::Any> quad;
     quad.read(update, update.rule, own.index, own.count);

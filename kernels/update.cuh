@@ -8,7 +8,12 @@ constexpr float ADAM_SECOND_DECAY = 0.999f;
 constexpr float ADAM_EPSILON = 1e-8f;
 
 DEVICE bool is_blocked(const Update& update, int member) {
-    return (update.guards[0] && update.guards[0][member] != 0.0f) || (update.guards[1] && update.guards[1][member] != 0.0f);
+    // As a loop, since reading both guards at once makes a product's kernel spill registers.
+#pragma unroll 1
+    for (const float* guard : update.guards) {
+        if (guard && guard[member] != 0.0f) return true;
+    }
+    return false;
 }
 
 struct Rates {

@@ -131,7 +131,10 @@ def main() -> None:
     print("|---|---|---|--:|--:|--:|")
     for features in args.features or [None]:
         with tempfile.TemporaryDirectory() as name:
-            folder, shape = Path(name), (60, 128, 3) if args.small else (11788, 2048, 200)
+            folder, shape = (
+                Path(name),
+                (60, 128, 3) if args.small else (11788, 2048, 200),
+            )
             features = features or made_up_file(folder / "made-up.bin", *shape)
             bench = Bench(args, features, folder)
             for job in args.jobs:

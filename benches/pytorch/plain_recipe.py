@@ -20,8 +20,11 @@ UNSUPERVISED, RATE = 64, 0.01
 
 def run(args: argparse.Namespace) -> dict[str, float]:
     torch.manual_seed(0)
+    # The first optimiser imports much of PyTorch, which is no part of the work.
+    torch.optim.Adam([torch.zeros(1, requires_grad=True)], fused=True).step()
     start, data = time.perf_counter(), load_file(args.features, device=args.device)
-    torch.set_default_device(args.device if args.device != "cpu" else None)
+    if args.device != "cpu":
+        torch.set_default_device(args.device)
     x, y = data["features"].float(), data["labels"].long()
     truth = data["concepts"].float()
     train, _, test = ((data["split"] == code).nonzero()[:, 0] for code in range(3))
@@ -34,7 +37,9 @@ def run(args: argparse.Namespace) -> dict[str, float]:
     # One model has no leading axis, so that its products are plain ones.
     models = [args.models] * (args.models > 1)
     widths = [x.shape[1], *[args.adapter] * (args.adapter > 0), named + UNSUPERVISED]
-    weights = [(torch.rand(*models, a, b) * 2 - 1) / a**0.5 for a, b in pairwise(widths)]
+    weights = [
+        (torch.rand(*models, a, b) * 2 - 1) / a**0.5 for a, b in pairwise(widths)
+    ]
     biases = [torch.zeros(*models, 1, width) for width in widths[1:]]
     theta = torch.zeros(*models, widths[-1], int(y.max()) + 1)
     parameters = [each.requires_grad_() for each in (*weights, *biases, theta)]

@@ -25,7 +25,7 @@ pub trait Device: Send + Sync {
     /// Stacking more models gains nothing once their [`Work::memory`](super::Work::memory) is this large.
     /// On a CPU a stack saves only the kernels' overheads, which leaving the cache soon outweighs.
     fn stack_bytes(&self) -> u64 {
-        std::env::var("STACK").map_or(8 << 20, |x| x.parse::<u64>().unwrap() << 20)
+        8 << 20
     }
 
     /// How programs for it must be compiled.

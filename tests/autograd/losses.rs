@@ -98,7 +98,8 @@ fn every_model_to_second_order() {
 #[test]
 fn a_stack_of_models_to_second_order() {
     for flags in ["--swap 0.5", "--stability literal", "--stability probes:1", "--model cem"] {
-        let setups = [0.5, 2.0].map(|lambda| Setup::new(&format!("{flags} --lambda {lambda}"), false));
+        let setups =
+            [0.5, 2.0].map(|lambda| Setup::new(&format!("{flags} --lambda {lambda}"), false));
         let member = |setup: &Setup| {
             let trained = setup.trained.iter().map(|tensor| ("trained", tensor.clone()));
             Step::returning([("loss", setup.losses(None).total)].into_iter().chain(trained))
@@ -111,7 +112,10 @@ fn a_stack_of_models_to_second_order() {
         for (name, first) in &setups[0].values {
             let is_trained = setups[0].trained.iter().any(|tensor| tensor.name() == name);
             let other = noise(&format!("second {name}"), first.len());
-            values.insert(name.clone(), [&first[..], if is_trained { &other } else { first }].concat());
+            values.insert(
+                name.clone(),
+                [&first[..], if is_trained { &other } else { first }].concat(),
+            );
         }
         let widened = |own: Vec<f32>| own.into_iter().map(f64::from).collect();
         values.extend(constants.into_iter().map(|(name, own)| (name, widened(own))));

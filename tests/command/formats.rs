@@ -62,7 +62,9 @@ fn a_checkpoint_of_each_version_resumes_to_the_end_that_it_had() {
                 serde_json::from_str(sandbox.text(name).lines().last().unwrap()).unwrap();
             number(&last["loss"])
         });
-        assert_abs_diff_eq!(resumed, unbroken, epsilon = 1e-3);
+        // The steps that remain make other random draws than the release that began the run did.
+        // Weights that were not restored would leave the loss a tenth higher or more.
+        assert_abs_diff_eq!(resumed, unbroken, epsilon = 1e-2);
     }
 }
 

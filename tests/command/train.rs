@@ -97,14 +97,18 @@ fn the_defaults_do_not_care_how_large_the_features_are() {
 #[test]
 fn the_best_epoch_is_kept() {
     let sandbox = Sandbox::new();
-    let result =
-        sandbox.json(&format!("{TRAIN} --out run --keep best --lr 0.5 --schedule constant"));
     let score =
         |line: &str| number(&serde_json::from_str::<serde_json::Value>(line).unwrap()["val_score"]);
-    let scores: Vec<_> = sandbox.text("run/metrics.jsonl").lines().map(score).collect();
-    assert_eq!(scores.len(), 12);
-    let best = scores.iter().copied().fold(0.0, f64::max);
-    assert!(scores[11] < best, "the last epoch must not be the best, or any choice would pass");
+    // The last epoch must not be the best, or any choice would pass.
+    let ending_badly = |seed: u32| {
+        let flags = format!("--out {seed} --seed {seed} --keep best --lr 0.5 --schedule constant");
+        let result = sandbox.json(&format!("{TRAIN} {flags}"));
+        let scores: Vec<_> =
+            sandbox.text(&format!("{seed}/metrics.jsonl")).lines().map(score).collect();
+        let best = scores.iter().copied().fold(0.0, f64::max);
+        (scores[11] < best).then_some((result, scores, best))
+    };
+    let (result, scores, best) = (0..10).find_map(ending_badly).unwrap();
     assert_eq!(number(&result["val"]["accuracy"]), best);
     assert_eq!(result["kept_epoch"], scores.iter().rposition(|&score| score == best).unwrap() + 1);
 }

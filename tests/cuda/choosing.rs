@@ -54,7 +54,8 @@ fn a_library_chooses_its_device_and_opens_a_card_once() {
     let log = concat!(env!("CARGO_TARGET_TMPDIR"), "/library.log");
     std::fs::remove_file(log).ok();
     within(&format!("SM=80 LOG={log}"), || {
-        let calls = |name: &str| std::fs::read_to_string(log).unwrap_or_default().matches(name).count();
+        let calls =
+            |name: &str| std::fs::read_to_string(log).unwrap_or_default().matches(name).count();
         let features = Features::demo();
         let model = Model::train(&features, &["--epochs", "1", "--device", "cpu"]).unwrap();
         let on_cpu = model.predict(&features).unwrap();

@@ -104,8 +104,7 @@ fn a_resumed_f16_run_has_the_bits_of_an_unbroken_one() {
     folder.json("SM=70", &format!("{train} --out parts --resume"));
     assert!(folder.read("whole/model.safetensors") == folder.read("parts/model.safetensors"));
     let checkpoint =
-        cbm_auc::model::TensorFile::open(&folder.path("whole/checkpoint.safetensors"))
-            .unwrap();
+        cbm_auc::model::TensorFile::open(&folder.path("whole/checkpoint.safetensors")).unwrap();
     let progress: Value = checkpoint.json("progress").unwrap().unwrap();
     assert!(progress["loss_scale"]["exponent"].as_i64().unwrap() < 14, "{progress}");
 }
@@ -162,7 +161,8 @@ fn sixteen_seeds_launch_about_as_many_kernels_as_one() {
     }
     let folder = Folder::new();
     let [one, sixteen] = [1, 16].map(|seeds| {
-        let compare = "compare --features data.bin --json --models cbm-auc --epochs 60 --device cuda";
+        let compare =
+            "compare --features data.bin --json --models cbm-auc --epochs 60 --device cuda";
         folder.json(&format!("SKIP_KERNELS=1 LOG={seeds}"), &format!("{compare} --seeds {seeds}"));
         let log = folder.text(&seeds.to_string());
         total(&log, "nodes") + log.matches("cuLaunchKernel").count()

@@ -22,7 +22,10 @@ fn reverse(fault: i64) -> anyhow::Result<Vec<f32>> {
     let kernel = context
         .load_module(Ptx::from_binary(cbm_auc::cuda::FATBIN.into()))?
         .load_function("reverse")?;
-    let values = stream.clone_htod(&(0..64).map(|i| i as f32).collect::<Vec<_>>())?;
+    // SAFETY: it is filled before it is read.
+    let mut pinned = unsafe { context.alloc_pinned::<f32>(64) }?;
+    pinned.as_mut_slice()?.iter_mut().zip(0u8..).for_each(|(value, i)| *value = i.into());
+    let values = stream.clone_htod(&pinned)?;
     let parameters = Parameters { values: values.device_ptr(&stream).0, fault };
     let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (64, 1, 1), shared_mem_bytes: 256 };
     // SAFETY: the stand-in stops the kernel before any faulty access.

@@ -59,15 +59,19 @@ fn each_run_gets_its_own_rows_and_each_reading_its_own_run() {
 
 #[test]
 fn rows_that_do_not_fit_stay_with_the_host() {
-    let is_kept = |device: &dyn Device, count: usize| {
-        let mut session = doubler(device, 1);
-        session.keep_rows("a", &(0..count).collect::<Vec<_>>(), row_values).unwrap();
-        session.gather(0, "a", &[0])
-    };
     if has_kernels() {
         within("SM=80 MEMORY_MB=4", || {
             let card = cuda::open(0).unwrap();
-            assert!(is_kept(&*card, 10_000) && !is_kept(&*card, 100_000));
+            let [few, many] = [10_000, 100_000].map(|count| {
+                let (mut session, rows) = (doubler(&*card, 1), Vec::from_iter(0..count));
+                let before = card.free_memory().unwrap();
+                session.keep_rows("a", &rows, row_values).unwrap();
+                assert!(session.gather(0, "a", &[7]));
+                session.run(0).unwrap();
+                assert_eq!(session.output(0, "a").unwrap(), doubled(&[7]));
+                before - card.free_memory().unwrap()
+            });
+            assert!(few > 0 && many == 0, "{few} and {many} bytes");
         });
     }
 }

@@ -26,7 +26,7 @@ inline void copy_later(Stream& stream, char* target, int target_owner, const cha
     stream.push({[=] {
         bool is_live = memory.holds(target, bytes, target_owner) && memory.holds(source, bytes, source_owner);
         require(is_live || !bytes, ILLEGAL_ADDRESS, "memory was freed before a copy that uses it");
-        memcpy(target, source, bytes);
+        if (is_kept(target_owner)) is_kept(source_owner) ? memcpy(target, source, bytes) : memset(target, 0, bytes);
     }});
 }
 
@@ -85,7 +85,7 @@ API cuMemsetD8Async(char* start, unsigned char value, size_t bytes, Stream* stre
         require_device_range(start, bytes);
         stream_of(stream).push({[=, card = context().card] {
             require(!bytes || memory.holds(start, bytes, card), ILLEGAL_ADDRESS, "memory was freed before it was set");
-            memset(start, value, bytes);
+            if (is_kept(card)) memset(start, value, bytes);
         }});
     });
 }

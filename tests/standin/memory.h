@@ -31,6 +31,10 @@ inline void open_pages(char* start, size_t bytes) {
 // The owner of pinned memory. Every other owner is a card's number.
 constexpr int HOST = -1;
 
+// With no kernel to read it, a card's memory is never touched and reads as zeros, so that the time
+// to fill it is not counted as the host's.
+inline bool is_kept(int owner) { return owner == HOST || !settings.skip_kernels; }
+
 class Memory {
   public:
     char* allocate(size_t bytes, int owner) {
@@ -42,7 +46,7 @@ class Memory {
         char* pages = base + first * GRANULE;
         size_t length = round_up(bytes, PAGE);
         open_pages(pages, length);
-        memset(pages, POISON, length);
+        if (is_kept(owner)) memset(pages, POISON, length);
         // It ends as near to the unmapped pages as the driver's alignment allows.
         char* start = pages + length - round_up(bytes, ALIGNMENT);
         granules.resize(first);
