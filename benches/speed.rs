@@ -72,7 +72,7 @@ fn main() -> Result<()> {
         let (mut problem, mut flags) =
             (made_up::problem(preset, 4800), vec![format!("--preset={preset}")]);
         if options.iter().any(|option| option == "--small") {
-            problem.features = 32;
+            (problem.features, problem.train_rows, problem.task.outputs) = (32, 8, 4);
             flags.extend(
                 [
                     "--theta-hidden=16,8",

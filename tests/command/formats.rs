@@ -52,19 +52,27 @@ fn a_model_of_each_version_explains_as_it_did() {
 }
 
 #[test]
-fn a_checkpoint_of_each_version_resumes_to_the_end_that_it_had() {
+fn a_checkpoint_of_each_version_resumes_from_the_weights_that_it_had() {
     for (version, step) in [(1, 3), (2, 5)] {
         let sandbox = fixture(version);
-        let output = sandbox.run("train --features run/features.bin --config run/settings.toml --out run --resume --precision f32");
-        assert_mentions(&stderr(&output), &[&format!("Resuming after step {step} of")]);
+        let resume = "train --features run/features.bin --config run/settings.toml --out run --resume --precision f32";
+        let logit =
+            || number(&sandbox.json("explain run --features run/features.bin --row 1")["logit"]);
+        let saved = logit();
+        std::fs::remove_file(sandbox.path("run/model.safetensors")).unwrap();
+        sandbox.ok(&format!("{resume} --max-steps {step}"));
+        assert_abs_diff_eq!(logit(), saved, epsilon = 1e-5);
+
+        assert_mentions(
+            &stderr(&sandbox.run(resume)),
+            &[&format!("Resuming after step {step} of")],
+        );
         let [resumed, unbroken] = ["run/metrics.jsonl", "run/unbroken.jsonl"].map(|name| {
-            let last: Value =
-                serde_json::from_str(sandbox.text(name).lines().last().unwrap()).unwrap();
-            number(&last["loss"])
+            serde_json::from_str::<Value>(sandbox.text(name).lines().last().unwrap()).unwrap()
         });
+        assert_eq!([&resumed["steps"], &resumed["lr"]], [&unbroken["steps"], &unbroken["lr"]]);
         // The steps that remain make other random draws than the release that began the run did.
-        // Weights that were not restored would leave the loss a tenth higher or more.
-        assert_abs_diff_eq!(resumed, unbroken, epsilon = 1e-2);
+        assert_abs_diff_eq!(number(&resumed["loss"]), number(&unbroken["loss"]), epsilon = 0.1);
     }
 }
 
