@@ -1,8 +1,7 @@
-"""Extraction, through scripts/extract.py, on made-up photographs and reviews."""
+"""Extraction, on made-up photographs and reviews."""
 
 import json
 
-import extract
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +12,10 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file
+
+require_extension()
+
+from cbm_auc.extraction.__main__ import main  # noqa: E402
 
 RESNET = "timm/resnet18.a1_in1k"
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -34,7 +37,7 @@ def photos(tmp_path):
 
 def extracted(folder, *flags):
     out = folder.parent / "out.bin"
-    assert extract.main([str(folder), "-o", str(out), "--device=cpu", *flags]) == 0
+    assert main([str(folder), "-o", str(out), "--device=cpu", *flags]) == 0
     with safe_open(out, "numpy") as file:
         texts = file.metadata()
     metadata = {
@@ -82,7 +85,7 @@ def test_a_transformer_in_a_local_folder(photos, tmp_path, capsys):
     processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
     processor.save_pretrained(tmp_path / "vit")
     flags = ["--backbone", str(tmp_path / "vit"), "--maps"]
-    assert extract.main([str(photos), "-o", str(tmp_path / "x.bin"), *flags]) == 1
+    assert main([str(photos), "-o", str(tmp_path / "x.bin"), *flags]) == 1
     assert "--pool mean" in capsys.readouterr().err
     assert extracted(photos, *flags, "--pool=mean")[2]["maps"] == [2, 2]
 
@@ -188,9 +191,7 @@ def test_phrases_become_model_labelled_concepts(photos, clip, tmp_path):
 def test_a_bad_list_of_phrases_is_refused(photos, tmp_path, capsys, phrases, cause):
     (tmp_path / "phrases").write_text(phrases)
     assert (
-        extract.main(
-            [str(photos), "-o", str(tmp_path / "x"), f"--phrases={tmp_path}/phrases"]
-        )
+        main([str(photos), "-o", str(tmp_path / "x"), f"--phrases={tmp_path}/phrases"])
         == 1
     )
     assert cause in capsys.readouterr().err
@@ -206,7 +207,6 @@ REVIEWS = {
 
 @pytest.mark.parametrize("name", ["reviews.csv", "reviews.parquet"])
 def test_a_column_of_texts(tmp_path, capsys, name):
-    require_extension()
     try:
         hf_hub_download(ENCODER, "model.safetensors")
     except OSError as error:
@@ -246,7 +246,6 @@ def test_a_column_of_texts(tmp_path, capsys, name):
 
 
 def test_a_mistaken_column_is_found_before_any_model_is_loaded(tmp_path, capsys):
-    require_extension()
     table = tmp_path / "reviews.csv"
     pd.DataFrame(REVIEWS).to_csv(table, index=False)
     mistakes = {
@@ -255,6 +254,6 @@ def test_a_mistaken_column_is_found_before_any_model_is_loaded(tmp_path, capsys)
         "one of the inputs": [f"{table}:Review", "-o", table],
     }
     for cause, arguments in mistakes.items():
-        assert extract.main([*map(str, arguments), f"--backbone={tmp_path}"]) == 1
+        assert main([*map(str, arguments), f"--backbone={tmp_path}"]) == 1
         assert cause in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [table]

@@ -1,6 +1,5 @@
 """A table of texts. `engine pack` reads it, so that every table means here what it means there."""
 
-import importlib
 import json
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .. import _native
 from . import Refusal
 
 
@@ -28,8 +28,7 @@ class Table:
         self, source: str, columns: dict[str, str], others: list[str], out: Path
     ) -> None:
         """`columns` holds the key, or the FILE:KEY, for flags of `pack` such as `labels`."""
-        # The script that extracts images runs without the engine, so this import waits until here.
-        native, self.out = importlib.import_module("cbm_auc._native"), out
+        self.out = out
         self.flags = [f"--texts={source}", *others]
         for flag, key in columns.items():
             # A column may share its name with a file, so only a suffix or a key marks another input.
@@ -40,7 +39,7 @@ class Table:
         try:
             # The features are still to be made, and this call does not look at them.
             arguments = [f"--features={out}.unmade", f"--out={out}", *self.flags]
-            self.texts: list[str] = native.read_texts(arguments)
+            self.texts: list[str] = _native.read_texts(arguments)
         except ValueError as error:
             raise Refusal(str(error).replace("--texts", "the texts")) from error
         if not any(map(str.strip, self.texts)):
