@@ -1,71 +1,46 @@
-"""Extraction, on made-up photographs and reviews."""
-
-import json
+"""Extraction from photographs, by tiny models with random weights."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import timm
 import torch
-from conftest import engine, require_extension
-from huggingface_hub import hf_hub_download
+import transformers
 from PIL import Image
-from safetensors import safe_open
-from safetensors.numpy import load_file
-
-require_extension()
-
-from cbm_auc.extraction.__main__ import main  # noqa: E402
-
-RESNET = "timm/resnet18.a1_in1k"
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-
-
-def photo(path, seed, mode="RGB"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pixels = np.random.default_rng(seed).integers(256, size=(9, 12, 3), dtype="u1")
-    Image.fromarray(pixels).resize((120, 90)).convert(mode).save(path)
+from test_extract_support import (
+    TINY,
+    TINY_TRANSFORMER,
+    album,
+    extracted,
+    main,
+    opened,
+    photo,
+)
 
 
 @pytest.fixture
 def photos(tmp_path):
-    for seed, name in enumerate(["owl/a.jpg", "owl/b.PNG", "wren/c.jpg"]):
-        photo(tmp_path / "photos" / name, seed)
-    photo(tmp_path / "photos/wren/grey.jpg", 3, "L")
-    return tmp_path / "photos"
+    return album(tmp_path)
 
 
-def extracted(folder, *flags):
-    out = folder.parent / "out.bin"
-    assert main([str(folder), "-o", str(out), "--device=cpu", *flags]) == 0
-    with safe_open(out, "numpy") as file:
-        texts = file.metadata()
-    metadata = {
-        key: json.loads(texts[key]) for key in texts.keys() - {"concepts_labelled_by"}
-    }
-    return load_file(out), metadata, engine("inspect", out)
-
-
-def test_a_pretrained_backbone_gives_what_timm_gives(photos, capsys):
-    try:
-        hf_hub_download(RESNET, "model.safetensors")
-    except OSError as error:
-        pytest.skip(f"{RESNET} cannot be downloaded: {error}")
+def test_a_published_backbone_gives_what_timm_gives(photos, tmp_path, capsys):
+    torch.manual_seed(1)
+    model = timm.create_model("resnet10t").eval()
+    timm.models._hub.save_for_hf(model, tmp_path / "net", safe_serialization=True)
     (photos / "owl/broken.jpg").write_text("not a picture")
-    flags = ["--backbone", RESNET, "--maps", "--dtype=f32"]
-    tensors, metadata, summary = extracted(photos, *flags)
+    tensors, metadata, summary = extracted(
+        photos, "--backbone", tmp_path / "net", "--maps"
+    )
     assert "broken.jpg" in capsys.readouterr().err
     assert metadata["ids"] == ["owl/a.jpg", "owl/b.PNG", "wren/c.jpg", "wren/grey.jpg"]
     assert tensors["labels"].tolist() == [0, 0, 1, 1]
-    assert (summary["maps"], metadata["preprocessing"]["crop"]) == ([7, 7], 224)
+    assert (summary["maps"], metadata["preprocessing"]["crop"]) == ([6, 6], 176)
     assert tensors["maps"].mean((1, 2)) == pytest.approx(tensors["features"], abs=1e-4)
 
-    model = timm.create_model(f"hf_hub:{RESNET}", pretrained=True, num_classes=0).eval()
+    model.reset_classifier(0)
     transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
     with torch.no_grad():
-        pixels = transform(Image.open(photos / "wren/grey.jpg").convert("RGB"))
-        expected = model(pixels[None])[0].numpy()
-    assert tensors["features"][3] == pytest.approx(expected, abs=1e-3)
+        expected = model(torch.stack(list(map(transform, opened(photos, metadata)))))
+    assert tensors["features"] == pytest.approx(expected.numpy(), abs=1e-5)
 
 
 @pytest.mark.parametrize("backbone", ["inception_v3", "fasterrcnn_resnet50_fpn"])
@@ -77,8 +52,6 @@ def test_the_papers_backbones_with_random_weights(photos, backbone):
 
 
 def test_a_transformer_in_a_local_folder(photos, tmp_path, capsys):
-    import transformers
-
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
     config = transformers.ViTConfig(**sizes, intermediate_size=8, image_size=32)
     transformers.ViTModel(config).save_pretrained(tmp_path / "vit")
@@ -117,14 +90,6 @@ def test_cubs_layout(tmp_path):
 @pytest.fixture
 def clip(tmp_path):
     """A tiny image-text model with random weights."""
-    import transformers
-
-    sizes = {
-        "hidden_size": 16,
-        "num_hidden_layers": 1,
-        "num_attention_heads": 2,
-        "intermediate_size": 8,
-    }
     letters = [
         letter + end for letter in "abcdefghijklmnopqrstuvwxyz" for end in ("", "</w>")
     ]
@@ -136,8 +101,8 @@ def clip(tmp_path):
         "pad_token_id": 1,
     }
     config = transformers.CLIPConfig(
-        text_config=sizes | text,
-        vision_config=sizes | {"image_size": 32, "patch_size": 16},
+        text_config=TINY_TRANSFORMER | text,
+        vision_config=TINY_TRANSFORMER | {"image_size": 32, "patch_size": 16},
     )
     torch.manual_seed(0)
     model = transformers.CLIPModel(config).eval()
@@ -150,9 +115,6 @@ def clip(tmp_path):
     model.save_pretrained(tmp_path / "clip")
     processor.save_pretrained(tmp_path / "clip")
     return model, processor
-
-
-TINY = ["--backbone=resnet18", "--weights=random", "--crop=32"]
 
 
 def test_phrases_become_model_labelled_concepts(photos, clip, tmp_path):
@@ -195,65 +157,3 @@ def test_a_bad_list_of_phrases_is_refused(photos, tmp_path, capsys, phrases, cau
         == 1
     )
     assert cause in capsys.readouterr().err
-
-
-REVIEWS = {
-    "Review": ["Lovely food;\nrude staff.", "Très bon !", "Cold soup.", "Fine, " * 300],
-    "stars": ["high", "high", "low", None],
-    "food": ["good", "good", "bad", None],
-    "author": ["ann", "bo", "ann", "cy"],
-}
-
-
-@pytest.mark.parametrize("name", ["reviews.csv", "reviews.parquet"])
-def test_a_column_of_texts(tmp_path, capsys, name):
-    try:
-        hf_hub_download(ENCODER, "model.safetensors")
-    except OSError as error:
-        pytest.skip(f"{ENCODER} cannot be downloaded: {error}")
-    import transformers
-
-    table = pd.DataFrame(REVIEWS)
-    table.to_parquet(tmp_path / "reviews.parquet")
-    (tmp_path / "reviews.csv").write_text(
-        "Reviews of May\n\n" + table.to_csv(sep=";", index=False)
-    )
-    flags = ["--labels=stars", "--concepts=food", "--groups=author", "--dtype=f32"]
-    tensors, metadata, summary = extracted(tmp_path / f"{name}:review", *flags)
-    assert "first 256 tokens: 1 (rows 3)" in capsys.readouterr().err
-    assert [text.strip() for text in metadata["texts"]] == [
-        text.strip() for text in REVIEWS["Review"]
-    ]
-    assert metadata["concept_names"] == ["food::bad", "food::good"]
-    assert (tensors["labels"].tolist(), summary["groups"]) == ([0, 0, 1, -1], 3)
-    assert (metadata["preprocessing"], summary["concepts_labelled_by"]) == (
-        {"backbone": ENCODER},
-        None,
-    )
-
-    tokens = transformers.AutoTokenizer.from_pretrained(ENCODER)(
-        "Très bon !", return_tensors="pt"
-    )
-    with torch.no_grad():
-        mean = (
-            transformers.AutoModel.from_pretrained(ENCODER)(**tokens)
-            .last_hidden_state[0]
-            .mean(0)
-        )
-    assert tensors["features"][1] == pytest.approx(
-        (mean / mean.norm()).numpy(), abs=1e-4
-    )
-
-
-def test_a_mistaken_column_is_found_before_any_model_is_loaded(tmp_path, capsys):
-    table = tmp_path / "reviews.csv"
-    pd.DataFrame(REVIEWS).to_csv(table, index=False)
-    mistakes = {
-        "reveiw": [f"{table}:reveiw", "-o", tmp_path / "x"],
-        "starz": [f"{table}:Review", "-o", tmp_path / "x", "--labels=starz"],
-        "one of the inputs": [f"{table}:Review", "-o", table],
-    }
-    for cause, arguments in mistakes.items():
-        assert main([*map(str, arguments), f"--backbone={tmp_path}"]) == 1
-        assert cause in capsys.readouterr().err
-    assert list(tmp_path.iterdir()) == [table]

@@ -1,0 +1,80 @@
+"""Extraction from made-up reviews, by a tiny encoder with random weights."""
+
+import string
+
+import pandas as pd
+import pytest
+import torch
+import transformers
+from sentence_transformers import SentenceTransformer
+from test_extract_support import TINY_TRANSFORMER, extracted, main
+
+LIMIT = 32
+REVIEWS = {
+    "Review": ["Lovely food;\nrude staff.", "Très bon !", "Cold soup.", "Fine."],
+    "stars": ["high", "high", "low", None],
+    "food": ["good", "good", "bad", None],
+    "author": ["ann", "bo", "ann", "cy"],
+}
+
+
+@pytest.fixture
+def encoder(tmp_path):
+    """It has a token for each letter, and reads LIMIT tokens, of which two are markers."""
+    letters = [
+        start + letter for start in ("", "##") for letter in string.ascii_lowercase
+    ]
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "好", "坏", *letters]
+    vocabulary = {word: number for number, word in enumerate(words)}
+    torch.manual_seed(0)
+    config = transformers.BertConfig(**TINY_TRANSFORMER, vocab_size=len(words))
+    folder = tmp_path / "encoder"
+    transformers.BertModel(config).save_pretrained(folder)
+    transformers.BertTokenizer(vocabulary, model_max_length=LIMIT).save_pretrained(
+        folder
+    )
+    return SentenceTransformer(str(folder), device="cpu"), str(folder)
+
+
+@pytest.mark.parametrize("name", ["reviews.csv", "reviews.parquet"])
+def test_a_column_of_texts(tmp_path, encoder, name):
+    model, folder = encoder
+    table = pd.DataFrame(REVIEWS)
+    table.to_parquet(tmp_path / "reviews.parquet")
+    (tmp_path / "reviews.csv").write_text(
+        "Reviews of May\n\n" + table.to_csv(sep=";", index=False)
+    )
+    flags = [
+        "--labels=stars",
+        "--concepts=food",
+        "--groups=author",
+        "--backbone",
+        folder,
+    ]
+    tensors, metadata, summary = extracted(tmp_path / f"{name}:review", *flags)
+    assert [text.strip() for text in metadata["texts"]] == [
+        text.strip() for text in REVIEWS["Review"]
+    ]
+    assert metadata["concept_names"] == ["food::bad", "food::good"]
+    assert (tensors["labels"].tolist(), summary["groups"]) == ([0, 0, 1, -1], 3)
+    assert (metadata["preprocessing"], summary["concepts_labelled_by"]) == (
+        {"backbone": folder},
+        None,
+    )
+    assert tensors["features"] == pytest.approx(
+        model.encode(REVIEWS["Review"]), abs=1e-5
+    )
+
+
+def test_a_mistaken_column_is_found_before_any_model_is_loaded(tmp_path, capsys):
+    table = tmp_path / "reviews.csv"
+    pd.DataFrame(REVIEWS).to_csv(table, index=False)
+    mistakes = {
+        "reveiw": [f"{table}:reveiw", "-o", tmp_path / "x"],
+        "starz": [f"{table}:Review", "-o", tmp_path / "x", "--labels=starz"],
+        "one of the inputs": [f"{table}:Review", "-o", table],
+    }
+    for cause, arguments in mistakes.items():
+        assert main([*map(str, arguments), f"--backbone={tmp_path}"]) == 1
+        assert cause in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [table]
