@@ -2,6 +2,7 @@
 
 import string
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -63,6 +64,42 @@ def test_a_column_of_texts(tmp_path, encoder, name):
     )
     assert tensors["features"] == pytest.approx(
         model.encode(REVIEWS["Review"]), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [
+            "a b c d e f g h i j k l m n o p q r s t",
+            "uvwxyzuvwxyzu z y x w v u t s r q p o n",
+        ],
+        ["好" * 25, "坏" * 25, "好坏" * 12 + "好"],
+        ["abcde " * 6],
+    ],
+)
+def test_a_long_text_is_the_mean_of_its_pieces_by_length(tmp_path, encoder, pieces):
+    model, folder = encoder
+    text = (" " if pieces[0].isascii() else "").join(pieces)
+    pd.DataFrame({"essay": ["short", text, "brief"]}).to_parquet(tmp_path / "t.parquet")
+    tensors, _, _ = extracted(tmp_path / "t.parquet:essay", "--backbone", folder)
+    letters = [len(piece.replace(" ", "")) for piece in pieces]
+    mean = np.average(model.encode(pieces), 0, letters)
+    expected = np.stack([model.encode("short"), mean, model.encode("brief")])
+    assert tensors["features"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_pieces_leave_room_for_the_encoders_prompt_and_lose_nothing(encoder):
+    from cbm_auc.extraction.texts import divided
+
+    model, _ = encoder
+    model.prompts, model.default_prompt_name = {"query": "a long query "}, "query"
+    text = "a " * 40 + "abcdefghijklmnopqrstuvwxyz" * 3 + " " * 300 + "end"
+    pieces = [piece for piece, _ in divided([text], model)[0]]
+    assert "".join(pieces).replace(" ", "") == text.replace(" ", "")
+    assert (
+        max(len(model.tokenizer(f"a long query {piece}").input_ids) for piece in pieces)
+        <= LIMIT
     )
 
 
