@@ -1,8 +1,9 @@
-"""Extraction from photographs, by tiny models with random weights."""
+"""Extraction from folders of photographs: their layouts, and concepts from phrases."""
+
+from pathlib import Path
 
 import numpy as np
 import pytest
-import timm
 import torch
 import transformers
 from PIL import Image
@@ -12,8 +13,8 @@ from test_extract_support import (
     album,
     extracted,
     main,
-    opened,
     photo,
+    refusal,
 )
 
 
@@ -22,45 +23,89 @@ def photos(tmp_path):
     return album(tmp_path)
 
 
-def test_a_published_backbone_gives_what_timm_gives(photos, tmp_path, capsys):
-    torch.manual_seed(1)
-    model = timm.create_model("resnet10t").eval()
-    timm.models._hub.save_for_hf(model, tmp_path / "net", safe_serialization=True)
+def test_a_damaged_image_is_named_and_left_out(photos, capsys):
     (photos / "owl/broken.jpg").write_text("not a picture")
-    tensors, metadata, summary = extracted(
-        photos, "--backbone", tmp_path / "net", "--maps"
-    )
-    assert "broken.jpg" in capsys.readouterr().err
+    tensors, metadata, _ = extracted(photos, *TINY)
+    printed = capsys.readouterr()
+    assert "broken.jpg" in printed.err
+    assert "2 classes: owl 2, wren 2\nNo splits" in printed.out
     assert metadata["ids"] == ["owl/a.jpg", "owl/b.PNG", "wren/c.jpg", "wren/grey.jpg"]
     assert tensors["labels"].tolist() == [0, 0, 1, 1]
-    assert (summary["maps"], metadata["preprocessing"]["crop"]) == ([6, 6], 176)
-    assert tensors["maps"].mean((1, 2)) == pytest.approx(tensors["features"], abs=1e-4)
-
-    model.reset_classifier(0)
-    transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
-    with torch.no_grad():
-        expected = model(torch.stack(list(map(transform, opened(photos, metadata)))))
-    assert tensors["features"] == pytest.approx(expected.numpy(), abs=1e-5)
 
 
-@pytest.mark.parametrize("backbone", ["inception_v3", "fasterrcnn_resnet50_fpn"])
-def test_the_papers_backbones_with_random_weights(photos, backbone):
-    flags = ["--weights=random", "--crop=128", "--dtype=f32", "--maps"]
-    tensors, _, summary = extracted(photos, "--backbone", backbone, *flags)
-    assert (summary["rows"], summary["width"]) == (4, 2048)
-    assert not np.array_equal(tensors["features"][0], tensors["features"][1])
+def tree(root, folders):
+    for number, folder in enumerate(folders.split()):
+        photo(root / folder / f"{number}.png", number, size=(8, 8))
+    return root
 
 
-def test_a_transformer_in_a_local_folder(photos, tmp_path, capsys):
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    config = transformers.ViTConfig(**sizes, intermediate_size=8, image_size=32)
-    transformers.ViTModel(config).save_pretrained(tmp_path / "vit")
-    processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
-    processor.save_pretrained(tmp_path / "vit")
-    flags = ["--backbone", str(tmp_path / "vit"), "--maps"]
-    assert main([str(photos), "-o", str(tmp_path / "x.bin"), *flags]) == 1
-    assert "--pool mean" in capsys.readouterr().err
-    assert extracted(photos, *flags, "--pool=mean")[2]["maps"] == [2, 2]
+# Each folder, then the split and the class of its image. A dash is none.
+LAYOUTS = [
+    ("train/cat:train:cat train/dog:train:dog dev/cat:val:cat test/dog:test:dog", ""),
+    ("seg_train/seg_train/cat:train:cat seg_train/seg_train/dog:train:dog seg_test/seg_test/dog:test:dog", ""),
+    ("pets/TrainSet/cat:train:cat pets/TrainSet/dog:train:dog pets/val2017/Cat:val:cat", ""),
+    ("cat/train:train:cat cat/test:test:cat dog/train:train:dog dog/test:test:dog", ""),
+    ("train/cat/images:train:cat train/dog/images:train:dog val/images:val:- test:test:-", ""),
+    ("train/good/may:train:good train/good/june:train:good test/good:test:good test/bad:test:bad", ""),
+    ("train/car:train:car train/train:train:train test/car:test:car test/train:test:train", ""),
+    ("training_set:train:- test_set:test:-", ""),
+    ("train/images:train:- val/images:val:-", ""),
+    ("car:-:car train:-:train latest:-:latest", ""),
+    ("images:-:-", ""),
+    ("cat:-:cat", "--labels=folders"),
+    ("cat:-:- .:-:-", "--labels=none"),
+    ("bullet_train:-:bullet_train test_tube:-:test_tube", "--split=none"),
+    ("train/cat:train:cat train/dog:train:dog extra/dog:test:dog", "--split=extra=test"),
+    ("a/cat:train:cat a/dog:train:dog b/dog:val:dog", "--split=a=train,b=val"),
+    ("train/cat:train:cat train/dog:train:dog val/0:val:- val/1:val:-", "--labels=train"),
+    ("train/cat:train:cat train/dog:train:dog val/0:val:0 val/1:val:1", "--labels=folders"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("layout", "flags"), LAYOUTS)
+def test_folders_give_splits_and_classes(tmp_path, layout, flags):
+    rows = layout.split()
+    root = tree(tmp_path / "set", " ".join(row.partition(":")[0] for row in rows))
+    tensors, metadata, _ = extracted(root, *TINY, *flags.split())
+    splits, classes = (
+        ["train", "val", "test", "-"],
+        [*metadata.get("class_names", []), "-"],
+    )
+    none = [-1] * len(rows)
+    found = zip(
+        metadata["ids"],
+        tensors.get("split", none),
+        tensors.get("labels", none),
+        strict=True,
+    )
+    assert sorted(rows) == sorted(
+        f"{Path(name).parent}:{splits[split]}:{classes[label]}"
+        for name, split, label in found
+    )
+    assert set(classes) == {"-", *(row.rpartition(":")[2] for row in rows)}
+
+
+def test_the_summary_gives_the_classes_and_splits(tmp_path, capsys):
+    extracted(tree(tmp_path / "set", "train/cat train/dog train/dog val/images"), *TINY)
+    summary = "2 classes: cat 1, dog 2\nWithout a label: 1\nSplits: train 3, val 1\n"
+    assert capsys.readouterr().out.endswith(summary)
+
+
+@pytest.mark.parametrize(
+    ("folders", "flag"),
+    [
+        ("train/cat train/dog extra/cat", "--split extra=test"),
+        ("seg_train/cat seg_train/dog seg_test/cat seg_pred", "--split seg_pred=test"),
+        ("bullet_train test_tube", "--split none"),
+        ("train_cat train_dog test_cat test_dog", "--split none"),
+        ("train/cat train/dog val/0 val/1", "--labels train"),
+        ("cat dog .", "--labels none"),
+    ],
+)
+def test_a_doubtful_layout_names_the_flag_that_settles_it(
+    tmp_path, capsys, folders, flag
+):
+    assert flag in refusal(capsys, tree(tmp_path / "set", folders), *TINY)
 
 
 def test_cubs_layout(tmp_path):

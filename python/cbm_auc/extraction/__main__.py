@@ -1,10 +1,11 @@
 """Runs a frozen model over a folder of images or a column of texts, and writes a feature file."""
 
 import argparse
+import math
 import sys
 from pathlib import Path
 
-from . import Refusal, layouts, phrases
+from . import Refusal, phrases
 from .table import Table, is_table
 
 IMAGE_BACKBONE = "timm/resnet50.a1_in1k"
@@ -14,6 +15,7 @@ IMAGE_FLAGS = [
     "weights",
     "resize",
     "crop",
+    "range",
     "pool",
     "maps",
     "phrases",
@@ -21,12 +23,13 @@ IMAGE_FLAGS = [
     "labeller",
 ]
 COLUMN_FLAGS = {
-    "labels": "each text's class, or several columns of yes-or-no targets",
+    "labels": "each text's class, or several columns of yes-or-no targets. For images: `folders` if every class folder counts, `train` if only the training classes do, or `none`",
     "concepts": "the concept labels, as a,b or a..z",
     "groups": "what rows that belong together share, such as an author",
-    "split": "train, val or test",
+    "split": "train, val or test. For images: FOLDER=train,FOLDER=val,FOLDER=test, or `none` if no folder is a split",
     "ids": "each row's id",
 }
+TEXT_FLAGS = ["concepts", "groups", "ids"]
 
 EPILOG = """\
 SOURCE is one of:
@@ -49,6 +52,13 @@ def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be 1 or more")
     return int(text)
+
+
+def value_range(text: str) -> tuple[float, float]:
+    low, high = map(float, text.split(","))
+    if not -math.inf < low < high < math.inf:
+        raise argparse.ArgumentTypeError("LOW must be a number below HIGH")
+    return low, high
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -78,12 +88,18 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("images").add_argument
     add(
         "--weights",
-        metavar="FILE",
+        metavar="FILE[:KEY]",
         help="a state dict for a timm or Faster R-CNN backbone, in place of the "
         "published weights; `random` for none",
     )
     add("--resize", type=positive, help="the shorter side (default: the backbone's)")
     add("--crop", type=positive, help="the centred square (default: the backbone's)")
+    add(
+        "--range",
+        metavar="LOW,HIGH",
+        type=value_range,
+        help="the values that are black and white in 16-bit, 32-bit and float images (default: each image's own)",
+    )
     add(
         "--pool",
         choices=["own", "mean"],
@@ -118,22 +134,32 @@ def make_parser() -> argparse.ArgumentParser:
 # PyTorch takes seconds to import, which --help and a mistyped path need not wait for. So these two
 # import each part only when they come to it.
 def extract_images(args: argparse.Namespace) -> None:
-    found = layouts.read(args.source)
+    from . import layouts
+
+    found = layouts.read(args.source, args.split, args.labels)
     listed = phrases.read(args.phrases, args.prompt) if args.phrases else {}
 
     from . import backbones, devices, images, labeller
 
     device = devices.choose_device(args.device)
     name = args.backbone or IMAGE_BACKBONE
-    backbone = backbones.load(name, args.weights, args.resize, args.crop)
+    backbone = backbones.load(name, args.weights)
     scorer = None
     if listed:
         scorer = labeller.Labeller(args.labeller or LABELLER, listed, device)
     options = images.Options(
-        args.pool == "mean", args.maps, args.dtype, device, args.batch_size
+        args.resize,
+        args.crop,
+        args.range,
+        args.pool == "mean",
+        args.maps,
+        args.dtype,
+        device,
+        args.batch_size,
     )
-    rows, width = images.write_features(found, backbone, scorer, options, args.out)
-    print(f"Wrote {args.out}: {rows} rows of {width} features")
+    held, width = images.write_features(found, backbone, scorer, options, args.out)
+    print(f"Wrote {args.out}: {len(held.ids)} rows of {width} features")
+    print(layouts.summary(held))
     if scorer:
         print(f"Its {len(listed)} concepts are model-labelled, by {scorer.name}.")
 
@@ -162,7 +188,7 @@ def main(argv: list[str] | None = None) -> int:
             raise Refusal(
                 f"{args.source} is not a folder of images, nor FILE:COLUMN of a table"
             )
-        for flag in IMAGE_FLAGS if has_texts else COLUMN_FLAGS:
+        for flag in IMAGE_FLAGS if has_texts else TEXT_FLAGS:
             if getattr(args, flag):
                 advice = (
                     ""

@@ -2,8 +2,9 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,32 +13,15 @@ import torch
 import torchvision
 from huggingface_hub import hf_hub_download
 from PIL import Image
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD, resolve_data_config
+from timm.data import create_transform, resolve_data_config
 from torch import Tensor, nn
+from torchvision.transforms import InterpolationMode, functional
 
 from . import Refusal
+from . import weights as checkpoints
+from .framing import Preprocessing
 
 RANDOM = "random"
-# The shorter side at which torchvision trains its detectors.
-DETECTOR_SIZE = 800
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    resize: int
-    crop: int
-    interpolation: str
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-
-    def with_sizes(self, resize: int | None, crop: int | None) -> "Preprocessing":
-        """A size that is left out keeps its proportion to the other."""
-        share = self.crop / self.resize
-        resize = resize or (round(crop / share) if crop else self.resize)
-        crop = crop or round(resize * share)
-        if crop > resize:
-            raise Refusal(f"--crop {crop} is larger than --resize {resize}")
-        return replace(self, resize=resize, crop=crop)
 
 
 @dataclass
@@ -50,9 +34,7 @@ class Backbone:
     preprocessing: Preprocessing
 
 
-def load(
-    name: str, weights: str | None, resize: int | None, crop: int | None
-) -> Backbone:
+def load(name: str, weights: str | None) -> Backbone:
     torch.manual_seed(0)
     try:
         backbone = load_by_name(name, weights)
@@ -61,7 +43,6 @@ def load(
     except Exception as error:  # Each library has errors of its own.
         raise Refusal(f"cannot load the backbone {name}: {error}") from error
     backbone.module.eval()
-    backbone.preprocessing = backbone.preprocessing.with_sizes(resize, crop)
     return backbone
 
 
@@ -81,36 +62,55 @@ def load_by_name(name: str, weights: str | None) -> Backbone:
     return load_transformers(name)
 
 
-def as_maps(hidden: Tensor, channels_last: bool = False) -> Tensor:
+def as_maps(hidden: Tensor, pixels: Tensor, channels_last: bool = False) -> Tensor:
     if hidden.ndim == 4:
         return hidden if channels_last else hidden.permute(0, 2, 3, 1)
-    # The patches form a square, after the few class and register tokens.
-    side = math.isqrt(hidden.shape[1])
-    return hidden[:, -side * side :].unflatten(1, (side, side))
+    # The patches form a grid in the image's proportions, after the few class and register tokens.
+    count, (height, width) = hidden.shape[1], pixels.shape[2:]
+    rows = columns = math.isqrt(count)
+    if height != width:
+        grids = [
+            (whole(height / stride), whole(width / stride))
+            for stride in range(1, max(height, width) + 1)
+            for whole in (math.floor, math.ceil)
+        ]
+        rows, columns = max(
+            (grid for grid in grids if math.prod(grid) <= count), key=math.prod
+        )
+    return hidden[:, -rows * columns :].unflatten(1, (rows, columns))
 
 
 def load_timm(name: str, source: str, weights: str | None) -> Backbone:
-    overlay = {} if weights in (None, RANDOM) else {"file": weights}
-    model: Any = timm.create_model(
-        source,
-        pretrained=weights != RANDOM,
-        pretrained_cfg_overlay=overlay,
-        num_classes=0,
+    # timm checks published weights only if the model keeps its classifier, which `forward` passes by.
+    model: Any = (
+        timm.create_model(source, num_classes=0)
+        if weights
+        else timm.create_model(source, pretrained=True)
     )
+    if weights and weights != RANDOM:
+        heads = model.pretrained_cfg.get("classifier") or ()
+        heads = [heads] if isinstance(heads, str) else heads
+        convert = getattr(
+            sys.modules[type(model).__module__], "checkpoint_filter_fn", None
+        )
+        checkpoints.load(model, weights, tuple(f"{head}." for head in heads), convert)
     channels_last = getattr(model, "output_fmt", None) == "NHWC"
 
     def forward(pixels: Tensor) -> tuple[Tensor, Tensor]:
         hidden = model.forward_features(pixels)
-        return model.forward_head(hidden), as_maps(hidden, channels_last)
+        return model.forward_head(hidden, pre_logits=True), as_maps(
+            hidden, pixels, channels_last
+        )
 
     config = resolve_data_config(model=model)
-    crop = config["input_size"][-1]
+
+    def unsized(image: Image.Image) -> Tensor:
+        return functional.normalize(
+            functional.to_tensor(image), config["mean"], config["std"]
+        )
+
     preprocessing = Preprocessing(
-        resize=max(crop, math.floor(crop / config["crop_pct"])),
-        crop=crop,
-        interpolation=config["interpolation"],
-        mean=tuple(config["mean"]),
-        std=tuple(config["std"]),
+        create_transform(**config), unsized, InterpolationMode(config["interpolation"])
     )
     return Backbone(name, weights, model, forward, preprocessing)
 
@@ -119,6 +119,8 @@ def load_transformers(name: str) -> Backbone:
     import transformers  # Slow to import, and only these backbones need it.
 
     transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     model, loaded = transformers.AutoModel.from_pretrained(
         name, dtype=torch.float32, output_loading_info=True
     )
@@ -128,41 +130,54 @@ def load_transformers(name: str) -> Backbone:
     if untrained := [key for key in missing if "pooler" not in key]:
         raise Refusal(f"{name} has no weights for {untrained[0]}")
     model = getattr(model, "vision_model", model)
+    # A masked autoencoder drops patches at random, and shuffles the rest by their `noise`.
+    if is_masked := model.config.model_type == "vit_mae":
+        model.config.mask_ratio = 0.0
 
     def forward(pixels: Tensor) -> tuple[Tensor, Tensor]:
-        output = model(pixel_values=pixels)
+        inputs = {"pixel_values": pixels}
+        if is_masked:
+            patches = model.embeddings.patch_embeddings.num_patches
+            inputs["noise"] = torch.arange(patches, device=pixels.device).expand(
+                len(pixels), -1
+            )
+        output = model(**inputs)
         # A detector's last states belong to its queries, not to places in the image.
         if "encoder_last_hidden_state" in output:
-            maps = as_maps(output.encoder_last_hidden_state)
+            maps = as_maps(output.encoder_last_hidden_state, pixels)
             return maps.mean((1, 2)), maps
         hidden = output.last_hidden_state
-        maps = as_maps(hidden)
+        maps = as_maps(hidden, pixels)
         if has_pooler and "pooler_output" in output:
             return output.pooler_output.flatten(1), maps
-        has_class_token = hidden.ndim == 3 and hidden.shape[1] > maps.shape[1] ** 2
+        has_class_token = hidden.ndim == 3 and hidden.shape[1] > math.prod(
+            maps.shape[1:3]
+        )
         return hidden[:, 0] if has_class_token else maps.mean((1, 2)), maps
 
-    processor = transformers.AutoImageProcessor.from_pretrained(name).to_dict()
-    return Backbone(name, None, model, forward, processor_preprocessing(processor))
+    processor = transformers.AutoImageProcessor.from_pretrained(name)
 
+    def whole(image: Image.Image, **steps: bool) -> Tensor:
+        pixels = processor(image, return_tensors="pt", **steps).pixel_values[0]
+        if pixels.ndim != 3:
+            raise Refusal(
+                f"{name} takes an image in several parts, which is not supported"
+            )
+        return pixels
 
-def processor_preprocessing(processor: dict[str, Any]) -> Preprocessing:
-    def side(size: dict[str, int]) -> int:
-        return size.get("shortest_edge") or size["height"]
+    def unsized(image: Image.Image) -> Tensor:
+        steps = ("do_resize", "do_center_crop", "do_pad")
+        return whole(
+            image, **{step: False for step in steps if getattr(processor, step, None)}
+        )
 
-    resize = crop = side(processor["size"])
-    if processor.get("do_center_crop"):
-        crop = side(processor["crop_size"])
-    elif processor.get("crop_pct"):
-        resize = math.floor(crop / processor["crop_pct"])
-    normalises = processor.get("do_normalize", True)
-    return Preprocessing(
-        resize=max(resize, crop),
-        crop=crop,
-        interpolation=Image.Resampling(processor["resample"]).name.lower(),
-        mean=tuple(processor["image_mean"]) if normalises else (0, 0, 0),
-        std=tuple(processor["image_std"]) if normalises else (1, 1, 1),
+    resample = Image.Resampling(
+        Image.Resampling.BILINEAR if processor.resample is None else processor.resample
     )
+    preprocessing = Preprocessing(
+        whole, unsized, InterpolationMode(resample.name.lower())
+    )
+    return Backbone(name, None, model, forward, preprocessing)
 
 
 def load_faster_rcnn(name: str, weights: str | None) -> Backbone:
@@ -172,20 +187,19 @@ def load_faster_rcnn(name: str, weights: str | None) -> Backbone:
     )
     trunk = detector.backbone.body
     if weights and weights != RANDOM:
-        state = torch.load(weights, map_location="cpu", weights_only=True)
-        state = state.get("model", state)
-        parts = {key: key.partition("backbone.body.")[2] for key in state}
-        trunk.load_state_dict({part: state[key] for key, part in parts.items() if part})
+        checkpoints.load(trunk, weights)
 
     def forward(pixels: Tensor) -> tuple[Tensor, Tensor]:
-        maps = as_maps(list(trunk(pixels).values())[-1])
+        maps = as_maps(list(trunk(pixels).values())[-1], pixels)
         return maps.mean((1, 2)), maps
 
-    preprocessing = Preprocessing(
-        resize=DETECTOR_SIZE,
-        crop=DETECTOR_SIZE,
-        interpolation="bilinear",
-        mean=IMAGENET_DEFAULT_MEAN,
-        std=IMAGENET_DEFAULT_STD,
-    )
+    transform = detector.transform.eval()
+
+    def unsized(image: Image.Image) -> Tensor:
+        return transform.normalize(functional.to_tensor(image))
+
+    def whole(image: Image.Image) -> Tensor:
+        return transform.resize(unsized(image))[0]
+
+    preprocessing = Preprocessing(whole, unsized, InterpolationMode.BILINEAR)
     return Backbone(name, weights, trunk, forward, preprocessing)

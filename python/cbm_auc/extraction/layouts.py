@@ -6,19 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from . import Refusal
+from . import Refusal, folders, some_of, warn_of
+from .pictures import is_picture
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".tif", ".tiff", ".webp"}
 TRAIN, VAL, TEST = 0, 1, 2
-SPLIT_FOLDERS = {
-    "train": TRAIN,
-    "training": TRAIN,
-    "val": VAL,
-    "valid": VAL,
-    "validation": VAL,
-    "test": TEST,
-    "testing": TEST,
-}
+UNKNOWN = -1
 
 # The attributes that Koh et al. (2020) kept, numbered from 0.
 # fmt: off
@@ -46,52 +38,69 @@ class Images:
     names: dict[str, list[str]] = field(default_factory=dict)
 
 
-def read(folder: Path) -> Images:
-    if not folder.is_dir():
-        raise Refusal(f"{folder} is not a folder")
+def read(folder: Path, split: str | None, labels: str | None) -> Images:
     # CUB's archive unpacks to a folder beside attributes.txt.
     for root in (folder, folder / "CUB_200_2011"):
         if (root / "image_class_labels.txt").is_file():
+            if split or labels:
+                raise Refusal(
+                    "--split and --labels are not for CUB, whose lists give both"
+                )
             try:
                 return read_cub(root)
             except (KeyError, IndexError, ValueError) as error:
                 raise Refusal(f"CUB's lists in {root} disagree: {error!r}") from error
-    return read_folders(folder)
+    return read_folders(folder, split, labels)
 
 
-def find_images(folder: Path) -> list[Path]:
+def find_files(folder: Path) -> list[Path]:
     """Follows links, as data sets are often assembled from them, and skips hidden files."""
     found = []
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name == "__MACOSX":
             continue
         if path.is_dir():
-            found += find_images(path)
-        elif path.suffix.lower() in SUFFIXES:
+            found += find_files(path)
+        elif path.is_file() or not path.exists():  # A broken link is to be named.
             found.append(path)
     return found
 
 
-def read_folders(root: Path) -> Images:
-    paths = [path.relative_to(root) for path in find_images(root)]
+def read_folders(root: Path, split: str | None, labels: str | None) -> Images:
+    files = {path.relative_to(root): is_picture(path) for path in find_files(root)}
+    warn_of(
+        "files left out, as Pillow knows no image in them",
+        [path for path in files if not files[path]],
+    )
+    paths = [path for path in files if files[path]]
     if not paths:
         raise Refusal(f"there are no images under {root}")
     images = Images(root, [path.as_posix() for path in paths])
-    folders = [path.parts[:-1] for path in paths]
-    if all(parts and parts[0].lower() in SPLIT_FOLDERS for parts in folders):
-        splits = [SPLIT_FOLDERS[parts[0].lower()] for parts in folders]
-        images.tensors["split"] = np.array(splits, np.uint8)
-        folders = [parts[1:] for parts in folders]
-    if not any(folders):
-        return images
-    if not all(folders):
-        stray = root / paths[folders.index(())]
-        raise Refusal(f"{stray} is in no class's folder: move it into one, or away")
-    classes = sorted({parts[0] for parts in folders})
-    number = {name: index for index, name in enumerate(classes)}
-    images.tensors["labels"] = np.array([number[f[0]] for f in folders], np.int64)
-    images.names["class_names"] = classes
+    splits, classes = folders.read([path.parts[:-1] for path in paths], split, labels)
+    if any(splits):
+        images.tensors["split"] = np.array(
+            [folders.SPLITS.index(name) for name in splits if name], np.uint8
+        )
+    if names := sorted({name for name in classes if name}):
+        number = {name: index for index, name in enumerate(names)}
+        images.tensors["labels"] = np.array(
+            [number[name] if name else UNKNOWN for name in classes], np.int64
+        )
+        images.names["class_names"] = names
     return images
+
+
+def summary(images: Images) -> str:
+    """The classes and the splits, with their numbers of images."""
+    labels = Counter(images.tensors.get("labels", np.empty(0)).tolist())
+    splits = Counter(images.tensors.get("split", np.empty(0)).tolist())
+    names = images.names.get("class_names", [])
+    classes = some_of([f"{name} {labels[number]}" for number, name in enumerate(names)])
+    lines = [f"{len(names)} classes: {classes}" if names else "No labels"]
+    if labels[UNKNOWN]:
+        lines.append(f"Without a label: {labels[UNKNOWN]}")
+    parts = [f"{folders.SPLITS[number]} {splits[number]}" for number in sorted(splits)]
+    return "\n".join([*lines, f"Splits: {some_of(parts)}" if parts else "No splits"])
 
 
 def numbered(path: Path) -> dict[int, str]:
