@@ -120,7 +120,9 @@ DEVICE void run_epilogue(const GemmParameters& p, const Patch& patch, unsigned t
     const bool updates = WIDTH == QUAD && is_update(tail), has_addend = p.addend.values.data;
     const bool has_input = Form::TailInput::is_present(p.tail_input.values);
     const bool has_dots = Form::Dotted::is_present(p.dots.other);
-    const int member = divide(patch.matrix, p.update.member_matrices);
+    // The second term is 0. It keeps the compiler from working the member out before the product's
+    // main loop, which has no register to spare for it.
+    const int member = divide(patch.matrix + int(thread / GEMM_THREADS), p.update.member_matrices);
     if (updates && is_blocked(p.update, member)) return;
     const Rates rates = updates ? read_rates(p.update, rule, member) : Rates{};
     // A thread outside the patch reads what one inside it reads, and writes nothing.

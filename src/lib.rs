@@ -15,12 +15,10 @@
 //! comparing and reporting.
 
 mod api;
-pub use api::{Arrays, Data, Device, Error, Features, Model, Observer, Prediction, Split};
+pub use api::{Arrays, Data, Device, Error, Features, Model, Observer, Page, Prediction, Split};
+pub use explain::Question;
 
 // The hidden modules serve the binary, the tests and the benchmarks. They are not public API.
-#[doc(hidden)]
-pub mod atomic;
-mod chart;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
@@ -44,6 +42,8 @@ pub mod graph;
 #[doc(hidden)]
 pub mod hardware;
 #[doc(hidden)]
+pub mod host;
+#[doc(hidden)]
 pub mod inference;
 #[doc(hidden)]
 pub mod metrics;
@@ -56,16 +56,14 @@ pub mod pipeline;
 #[doc(hidden)]
 pub mod plan;
 #[doc(hidden)]
-pub mod random;
-#[doc(hidden)]
 pub mod reference;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
 pub mod settings;
-mod table;
-mod text;
-mod threads;
+#[doc(hidden)]
+pub mod task;
 #[doc(hidden)]
 pub mod train;
-mod vectors;
+#[doc(hidden)]
+pub mod writing;

@@ -3,15 +3,15 @@
 use crate::data::{Dataset, Split};
 use crate::explain::Verdict;
 use crate::hardware::Hardware;
-use crate::inference::{Rows, evaluate};
+use crate::inference::{Applied, Rows};
 use crate::metrics::Scores;
-use crate::model::Model;
+use crate::model::{Model, Network};
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use crate::train::{
-    Event, Job, Observer, Origin, Outcome, Outline, Profile, Run, RunFolder, Trainer, search,
+    Cancelled, Event, Job, Observer, Origin, Outcome, Outline, Run, RunFolder, Trainer, search,
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
 
 /// The flags of `engine train` that a library's caller may give.
@@ -30,6 +30,8 @@ pub struct Request {
     pub init: Option<PathBuf>,
     pub destination: Destination,
     pub max_steps: Option<usize>,
+    /// Whether the observer first gets the time of each instruction of a step.
+    pub profile: bool,
     /// The splits to score. The verdict is of the first that has rows.
     pub scored: Vec<Split>,
 }
@@ -56,69 +58,69 @@ pub struct Fitted {
     pub verdict: Option<Verdict>,
 }
 
-/// Resolves, checks, trains and scores.
 pub fn fit(
     data: &Dataset,
     request: &Request,
     hardware: Hardware,
     observer: &mut dyn Observer,
 ) -> Result<Fitted> {
-    Training::prepare(data, request, hardware, observer)?.run(observer)
+    let job = resolve(data, request, observer)?;
+    let job = search(job, &request.flags, hardware.device.threads(), observer)?;
+    let (device, operands) = choose_hardware(&job, hardware, observer)?;
+    let (outcome, folder) = train(&job, request, (&*device, operands), observer)?;
+    let warn = &mut |text| observer.warn(text);
+    let (scores, verdict) = score(&outcome.model, &job.data, &request.scored, &*device, warn)?;
+    Ok(Fitted { outcome, folder, scores, verdict })
 }
 
-/// The two halves of [`fit`], for a caller that wants to profile in between.
-pub struct Training<'a> {
-    job: Job<'a>,
-    request: &'a Request,
-    pub device: Box<dyn Device>,
-    pub operands: Dtype,
+fn resolve<'a>(
+    data: &Dataset<'a>,
+    request: &Request,
+    observer: &mut dyn Observer,
+) -> Result<Job<'a>> {
+    let resumed = match &request.destination {
+        Destination::Folder { path, resume: true } => Some(path.as_path()),
+        _ => None,
+    };
+    let job =
+        Job::from_origin(data, &request.flags, Origin::read(request.init.as_deref(), resumed)?)?;
+    job.warnings().into_iter().for_each(|text| observer.warn(text));
+    Ok(job)
 }
 
-impl<'a> Training<'a> {
-    pub fn prepare(
-        data: &Dataset<'a>,
-        request: &'a Request,
-        hardware: Hardware,
-        observer: &mut dyn Observer,
-    ) -> Result<Self> {
-        let resumed = match &request.destination {
-            Destination::Folder { path, resume: true } => Some(path.as_path()),
-            _ => None,
-        };
-        let origin = Origin::read(request.init.as_deref(), resumed)?;
-        let job = Job::from_origin(data, &request.flags, origin)?;
-        job.warnings().into_iter().for_each(|text| observer.warn(text));
-        let job = search(job, &request.flags, hardware.device.threads(), observer)?;
-        let warn = &mut |text| observer.warn(text);
-        let device = hardware.device.open(Outline::of(&job).work, warn)?;
-        let operands = hardware.precision.choose(&*device, &job.spec.settings, warn)?;
-        observer.observe(Event::Prepared { job: &job, device: &*device, operands });
-        Ok(Self { job, request, device, operands })
-    }
+fn choose_hardware(
+    job: &Job,
+    hardware: Hardware,
+    observer: &mut dyn Observer,
+) -> Result<(Box<dyn Device>, Dtype)> {
+    let warn = &mut |text| observer.warn(text);
+    let device = hardware.device.open(Outline::of(job).work, warn)?;
+    let operands = hardware.precision.choose(&*device, &job.spec.settings, warn)?;
+    observer.observe(Event::Prepared { job, device: &*device, operands });
+    Ok((device, operands))
+}
 
-    pub fn profile(&self) -> Result<Profile> {
-        Trainer::new(&self.job, &*self.device, self.operands)?.profile()
+/// Also gives the run's folder.
+fn train(
+    job: &Job,
+    request: &Request,
+    (device, operands): (&dyn Device, Dtype),
+    observer: &mut dyn Observer,
+) -> Result<(Outcome, Option<PathBuf>)> {
+    if request.profile {
+        observer.observe(Event::Profiled(Trainer::new(job, device, operands)?.profile()?));
     }
-
-    pub fn run(&self, observer: &mut dyn Observer) -> Result<Fitted> {
-        // The trainer comes first, so that a model that does not fit leaves no folder behind.
-        let trainer = Trainer::new(&self.job, &*self.device, self.operands)?;
-        let folder = match &self.request.destination {
-            Destination::Nowhere => None,
-            Destination::Folder { path, resume } => Some(RunFolder::open(path, *resume)?),
-            Destination::Numbered(name) => Some(RunFolder::numbered(Path::new("runs"), name)?),
-        };
-        let run = Run {
-            folder: folder.as_ref(),
-            hardware: format!("{} in {}", self.device.description(), self.operands.name()),
-            max_steps: self.request.max_steps,
-        };
-        let outcome = run.train(trainer, observer)?;
-        let (data, splits, warn) =
-            (&self.job.data, &self.request.scored, &mut |text| observer.warn(text));
-        let (scores, verdict) = score(&outcome.model, data, splits, &*self.device, warn)?;
-        Ok(Fitted { outcome, folder: folder.map(|folder| folder.path().into()), scores, verdict })
-    }
+    ensure!(request.max_steps != Some(0), Cancelled("no step was asked for".into()));
+    // The trainer comes first, so that a model that does not fit leaves no folder behind.
+    let trainer = Trainer::new(job, device, operands)?;
+    let folder = match &request.destination {
+        Destination::Nowhere => None,
+        Destination::Folder { path, resume } => Some(RunFolder::open(path, *resume)?),
+        Destination::Numbered(name) => Some(RunFolder::numbered(Path::new("runs"), name)?),
+    };
+    let hardware = format!("{} in {}", device.description(), operands.name());
+    let run = Run { folder: folder.as_ref(), hardware, max_steps: request.max_steps };
+    Ok((run.train(trainer, observer)?, folder.map(|folder| folder.path().into())))
 }
 
 /// As in [`Fitted`].
@@ -132,19 +134,17 @@ pub fn score(
     device: &dyn Device,
     warn: &mut dyn FnMut(String),
 ) -> Result<Scored> {
-    let mut choose = |split: Split| Rows::choose(model, data, split.into(), warn);
-    let mut attempt = || {
-        let chosen = splits.iter().map(|&split| choose(split)).collect::<Result<Vec<_>>>()?;
-        let audited = match chosen.iter().find(|rows| !rows.scored.is_empty()) {
-            Some(rows) => rows.clone(),
-            None if splits.is_empty() => return Ok((Vec::new(), None)),
-            None => choose(Split::Train)?,
-        };
-        let scores = evaluate(model, device, data, &chosen)?;
-        let verdict = Verdict::on(&audited, model, device, data)?;
-        Ok((splits.iter().copied().zip(scores).collect(), verdict))
+    let applied = Applied::new(model, data, device);
+    let chosen = splits.iter().map(|&split| applied.any_rows(split.into(), warn));
+    let chosen = chosen.collect::<Result<Vec<_>>>()?;
+    let has_rows = |rows: &&Rows| !rows.scored.is_empty();
+    let scores =
+        chosen.iter().map(|rows| has_rows(&rows).then(|| applied.evaluate(rows)).transpose());
+    let scores = splits.iter().copied().zip(scores.collect::<Result<Vec<_>>>()?).collect();
+    let verdict = match chosen.iter().find(has_rows) {
+        _ if splits.is_empty() || !Network::new(&model.spec).has_bottleneck() => None,
+        Some(rows) => Some(Verdict::on(applied, rows)?),
+        None => Some(Verdict::on(applied, &applied.rows(Split::Train.into(), warn)?)?),
     };
-    let scored = attempt();
-    // Rows of a file that was overwritten may be why it failed.
-    data.check_unchanged().and(scored)
+    Ok((scores, verdict))
 }

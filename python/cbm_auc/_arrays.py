@@ -1,7 +1,9 @@
 """Arrays, data frames and tensors, in the form that the engine reads."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,6 +32,17 @@ def as_array(table: Table) -> Array:
         return np.asarray(
             (table.float() if is_bfloat16(table) else table).numpy(force=True)
         )
+    if np.ma.isMaskedArray(table) and np.ma.is_masked(table):
+        values = np.array(table.data, object)
+        values[table.mask] = None
+        return values
+    if isinstance(table, list | tuple) and any(
+        isinstance(cell, list | tuple | set)
+        and all(isinstance(tag, str) for tag in cell)
+        for cell in table[:1]
+    ):
+        # Each row has a list of tags, which need not be of one length.
+        return np.fromiter(table, object)
     array = table.toarray() if sparse.issparse(table) else np.asarray(table)
     # NumPy would turn the NaN in a list of words into the word "nan".
     if isinstance(table, list | tuple) and array.dtype.kind == "U":
@@ -37,14 +50,43 @@ def as_array(table: Table) -> Array:
     return array
 
 
+def all_headings(table: Table) -> list[str]:
+    """Those of a data frame or of Arrow's table, whose `columns` are the values."""
+    return list(map(str, getattr(table, "column_names", getattr(table, "columns", []))))
+
+
+def numbering(count: int) -> list[str]:
+    return list(map(str, range(count)))
+
+
 def headings(table: Table) -> list[str] | None:
-    """A data frame's, unless they only number its columns."""
-    columns = list(getattr(table, "columns", []))
-    return (
-        list(map(str, columns))
-        if any(isinstance(name, str) for name in columns)
-        else None
-    )
+    """A data frame's, unless they only count its columns."""
+    names = all_headings(table)
+    return None if names == numbering(len(names)) else names
+
+
+def columns_of(frame: Table) -> list[Array]:
+    """Each in its own type."""
+    if hasattr(frame, "iloc"):
+        return [as_array(column) for _, column in frame.items()]
+    return [as_array(frame[name]) for name in all_headings(frame)]
+
+
+def check_same_order(**tables: Table) -> None:
+    """Rows go by position, so indexes that say otherwise are a mistake that would pass in silence."""
+    parts = [
+        (name, part)
+        for name, table in tables.items()
+        for part in (table.values() if isinstance(table, Mapping) else [table])
+    ]
+    indexes = [(name, part.index) for name, part in parts if hasattr(part, "iloc")]
+    for (first, own), (second, other) in combinations(indexes, 2):
+        if len(own) == len(other) and not own.equals(other) and own.isin(other).all():
+            raise ValueError(
+                f"the indexes of {first} and {second} hold the same labels in different orders. "
+                f"To match rows by label, give {second}.loc[{first}.index]; to match them by "
+                f"position, give {second}.to_numpy(), or reset both indexes"
+            )
 
 
 def is_missing(values: Array) -> NDArray[np.bool_]:
@@ -56,6 +98,8 @@ def is_missing(values: Array) -> NDArray[np.bool_]:
     def is_blank(value: object) -> bool:
         if isinstance(value, str):
             return not value.strip()
+        if isinstance(value, np.ndarray):
+            return False
         return value is None or value is not_available or bool(value != value)
 
     return np.array([is_blank(value) for value in values.flat], bool).reshape(
@@ -98,9 +142,24 @@ class Contents:
     metadata: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, features: Table) -> "Contents":
-        contents, number = cls(), None
-        contents.name("feature_names", headings(features))
+    def of(cls, features: Table, wanted: list[str] | None = None) -> "Contents":
+        """`wanted` are a model's features. Other columns need not hold numbers."""
+        contents, number, names = cls(), None, all_headings(features)
+        is_counted = names == numbering(len(names)) and set(names) != set(
+            wanted or names[:0]
+        )
+        contents.name("feature_names", None if is_counted or not names else names)
+        if wanted and len(names) > len(wanted):
+            used = {name.strip().lower() for name in wanted}
+            pairs = zip(names, columns_of(features), strict=True)
+            features = np.column_stack(
+                [
+                    column if name.strip().lower() in used else np.zeros(len(column))
+                    for name, column in pairs
+                ]
+            )
+        if np.ma.is_masked(features):
+            features = np.ma.filled(features.astype(np.float64), np.nan)
         if is_bfloat16(features):
             # NumPy has no such type, so it only carries the bits.
             features, number = (

@@ -15,10 +15,10 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from . import _concepts, _labels, _native
+from . import _columns, _labels, _native
 from ._arrays import (
     Array,
     Contents,
@@ -26,10 +26,11 @@ from ._arrays import (
     as_array,
     as_bytes,
     as_text,
+    check_same_order,
     group_numbers,
-    headings,
     is_missing,
     is_tensor,
+    numbering,
 )
 from ._keywords import (
     FLAGS,
@@ -64,6 +65,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     SETTINGS
+    random_state : int or RandomState, optional
+        scikit-learn's name for `seed`, which it overrides.
     verbose : bool, optional
         Whether to show a progress bar. By default, a terminal or a notebook shows one.
 
@@ -86,13 +89,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
     # With scikit-learn's metadata routing on, these reach `fit` without being asked for.
     __metadata_request__fit = {"concepts": True, "groups": True}
 
-    def __init__(self, *, verbose: bool | None = None, **settings: Setting) -> None:
+    def __init__(
+        self,
+        *,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool | None = None,
+        **settings: Setting,
+    ) -> None:
         for name in settings.keys() - FLAGS.keys():
             [nearest] = difflib.get_close_matches(name, FLAGS, n=1, cutoff=0)
             raise TypeError(
                 f"Classifier has no setting {name!r}; did you mean {nearest!r}?"
             )
-        self.verbose = verbose
+        self.random_state, self.verbose = random_state, verbose
         for name in FLAGS:
             setattr(self, name, settings.get(name))
 
@@ -117,25 +126,33 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "Classifier requires y to be passed, but the target y is None"
             )
+        check_same_order(X=X, y=y, concepts=concepts, groups=groups)
         contents = Contents.of(X)
-        if _labels.is_matrix(as_array(y)):
-            contents.add("labels", _labels.targets(y))
-            contents.name("class_names", headings(y))
+        if _labels.are_targets(as_array(y)):
+            matrix, names = _columns.targets(y)
+            contents.add("labels", matrix)
+            contents.name("class_names", names)
         else:
             classes, numbers = _labels.learn_classes(y)
             contents.add("labels", numbers)
             contents.name("class_names", [as_text(value) for value in classes])
             contents.metadata["label_type"] = classes.dtype.str
         if concepts is not None:
-            matrix, names = _concepts.read(concepts, "concepts")
+            matrix, names = _columns.concepts(concepts, "concepts", [])
             contents.add("concepts", matrix)
             contents.name("concept_names", names)
         if groups is not None:
             contents.add("groups", group_numbers(groups))
         contents.add("split", np.zeros(contents.shape[0], np.uint8))
-        flags = as_flags({name: getattr(self, name) for name in FLAGS})
+        settings = {name: getattr(self, name) for name in FLAGS}
+        # A loaded model has its `seed` set, and `random_state` must still be able to change it.
+        if isinstance(self.random_state, int | np.integer):
+            settings["seed"] = self.random_state
+        elif self.random_state is not None:
+            settings["seed"] = check_random_state(self.random_state).randint(2**31)
+        flags = as_flags(settings)
         with errors_reworded(), closing(Listener(self.verbose)) as listener:
-            self._adopt(*_native.Model.fit(contents.checked(), flags, listener))
+            self._adopt(_native.Model.fit(contents.checked(), flags, listener))
         return self
 
     def predict(self, X: Table, corrections: Table = None) -> Array:
@@ -147,9 +164,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         chosen = self._predict(X, "chosen", corrections)
         return (
-            chosen.astype(int)
-            if self._facts["multilabel"]
-            else self.classes_[chosen.argmax(1)]
+            chosen.astype(int) if self._has_targets else self.classes_[chosen.argmax(1)]
         )
 
     def predict_proba(self, X: Table, corrections: Table = None) -> NDArray[np.float32]:
@@ -172,8 +187,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The accuracy on the rows that have a label. With a matrix of targets, a row is right
         if all its known targets are."""
         chosen = self._predict(X, "chosen", None)
-        if self._facts["multilabel"]:
-            truth = _labels.targets(y, self._class_names())
+        check_same_order(X=X, y=y, sample_weight=sample_weight)
+        if self._has_targets:
+            truth = self._targets(y)
             if truth.shape != chosen.shape:
                 raise ValueError(
                     f"y has the shape {truth.shape}, and needs {chosen.shape}"
@@ -184,7 +200,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
         else:
             # A rare class may be absent from one fold's training rows, and its rows are then wrong.
-            truth = _labels.class_numbers(y, self.classes_, unseen=len(self.classes_))
+            truth, _ = _labels.class_numbers(y, self._facts["outputs"])
             check_consistent_length(truth, chosen)
             known, right = truth != _labels.UNKNOWN, truth == chosen.argmax(1)
         if not known.any():
@@ -262,12 +278,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         photographs in that folder.
         """
         contents = self._contents(X, y, concepts, groups)
+        check_same_order(X=X, ids=ids, texts=texts)
         contents.describe_rows("ids", ids)
         contents.describe_rows("texts", texts)
         with self._calling(contents) as call:
-            page = self._model.report(
-                call, title, json.dumps(self.history_), images, path
-            )
+            page = self._model.report(call, title, images, path)
         return Report(page, None if path is None else Path(path))
 
     def save(self, path: AnyPath) -> None:
@@ -280,12 +295,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         self._model.export(path, corrections)
 
-    def _adopt(self, model: _native.Model, history: str) -> None:
+    def _adopt(self, model: _native.Model) -> None:
         self._model, self._facts = model, json.loads(model.describe())
         facts = self._facts
         self.classes_ = _labels.classes_named(facts["outputs"], facts["label_type"])
         self.concept_names_ = np.array(facts["units"], object)
-        self.n_features_in_: int = facts["features"]
+        self.n_features_in_: int = facts["spec"]["features"]
+        self._has_targets: bool = facts["spec"]["task"]["multilabel"]
         if facts["feature_names"] is not None:
             self.feature_names_in_ = np.array(facts["feature_names"], object)
         elif hasattr(self, "feature_names_in_"):
@@ -293,17 +309,47 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.settings_ = {
             keyword_for(flag): value for flag, value in facts["settings"].items()
         }
-        self.history_: list[dict[str, Any]] = json.loads(history)
+        self.history_: list[dict[str, Any]] = []
+        try:
+            self.history_ = json.loads(model.history())
+        except ValueError as error:
+            warn(str(error))
 
-    def _class_names(self) -> list[str] | None:
-        return self._facts["outputs"] if self._facts["has_class_names"] else None
+    def _targets(self, y: Table) -> Array:
+        matrix, names = _columns.targets(y)
+        return _columns.in_order(
+            matrix,
+            names,
+            self._known(names, "class_names", len(self.classes_)),
+            "target",
+        )
+
+    def _concepts(self, table: Table, what: str) -> Array:
+        """With a column for each concept that `fit` was given."""
+        matrix, names = _columns.concepts(
+            table, what, self._facts["concept_names"] or []
+        )
+        count = self._facts["spec"]["file_concepts"]
+        names = names and [
+            name if self._facts["concept_names"] else name.removeprefix("concept_")
+            for name in names
+        ]
+        return _columns.in_order(
+            matrix, names, self._known(names, "concept_names", count), "concept"
+        )
+
+    def _known(self, given: list[str] | None, key: str, count: int) -> list[str] | None:
+        """The model's names. Without any, it can still follow headings that are numbers."""
+        is_numbered = given and all(name.isdecimal() for name in given)
+        return self._facts[key] or (numbering(count) if is_numbered else None)
 
     def _contents(
         self, X: Table, y: Table = None, concepts: Table = None, groups: Table = None
     ) -> Contents:
         """Rows for the trained model. The engine itself matches features by name."""
         check_is_fitted(self)
-        contents, facts = Contents.of(X), self._facts
+        check_same_order(X=X, y=y, concepts=concepts, groups=groups)
+        contents, facts = Contents.of(X, self._facts["feature_names"]), self._facts
         has_names = "feature_names" in contents.lists
         width, expected = contents.shape[1], self.n_features_in_
         if width != expected and not (has_names and facts["feature_names"]):
@@ -314,16 +360,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
             warn(
                 "the model knows its features by name, and X has no headings, so their order is taken on trust"
             )
-        if y is not None and facts["multilabel"]:
-            contents.add("labels", _labels.targets(y, self._class_names()))
+        if y is not None and self._has_targets:
+            contents.add("labels", self._targets(y))
         elif y is not None:
-            contents.add("labels", _labels.class_numbers(y, self.classes_))
-            contents.name("class_names", facts["outputs"])
+            numbers, names = _labels.class_numbers(y, facts["outputs"])
+            contents.add("labels", numbers)
+            contents.name("class_names", names if facts["class_names"] else None)
         if concepts is not None:
-            contents.add(
-                "concepts",
-                _concepts.aligned(concepts, "concepts", facts["file_concept_names"]),
-            )
+            contents.add("concepts", self._concepts(concepts, "concepts"))
         if groups is not None:
             contents.add("groups", group_numbers(groups))
         return contents
@@ -337,6 +381,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _predict(
         self, X: Table, result: Result, corrections: Table
     ) -> NDArray[np.float32]:
+        check_same_order(X=X, corrections=corrections)
         contents = self._contents(X)
         rows = contents.shape[0]
         given = (
@@ -350,13 +395,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _corrections(self, table: Table, rows: int) -> Array:
         """With a column for each named concept. The `named` setting leaves some of `fit`'s out."""
-        facts, used = self._facts, self._facts["concept_columns"]
-        numbered = [f"concept_{column}" for column in range(facts["file_concepts"])]
-        names = facts["file_concept_names"] or (
-            numbered if isinstance(table, Mapping) else None
-        )
-        matrix = _concepts.aligned(table, "corrections", names or None)
-        if matrix.shape[1] == facts["file_concepts"]:
+        spec, matrix = self._facts["spec"], self._concepts(table, "corrections")
+        used = spec["concept_columns"]
+        if matrix.shape[1] == spec["file_concepts"]:
             matrix = matrix[:, used]
         if used and matrix.shape != (rows, len(used)):
             raise ValueError(
@@ -385,18 +426,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from an earlier release lacks the settings that have been added since.
-        super().__setstate__(dict.fromkeys(FLAGS) | state)
+        super().__setstate__(dict.fromkeys([*FLAGS, "random_state"]) | state)
         if "_model" in state:
             with tempfile.TemporaryDirectory() as folder:
-                Path(folder, "model").write_bytes(state["_model"])
-                model, _ = _native.Model.load(Path(folder, "model"), Listener())
-            self._adopt(model, json.dumps(self.history_))
+                # The report draws its curves from the run's epochs.
+                epochs = "\n".join(map(json.dumps, self.history_))
+                Path(folder, "metrics.jsonl").write_text(epochs)
+                Path(folder, "model.safetensors").write_bytes(state["_model"])
+                self._adopt(_native.Model.load(folder))
 
 
 def load(path: AnyPath) -> Classifier:
     """Reads a model file, or a run folder of `engine train`."""
     classifier = Classifier()
-    classifier._adopt(*_native.Model.load(path, Listener()))
+    classifier._adopt(_native.Model.load(path))
     classifier.set_params(**classifier.settings_)
     return classifier
 
@@ -406,7 +449,7 @@ def _declare_keywords() -> None:
     parameter = inspect.Parameter
     keywords = [
         parameter(name, parameter.KEYWORD_ONLY, default=None)
-        for name in [*FLAGS, "verbose"]
+        for name in [*FLAGS, "random_state", "verbose"]
     ]
     signature = inspect.Signature(
         [parameter("self", parameter.POSITIONAL_OR_KEYWORD), *keywords]

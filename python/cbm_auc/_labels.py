@@ -1,44 +1,61 @@
 """Between a caller's labels and the engine's class numbers."""
 
 import re
-from typing import Any
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from ._arrays import Array, Table, as_array, as_text, headings, is_missing
-from ._concepts import as_numbers
+from . import _native
+from ._arrays import Array, Table, as_array, as_text, is_missing
+from ._columns import cells, is_list
 from ._listener import warn
 
 UNKNOWN = -1
 
 
-def is_matrix(y: Array) -> bool:
-    return y.ndim == 2 and y.shape[1] > 1
+def are_targets(y: Array) -> bool:
+    """Whether y is a matrix, or has a list of tags for each row."""
+    return (y.ndim == 2 and y.shape[1] > 1) or (
+        y.dtype == object and any(map(is_list, y.flat))
+    )
 
 
-def distinct(y: Table) -> tuple[Array, Array]:
-    """The sorted values of a column, and each row's place among them or UNKNOWN."""
+def distinct(y: Table, known: list[str]) -> tuple[Array, Array]:
+    """The sorted values of a column, and each row's place among them or UNKNOWN. Texts are
+    read as `engine pack` reads them, and those among `known` get that spelling."""
     values = as_array(y)
     # column_or_1d gives scikit-learn's usual warning for a matrix of one column.
     values = values if values.ndim == 1 else column_or_1d(values, warn=True)
     missing = is_missing(values)
-    known = values[~missing]
-    if known.dtype == object:
-        are_texts = {isinstance(value, str) for value in known}
-        if len(are_texts) > 1:
-            raise ValueError(
-                "y mixes texts and numbers: make every label one or the other"
-            )
-        known = known if are_texts == {True} else np.array(known.tolist())
+    present = values[~missing]
+    are_texts = (
+        {isinstance(value, str) for value in present}
+        if values.dtype.kind in "OU"
+        else set()
+    )
+    if len(are_texts) > 1:
+        raise ValueError("y mixes texts and numbers: make every label one or the other")
+    if are_texts == {True}:
+        names, numbers, notes = _native.classes(("y", None, [cells(values)]), known)
+        for note in notes:
+            warn(note.partition("; ")[0])
+        missing = np.array(numbers) == UNKNOWN
+        present = (
+            np.array(names, values.dtype if not known else object)[numbers][~missing]
+            if names
+            else present[:0]
+        )
+    elif present.dtype == object:
+        present = np.array(present.tolist())
     places = np.full(len(values), UNKNOWN)
-    found, places[~missing] = np.unique(known, return_inverse=True)
+    # scikit-learn's scorers count on this order.
+    found, places[~missing] = np.unique(present, return_inverse=True)
     return found, places
 
 
 def learn_classes(y: Table) -> tuple[Array, Array]:
     """The classes, and each row's number among them."""
-    classes, numbers = distinct(y)
+    classes, numbers = distinct(y, [])
     if classes.dtype.kind == "f" and not all(
         float(value).is_integer() for value in classes
     ):
@@ -62,32 +79,20 @@ def learn_classes(y: Table) -> tuple[Array, Array]:
     return classes, numbers
 
 
-def class_numbers(y: Table, classes: Array, unseen: int | None = None) -> Array:
-    """Each row's number among a model's classes. Any other class is `unseen`, or else an error."""
-    found, places = distinct(y)
-    known: dict[Any, int] = {as_text(UNKNOWN): UNKNOWN}
-    for number, value in enumerate(classes.tolist()):
-        known[value] = known[as_text(value)] = number
-    numbers = [
-        known.get(value, known.get(as_text(value), unseen)) for value in found.tolist()
-    ]
-    if None in numbers:
-        stranger = found.tolist()[numbers.index(None)]
-        raise ValueError(
-            f"y has the class {stranger!r}, which the model was not trained on"
-        )
-    return np.array([*numbers, UNKNOWN])[places]
-
-
-def targets(y: Table, names: list[str] | None = None) -> Array:
-    """A matrix of yes-or-no targets, with NaN for unknown, and in the order of `names`."""
-    values, own = as_array(y), headings(y)
-    matrix = as_numbers(values.reshape(len(values), -1), "y")
-    if own is None or names is None or own == names:
-        return matrix
-    if absent := [name for name in names if name not in own]:
-        raise ValueError(f"y has no column for the target {absent[0]!r}")
-    return matrix[:, [own.index(name) for name in names]]
+def class_numbers(y: Table, known: list[str]) -> tuple[Array, list[str]]:
+    """Each row's number among a model's classes and any others, and the names of all those."""
+    found, places = distinct(y, known)
+    # True and 1 are one class, as they are one key of a dict.
+    twins = {"True": "1", "False": "0", "1": "True", "0": "False"}
+    numbers = {as_text(UNKNOWN): UNKNOWN} | {
+        twins[name]: place for place, name in enumerate(known) if name in twins
+    }
+    numbers |= {name: place for place, name in enumerate(known)}
+    strangers = [name for name in map(as_text, found) if name not in numbers]
+    numbers |= {name: place for place, name in enumerate(strangers, len(known))}
+    return np.array([*(numbers[as_text(value)] for value in found), UNKNOWN])[
+        places
+    ], known + strangers
 
 
 def classes_named(names: list[str], label_type: str | None) -> Array:

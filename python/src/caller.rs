@@ -1,17 +1,17 @@
 //! What Python hears of the work: warnings, progress and exceptions.
 
-use cbm_auc::train::{Epoch, Event, Observer};
+use cbm_auc::{Error, Observer};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use std::io;
 
 /// A failure to read or write is the `OSError` of its kind. Any other has its cause in the data or
 /// the settings.
-pub fn exception(error: anyhow::Error) -> PyErr {
-    let message = format!("{error:#}");
-    match error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()) {
-        Some(cause) => io::Error::new(cause.kind(), message).into(),
-        None => PyValueError::new_err(message),
+pub fn exception(error: impl Into<Error>) -> PyErr {
+    let error = error.into();
+    match error.io_kind() {
+        Some(kind) => io::Error::new(kind, error.to_string()).into(),
+        None => PyValueError::new_err(error.to_string()),
     }
 }
 
@@ -20,17 +20,16 @@ pub struct Caller {
     listener: Py<PyAny>,
     /// The first exception from Python: Ctrl-C, or a warning that is to be an error.
     raised: Option<PyErr>,
-    pub history: Vec<Epoch>,
 }
 
 impl Caller {
     /// Does `work` without the GIL. What Python raised meanwhile comes before the work's own result.
     pub fn run<T: Send>(
         listener: Bound<PyAny>,
-        work: impl Send + FnOnce(&mut Self) -> anyhow::Result<T>,
+        work: impl Send + FnOnce(&mut Self) -> Result<T, Error>,
     ) -> PyResult<T> {
         let py = listener.py();
-        let mut caller = Self { listener: listener.unbind(), raised: None, history: Vec::new() };
+        let mut caller = Self { listener: listener.unbind(), raised: None };
         let result = py.detach(|| work(&mut caller));
         caller.raised.map_or_else(|| result.map_err(exception), Err)
     }
@@ -43,15 +42,12 @@ impl Caller {
 }
 
 impl Observer for Caller {
-    fn observe(&mut self, event: Event) {
-        match event {
-            Event::Warning(text) => self.call(|to| to.call_method1("warn", (text,)).map(drop)),
-            Event::Steps { done, total } => {
-                self.call(|to| to.call_method1("progress", (done, total)).map(drop));
-            }
-            Event::Epoch { epoch, .. } => self.history.push(epoch.clone()),
-            _ => {}
-        }
+    fn progress(&mut self, done: usize, total: usize) {
+        self.call(|listener| listener.call_method1("progress", (done, total)).map(drop));
+    }
+
+    fn warning(&mut self, text: &str) {
+        self.call(|listener| listener.call_method1("warn", (text,)).map(drop));
     }
 
     fn cancelled(&mut self) -> bool {

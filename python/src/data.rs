@@ -38,7 +38,7 @@ impl AsRef<[u8]> for Memory {
 type Array<'py> = (Bound<'py, PyAny>, String, Vec<usize>);
 
 #[pyclass(frozen, module = "cbm_auc._native")]
-pub struct Data(pub Dataset<'static>);
+pub struct Data(pub cbm_auc::Data<'static>);
 
 #[pymethods]
 impl Data {
@@ -69,7 +69,10 @@ impl Data {
             metadata: Arc::new(metadata),
             ..Parts::of(tensor("features").context("there are no features").map_err(exception)?)
         };
-        py.detach(|| Dataset::new(Path::new("the data"), parts)).map(Self).map_err(exception)
+        py.detach(|| Dataset::new(Path::new("the data"), parts))
+            .map(cbm_auc::Data)
+            .map(Self)
+            .map_err(exception)
     }
 }
 

@@ -4,6 +4,7 @@
 //! the GIL.
 
 mod caller;
+mod columns;
 mod data;
 mod keywords;
 mod model;
@@ -12,6 +13,8 @@ use pyo3::prelude::*;
 
 #[pymodule(name = "_native")]
 mod native {
+    #[pymodule_export]
+    use super::columns::{classes, concepts, place_of, targets};
     #[pymodule_export]
     use super::{command, data::Data, keywords::keywords, model::Model, read_texts};
 }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 /// Checked rows of features, with whatever is known of each. It borrows its values.
 #[derive(Debug)]
-pub struct Data<'a>(pub(super) Dataset<'a>);
+pub struct Data<'a>(#[doc(hidden)] pub Dataset<'a>);
 
 /// A checked feature file, read in place. It serves wherever [`Data`] is asked for.
 #[derive(Debug)]
@@ -119,7 +119,7 @@ impl<'a> Data<'a> {
 }
 
 impl Features {
-    /// Maps a file made by `engine pack`, `extract.py` or safetensors. If it is overwritten while
+    /// Maps a file made by `engine pack`, `engine-extract` or safetensors. If it is overwritten while
     /// open, whatever reads it fails.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Dataset::open(path.as_ref()).map(|data| Self(Data(data))).map_err(Error)

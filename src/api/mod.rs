@@ -4,7 +4,7 @@ mod data;
 mod model;
 
 pub use data::{Arrays, Data, Features, Split};
-pub use model::{Device, Model, Prediction};
+pub use model::{Device, Model, Page, Prediction};
 
 use std::fmt;
 
@@ -25,6 +25,20 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+impl Error {
+    /// Where the cause is a failure to read or write, and not the data or the settings.
+    pub fn io_kind(&self) -> Option<std::io::ErrorKind> {
+        self.0.chain().find_map(|cause| Some(cause.downcast_ref::<std::io::Error>()?.kind()))
+    }
+}
+
+#[doc(hidden)]
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        Self(error)
+    }
+}
+
 /// Hears of progress and warnings, and can cancel training. It is called on the thread that works.
 ///
 /// `()` is the observer that only writes warnings to standard error.
@@ -38,7 +52,7 @@ pub trait Observer {
         eprintln!("warning: {text}");
     }
 
-    /// Once this is true, training ends with an error.
+    /// Once this is true, training or prediction ends with an error.
     fn cancelled(&mut self) -> bool {
         false
     }

@@ -1,22 +1,47 @@
 //! The model that the public API gives.
 
 use super::{Data, Error, Features, Observer, Split};
-use crate::data::Dataset;
-use crate::explain::{Audit, Correction, Explanation, Question};
+use crate::data::{Holding, check_destination};
+use crate::explain::{Audit, Explanation, Question};
 use crate::hardware::{DeviceChoice, DeviceFlags};
-use crate::inference::{
-    Answer, Purpose, Reasoner, Rows, align, evaluate, predict, warn_of_far_rows,
-};
+use crate::inference::{Applied, Corrections, Opened, Purpose};
 use crate::pipeline::{self, Keywords, Request};
 use crate::settings::parse_arguments;
-use crate::{model, plan, train};
-use serde_json::{Value, to_value};
+use crate::task::Answer;
+use crate::train::{Epoch, read_history};
+use crate::writing::atomic;
+use crate::{export, model, report, train};
+use anyhow::{anyhow, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
+use std::cell::RefCell;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-/// A trained model, and where it runs.
+/// How often a prediction asks whether it is cancelled. In Python that takes the GIL.
+const ASKING_INTERVAL: Duration = Duration::from_millis(100);
+
+/// A trained model, and where it runs. A clone shares its weights.
 #[derive(Clone)]
-pub struct Model(model::Model, DeviceFlags);
+pub struct Model {
+    trained: Arc<model::Model>,
+    /// Or why they could not be read.
+    epochs: Arc<Result<Vec<Epoch>, String>>,
+    flags: DeviceFlags,
+}
+
+/// What [`Model::report`] needs beside the rows. Start from the default.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Page<'a> {
+    pub title: &'a str,
+    /// The folder that the rows' ids are paths in, for photographs.
+    pub images: Option<&'a Path>,
+    /// Where to save it.
+    pub path: Option<&'a Path>,
+}
 
 /// Where a model runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,6 +61,9 @@ pub enum Device {
 pub struct Prediction {
     /// The most likely class or label, as a place in [`Model::class_names`].
     pub class: usize,
+    /// That class, or every label that is on.
+    pub chosen: Vec<usize>,
+    pub logits: Vec<f32>,
     /// For each class a softmax, or for each label a sigmoid.
     pub probabilities: Vec<f32>,
     /// In the order of [`Model::concept_names`].
@@ -53,10 +81,11 @@ impl Model {
 
     /// As [`Model::train`], on any data and with an observer. It may run on any thread.
     pub fn fit(data: &Data, flags: &[&str], observer: &mut dyn Observer) -> Result<Self, Error> {
-        let Keywords { flags, hardware } = parse_arguments(flags).map_err(Error)?;
-        let request = Request { flags, ..Request::default() };
-        let fitted = pipeline::fit(&data.0, &request, hardware, &mut Relay(observer));
-        fitted.map(|fitted| Self(fitted.outcome.model, hardware.device)).map_err(Error)
+        let Keywords { flags, hardware } = parse_arguments(flags)?;
+        let (request, mut relay) =
+            (Request { flags, ..Request::default() }, Relay(observer, Vec::new()));
+        let trained = pipeline::fit(&data.0, &request, hardware, &mut relay)?.outcome.model.into();
+        Ok(Self { trained, epochs: Ok(relay.1).into(), flags: hardware.device })
     }
 
     /// The same model, which from now on runs on `device`.
@@ -67,28 +96,62 @@ impl Model {
             Device::Cpu => DeviceChoice::Cpu,
             Device::Cuda(ordinal) => DeviceChoice::Cuda(ordinal),
         };
-        Self(self.0, DeviceFlags { device, ..self.1 })
+        Self { flags: DeviceFlags { device, ..self.flags }, ..self }
+    }
+
+    /// The same model, which from now on runs as `--device` and `--threads` say.
+    pub fn with_flags(self, flags: &[&str]) -> Result<Self, Error> {
+        Ok(Self { flags: parse_arguments(flags)?, ..self })
     }
 
     /// Reads a run folder or a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let model = model::Model::load(path.as_ref()).map_err(Error)?;
-        Ok(Self(model, DeviceFlags::default()))
+        let trained = model::Model::load(path.as_ref())?.into();
+        let epochs = read_history(path.as_ref()).map_err(|error| format!("{error:#}")).into();
+        Ok(Self { trained, epochs, flags: DeviceFlags::default() })
     }
 
     /// Writes a model file, which every `engine` command takes in place of a run folder.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        self.0.save(path.as_ref()).map_err(Error)
+        check_destination(path.as_ref(), Some(Holding::Model))?;
+        Ok(self.trained.save(path.as_ref())?)
+    }
+
+    /// Writes ONNX, as `engine export` does.
+    pub fn export(&self, path: impl AsRef<Path>, corrections: bool) -> Result<(), Error> {
+        check_destination(path.as_ref(), None)?;
+        Ok(atomic::write(path.as_ref(), export::to_onnx(&self.trained, corrections)?.file)?)
+    }
+
+    /// The lines of its run's `metrics.jsonl`; none for a model that was loaded without its folder.
+    pub fn history(&self) -> Result<Value, Error> {
+        Ok(as_json((*self.epochs).as_ref().map_err(|cause| anyhow!("{cause}"))?)?)
+    }
+
+    /// What the Python package keeps of a model.
+    #[doc(hidden)]
+    pub fn describe(&self) -> Value {
+        let model::Model { spec, provenance, class_names, concept_names, .. } = &*self.trained;
+        json!({
+            "settings": spec.settings,
+            "spec": spec,
+            "feature_names": provenance.feature_names,
+            "class_names": class_names,
+            "concept_names": concept_names,
+            "label_type": provenance.label_type,
+            "outputs": self.class_names(),
+            "units": self.concept_names(),
+        })
     }
 
     /// The names of the classes or labels; their numbers, if the training file had none.
     pub fn class_names(&self) -> Vec<String> {
-        self.0.output_names()
+        self.trained.output_names()
     }
 
     /// The named concepts, and then the unsupervised ones.
     pub fn concept_names(&self) -> Vec<String> {
-        self.0.unit_names()
+        self.trained.unit_names()
     }
 
     /// One prediction for each row, in order. The file needs no labels. Warnings go to standard error.
@@ -102,17 +165,37 @@ impl Model {
         data: &Data,
         observer: &mut dyn Observer,
     ) -> Result<Vec<Prediction>, Error> {
-        self.apply(data, Purpose::Answers, observer, |data, device, warn| {
-            warn_of_far_rows(&self.0, data, &(0..data.rows()).collect::<Vec<_>>(), warn);
-            let mut all = Vec::with_capacity(data.rows());
-            predict(&self.0, device, data, |_, row| {
-                let Answer { best, probabilities, .. } =
-                    Answer::new(row.logits, self.0.spec.task.multilabel);
-                all.push(Prediction { class: best, probabilities, concepts: row.concepts.into() });
-                Ok(())
-            })?;
-            Ok(all)
-        })
+        let mut all = Vec::with_capacity(data.rows());
+        self.predict_each(data, None, observer, |prediction| all.push(prediction))?;
+        Ok(all)
+    }
+
+    /// Passes each row's prediction to `visit`, and keeps none. `corrections` holds row after row,
+    /// with a value for each named concept, or NaN to keep the model's own.
+    pub fn predict_each(
+        &self,
+        data: &Data,
+        corrections: Option<Vec<f32>>,
+        observer: &mut dyn Observer,
+        mut visit: impl FnMut(Prediction),
+    ) -> Result<(), Error> {
+        let (model, observer) = (&*self.trained, RefCell::new(observer));
+        let warn = &mut |text: String| observer.borrow_mut().warning(&text);
+        let opened = Opened::new(model, &data.0, (Purpose::Answers, self.flags), warn)?;
+        let corrections =
+            corrections.map(|values| Corrections::new(model, &data.0, values)).transpose()?;
+        let (applied, mut asked) =
+            (Applied { corrections: corrections.as_ref(), ..opened.applied() }, Instant::now());
+        Ok(applied.predict(warn, |_, row| {
+            let Answer { best, chosen, probabilities, .. } = model.spec.task.answer(row.logits);
+            let (logits, concepts) = (row.logits.into(), row.corrected.into());
+            visit(Prediction { class: best, chosen, logits, probabilities, concepts });
+            if asked.elapsed() > ASKING_INTERVAL {
+                ensure!(!observer.borrow_mut().cancelled(), "the prediction was cancelled");
+                asked = Instant::now();
+            }
+            Ok(())
+        })?)
     }
 
     /// The scores, as `engine eval --json` gives them.
@@ -122,9 +205,8 @@ impl Model {
         split: Split,
         observer: &mut dyn Observer,
     ) -> Result<Value, Error> {
-        self.apply(data, Purpose::Scores, observer, |data, device, warn| {
-            let rows = Rows::choose(&self.0, data, split.into(), warn)?.required(data)?;
-            Ok(to_value(&evaluate(&self.0, device, data, &[rows])?[0])?)
+        self.apply(data, Purpose::Scores, observer, |applied, warn| {
+            as_json(applied.evaluate(&applied.rows(split.into(), warn)?)?)
         })
     }
 
@@ -137,15 +219,20 @@ impl Model {
         corrections: &[(&str, f32)],
         observer: &mut dyn Observer,
     ) -> Result<Value, Error> {
-        let correction =
-            |&(concept, value): &(&str, f32)| Correction { concept: concept.into(), value };
-        let corrections = corrections.iter().map(correction).collect();
-        let question = Question { row, corrections, ..Question::default() };
-        self.apply(data, Purpose::OneRow, observer, |data, device, warn| {
-            let explanation =
-                Explanation::of(&mut Reasoner::new(&self.0, device, data)?, &question)?;
-            warn_of_far_rows(&self.0, data, &[row], warn);
-            Ok(to_value(explanation)?)
+        let corrections =
+            corrections.iter().map(|&(name, value)| (name.into(), value.to_string())).collect();
+        self.explain_question(data, &Question { row, corrections, ..Question::default() }, observer)
+    }
+
+    /// As [`Model::explain`], for any class, and with corrections of groups too.
+    pub fn explain_question(
+        &self,
+        data: &Data,
+        question: &Question,
+        observer: &mut dyn Observer,
+    ) -> Result<Value, Error> {
+        self.apply(data, Purpose::OneRow, observer, |applied, warn| {
+            as_json(Explanation::of(applied, question, warn)?)
         })
     }
 
@@ -156,36 +243,56 @@ impl Model {
         split: Split,
         observer: &mut dyn Observer,
     ) -> Result<Value, Error> {
-        self.apply(data, Purpose::Scores, observer, |data, device, warn| {
-            let rows = Rows::choose(&self.0, data, split.into(), warn)?.required(data)?;
-            Ok(to_value(Audit::run(&mut Reasoner::new(&self.0, device, data)?, &rows)?)?)
+        self.apply(data, Purpose::Scores, observer, |applied, warn| {
+            as_json(Audit::run(applied, &applied.rows(split.into(), warn)?)?)
         })
     }
 
-    /// Runs `work` on the data as the model reads it, with a device and somewhere to send warnings.
+    /// The HTML of `engine report`.
+    pub fn report(
+        &self,
+        data: &Data,
+        split: Split,
+        page: Page,
+        observer: &mut dyn Observer,
+    ) -> Result<String, Error> {
+        let (Page { title, images, path }, history) =
+            (page, self.epochs.as_deref().unwrap_or_default());
+        let request = report::Request { title: title.into(), split: split.into(), images, history };
+        self.apply(data, Purpose::Scores, observer, |applied, warn| {
+            path.map(|path| check_destination(path, None)).transpose()?;
+            let html = report::render(applied, &request, warn)?;
+            path.map(|path| atomic::write(path, &html)).transpose()?;
+            Ok(html)
+        })
+    }
+
     fn apply<T>(
         &self,
         data: &Data,
         purpose: Purpose,
         observer: &mut dyn Observer,
-        work: impl FnOnce(&Dataset, &dyn plan::Device, &mut dyn FnMut(String)) -> anyhow::Result<T>,
+        work: impl FnOnce(Applied, &mut dyn FnMut(String)) -> anyhow::Result<T>,
     ) -> Result<T, Error> {
         let warn = &mut |text: String| observer.warning(&text);
-        let result = align(&self.0, &data.0, warn).and_then(|aligned| {
-            work(&aligned, &*self.1.open(purpose.work(&self.0, &aligned), warn)?, warn)
-        });
-        data.0.check_unchanged().and(result).map_err(Error)
+        Ok(work(Opened::new(&self.trained, &data.0, (purpose, self.flags), warn)?.applied(), warn)?)
     }
 }
 
-/// Passes on those of training's events that the public API promises.
-struct Relay<'a>(&'a mut dyn Observer);
+/// By way of text, so that an f32 has the digits that the command prints.
+fn as_json(value: impl Serialize) -> anyhow::Result<Value> {
+    Ok(serde_json::to_string(&value)?.parse()?)
+}
+
+/// Passes on those of training's events that the public API promises, and keeps the epochs.
+struct Relay<'a>(&'a mut dyn Observer, Vec<Epoch>);
 
 impl train::Observer for Relay<'_> {
     fn observe(&mut self, event: train::Event) {
         match event {
             train::Event::Warning(text) => self.0.warning(&text),
             train::Event::Steps { done, total } => self.0.progress(done, total),
+            train::Event::Epoch { epoch, .. } => self.1.push(epoch.clone()),
             _ => {}
         }
     }
@@ -197,6 +304,6 @@ impl train::Observer for Relay<'_> {
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Model").field(&self.0.spec.settings).finish()
+        f.debug_tuple("Model").field(&self.trained.spec.settings).finish()
     }
 }

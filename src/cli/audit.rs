@@ -2,12 +2,12 @@
 
 use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
-use crate::explain::{Audit, Curve, Finding, Metric, UnsupervisedConcept, Verdict, descending};
-use crate::inference::{Purpose, Reasoner, Rows, Selection};
-use crate::metrics::{decimal, percent};
+use crate::explain::{Audit, Curve, Finding, UnsupervisedConcept, Verdict, descending};
+use crate::inference::{Applied, Purpose, Rows, Selection};
+use crate::metrics::{Metric, decimal, percent};
 use crate::model::Spec;
-use crate::table::Table;
-use crate::text::printable;
+use crate::writing::table::Table;
+use crate::writing::text::printable;
 use anyhow::Result;
 use console::{Style, style};
 
@@ -31,15 +31,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open(Purpose::Scores)?;
-    let mut reasoner = Reasoner::new(&model, &*device, &file)?;
-    let rows = Rows::choose(&model, &file, args.split, &mut warn)?.required(&file)?;
-    let audit = Audit::run(&mut reasoner, &rows)?;
+    args.inputs.apply(Purpose::Scores, |applied| carry_out(&args, applied))
+}
+
+fn carry_out(args: &Args, applied: Applied) -> Result<()> {
+    let audit = Audit::run(applied, &applied.rows(args.split, &mut warn)?)?;
     if args.json {
         return print_json(&audit);
     }
     let verdict = &audit.verdict;
-    print(score_table(&audit, &model.spec))?;
+    print(score_table(&audit, &applied.model.spec))?;
     for curves in audit.interventions.chunk_by(|a, b| a.by == b.by) {
         print_curves(curves, verdict.balanced.as_ref().unwrap_or(&verdict.scores).metric)?;
     }
@@ -123,14 +124,14 @@ fn print_curves(curves: &[Curve], metric: Metric) -> Result<()> {
 
 fn print_unsupervised(units: &[UnsupervisedConcept], dead: usize) -> Result<()> {
     print(style(format!("\nUnsupervised concepts: {dead} of {} are dead", units.len())).bold())?;
-    let order = descending(units.iter().map(|unit| unit.active));
+    let order = descending(units.iter().map(|unit| unit.active.into()));
     let alive = order.iter().map(|&index| &units[index]).filter(|unit| unit.active > 0.0);
     for unit in alive.take(SHOWN_UNITS) {
         let rows: Vec<_> = unit.top_rows.iter().take(3).map(usize::to_string).collect();
         let closest = unit.closest.as_ref().zip(unit.correlation);
         let closest =
             closest.map(|(name, r)| format!("; closest to {} (r = {r:.2})", printable(name)));
-        let (name, active) = (&unit.concept, percent(Some(unit.active)));
+        let (name, active) = (&unit.concept, percent(Some(unit.active.into())));
         print(format_args!("{name:<18}on in {active} of rows{}", closest.unwrap_or_default()))?;
         if !rows.is_empty() && !unit.classes.is_empty() {
             let classes = printable(&unit.classes.join(", "));

@@ -3,9 +3,10 @@
 use super::inputs::Inputs;
 use super::output::{print, print_json, print_scores, warn};
 use crate::explain::read_corrections;
-use crate::inference::{Purpose, Rows, Selection, evaluate_corrected};
+use crate::inference::{Applied, Purpose, Selection};
 use crate::metrics::{ClassScore, ConceptScore, decimal};
-use crate::table::Table;
+use crate::task::Task;
+use crate::writing::table::Table;
 use anyhow::Result;
 use std::path::PathBuf;
 
@@ -33,29 +34,29 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open(Purpose::Scores)?;
-    let rows = Rows::choose(&model, &file, args.split, &mut warn)?.required(&file)?;
-    let read = |path| read_corrections(path, &model, &file, &mut warn);
+    args.inputs.apply(Purpose::Scores, |applied| carry_out(&args, applied))
+}
+
+fn carry_out(args: &Args, applied: Applied) -> Result<()> {
+    let rows = applied.rows(args.split, &mut warn)?;
+    let read = |path| read_corrections(path, applied.model, applied.file, &mut warn);
     let corrections = args.corrections.as_deref().map(read).transpose()?;
-    let scores = evaluate_corrected(&model, &*device, &file, &[rows], corrections.as_ref());
-    file.check_unchanged()?;
-    let scores = scores?.remove(0).expect("there are rows");
+    let scores = Applied { corrections: corrections.as_ref(), ..applied }.evaluate(&rows)?;
     if args.json {
         return print_json(&scores);
     }
     print_scores(&[(args.split, Some(scores.clone()))])?;
-    print_classes(&scores.per_class, model.spec.task.multilabel, args.top)?;
+    print_classes(&scores.per_class, applied.model.spec.task, args.top)?;
     print_concepts(&scores.concepts.per_concept, args.top)
 }
 
-fn print_classes(classes: &[ClassScore], multilabel: bool, most: usize) -> Result<()> {
-    let headings = match multilabel {
-        true => ["label", "rows", "precision", "recall", "F1", "average precision"],
-        false => ["class", "rows", "precision", "recall", "F1", "most often taken for"],
-    };
+fn print_classes(classes: &[ClassScore], task: Task, most: usize) -> Result<()> {
+    let has_confusions = classes.iter().any(|class| class.confused_with.is_some());
+    let last = if has_confusions { "most often taken for" } else { "average precision" };
+    let headings = [task.words[0], "rows", "precision", "recall", "F1", last];
     let line = |class: &ClassScore| {
         let last = match &class.confused_with {
-            _ if multilabel => decimal(class.average_precision),
+            _ if !has_confusions => decimal(class.average_precision),
             Some(other) => format!("{other} ({})", class.confused_rows),
             None => String::new(),
         };

@@ -2,14 +2,12 @@
 
 use super::inputs::Inputs;
 use super::output::{note, print, print_json, warn};
-use crate::atomic;
-use crate::explain::{
-    self, Explanation, MAPS_NEEDED, Mapper, Output, Photos, Question, Setting, Terms,
-};
-use crate::inference::{Purpose, Reasoner, warn_of_far_rows};
+use crate::explain::{self, Explanation, MAPS_NEEDED, Mapper, Output, Photos, Question, Terms};
+use crate::inference::{Applied, Purpose};
 use crate::metrics::percent;
-use crate::table::Table;
-use crate::text::printable;
+use crate::writing::atomic;
+use crate::writing::table::Table;
+use crate::writing::text::printable;
 use anyhow::{Context, Result};
 use console::style;
 use std::path::{Path, PathBuf};
@@ -41,8 +39,8 @@ pub struct Args {
     #[arg(long, value_name = "CLASS")]
     versus: Option<String>,
     /// Correct a concept: 0 is off and 1 is on; or a group: food=positive. May be repeated
-    #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true)]
-    set: Vec<Setting>,
+    #[arg(long, value_name = "NAME=VALUE", allow_hyphen_values = true, value_parser = explain::name_and_value)]
+    set: Vec<(String, String)>,
     /// How many concepts to show; --json gives all
     #[arg(long, value_name = "N", default_value = "12")]
     top: usize,
@@ -58,41 +56,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open(Purpose::OneRow)?;
+    args.inputs.apply(Purpose::OneRow, |applied| carry_out(&args, applied))
+}
+
+fn carry_out(args: &Args, applied: Applied) -> Result<()> {
+    let Applied { model, file, .. } = applied;
     let row = match (&args.id, file.ids()) {
         (Some(id), Some(ids)) => explain::find("row", id, ids)?,
         (Some(_), None) => anyhow::bail!("{} has no `ids`: use --row", file.path().display()),
         (None, _) => args.row.expect("one of the two is required"),
     };
-    let question = Question {
-        row,
-        class: args.class,
-        versus: args.versus,
-        settings: args.set,
-        corrections: vec![],
-    };
-    let mut reasoner = Reasoner::new(&model, &*device, &file)?;
-    let explanation = Explanation::of(&mut reasoner, &question)?;
-    warn_of_far_rows(&model, &file, &[row], &mut warn);
-    for term in
-        explanation.terms.contributions.iter().filter(|term| term.named && term.was.is_some())
-    {
-        if !(0.0..=1.0).contains(&term.value) {
-            warn(format_args!(
-                "{:?} is set to {}, and its labels run from 0 to 1",
-                term.concept, term.value
-            ));
-        }
-    }
+    let (class, versus, corrections) = (args.class.clone(), args.versus.clone(), args.set.clone());
+    let explanation =
+        Explanation::of(applied, &Question { row, class, versus, corrections }, &mut warn)?;
     let terms = explanation.versus.as_ref().map_or(&explanation.terms, |versus| &versus.terms);
     let shown = terms.largest(args.top);
-    if let Some((out, images)) = args.saliency.zip(args.images) {
-        draw(&reasoner, row, &shown, &images, &out)?;
+    if let Some((out, images)) = args.saliency.as_ref().zip(args.images.as_ref()) {
+        draw(applied, row, &shown, images, out)?;
     }
     if args.json {
         return print_json(&explanation);
     }
-    print_heading(&explanation, model.spec.task.multilabel)?;
+    print_heading(&explanation)?;
     print(bars(terms, &shown, if explanation.versus.is_some() { "= lead" } else { "= logit" }))?;
     match terms.named_share.filter(|_| model.spec.named() > 0) {
         Some(share) => print(format_args!(
@@ -103,7 +88,7 @@ pub fn run(args: Args) -> Result<()> {
     }
 }
 
-fn print_heading(explanation: &Explanation, multilabel: bool) -> Result<()> {
+fn print_heading(explanation: &Explanation) -> Result<()> {
     let Explanation { row, id, text, truth, predicted, output, versus, before, .. } = explanation;
     let list = |names: &[String]| {
         if names.is_empty() { "none".into() } else { printable(&names.join(", ")) }
@@ -111,11 +96,10 @@ fn print_heading(explanation: &Explanation, multilabel: bool) -> Result<()> {
     let likely = |output: &Output| {
         format!("{} ({})", printable(&output.class), percent(Some(output.confidence.into())))
     };
-    let verdict =
-        |predicted: &[String], output: &Output| match !multilabel && predicted[0] == output.class {
-            true => likely(output),
-            false => list(predicted),
-        };
+    let is_answer = |predicted: &[String], output: &Output| predicted == [output.class.as_str()];
+    let verdict = |predicted: &[String], output: &Output| {
+        if is_answer(predicted, output) { likely(output) } else { list(predicted) }
+    };
     let id = id.as_ref().map(|id| format!(" ({})", printable(id))).unwrap_or_default();
     let truth =
         truth.as_ref().map(|truth| format!(", labelled {}", list(truth))).unwrap_or_default();
@@ -133,7 +117,7 @@ fn print_heading(explanation: &Explanation, multilabel: bool) -> Result<()> {
         Some(versus) => {
             print(format_args!("\nWhy {} and not {}:", likely(output), likely(&versus.output)))
         }
-        None if multilabel || predicted[0] != output.class => {
+        None if !is_answer(predicted, output) => {
             print(format_args!("\nFor and against {}:", likely(output)))
         }
         None => print(""),
@@ -194,15 +178,9 @@ fn bar(share: f32) -> String {
     }
 }
 
-fn draw(
-    reasoner: &Reasoner,
-    row: usize,
-    concepts: &[usize],
-    images: &Path,
-    out: &Path,
-) -> Result<()> {
-    let (model, file) = (reasoner.model, reasoner.file);
-    let maps = Mapper::new(reasoner)?.context(MAPS_NEEDED)?.maps(row, concepts.iter().copied())?;
+fn draw(applied: Applied, row: usize, concepts: &[usize], images: &Path, out: &Path) -> Result<()> {
+    let (model, file) = (applied.model, applied.file);
+    let maps = Mapper::new(applied)?.context(MAPS_NEEDED)?.maps(row, concepts.iter().copied())?;
     let photos = Photos::new(images, file)?;
     if photos.crop.is_none() {
         warn(explain::CROP_UNKNOWN);

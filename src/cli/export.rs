@@ -1,10 +1,10 @@
 //! `engine export`.
 
-use super::inputs::refuse_to_replace_run;
 use super::output::{merged, print, print_json};
-use crate::atomic;
+use crate::data::check_destination;
 use crate::export::to_onnx;
 use crate::model::Model;
+use crate::writing::atomic;
 use anyhow::Result;
 use serde_json::json;
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let model = Model::load(&args.run)?;
-    refuse_to_replace_run(&args.run, &args.out)?;
+    check_destination(&args.out, None)?;
     let exported = to_onnx(&model, args.corrections)?;
     atomic::write(&args.out, &exported.file)?;
     let bytes = exported.file.len();

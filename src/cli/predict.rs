@@ -2,9 +2,10 @@
 
 use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
-use crate::atomic;
+use crate::data::check_destination;
 use crate::explain::read_corrections;
-use crate::inference::{Format, Predictions, Purpose, warn_of_far_rows};
+use crate::inference::{Applied, Format, Purpose};
+use crate::writing::atomic;
 use anyhow::Result;
 use serde_json::json;
 use std::io::{self, BufWriter, Write};
@@ -37,31 +38,29 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open(Purpose::Answers)?;
-    warn_of_far_rows(&model, &file, &(0..file.rows()).collect::<Vec<_>>(), &mut warn);
+    args.inputs.apply(Purpose::Answers, |applied| carry_out(&args, applied))
+}
+
+fn carry_out(args: &Args, applied: Applied) -> Result<()> {
+    let Applied { model, file, .. } = applied;
     let extension = args.out.as_ref().and_then(|out| out.extension()?.to_str());
     let format = args.format.unwrap_or(match extension.map(str::to_lowercase).as_deref() {
         Some("jsonl" | "ndjson" | "json") => Format::Jsonl,
         _ => Format::Csv,
     });
-    let read = |path| read_corrections(path, &model, &file, &mut warn);
+    let read = |path| read_corrections(path, model, file, &mut warn);
     let corrections = args.corrections.as_deref().map(read).transpose()?;
-    let predictions = Predictions {
-        model: &model,
-        device: &*device,
-        file: &file,
-        corrections: corrections.as_ref(),
-    };
+    let corrected = Applied { corrections: corrections.as_ref(), ..applied };
     let write = |out: &mut dyn Write| match format {
-        Format::Csv => predictions.write_csv(args.probabilities, out),
-        Format::Jsonl => predictions.write_json_lines(out),
+        Format::Csv => corrected.write_csv(args.probabilities, out, &mut warn),
+        Format::Jsonl => corrected.write_json_lines(out, &mut warn),
     };
     let Some(out) = args.out.as_ref().filter(|out| out.as_os_str() != "-") else {
         let mut stdout = BufWriter::new(io::stdout().lock());
         write(&mut stdout)?;
         return Ok(stdout.flush()?);
     };
-    args.inputs.refuse_to_replace(out)?;
+    check_destination(out, None)?;
     atomic::refuse_overwriting(out, &args.corrections)?;
     atomic::write_with(out, |writer| write(writer))?;
     match args.json {

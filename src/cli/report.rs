@@ -2,11 +2,12 @@
 
 use super::inputs::Inputs;
 use super::output::{print, print_json, warn};
-use crate::atomic;
-use crate::inference::{Purpose, Reasoner, Selection};
+use crate::data::check_destination;
+use crate::inference::{Applied, Purpose, Selection};
 use crate::model::MODEL_FILE;
 use crate::report::{Request, render};
 use crate::train::read_history;
+use crate::writing::atomic;
 use anyhow::Result;
 use serde_json::json;
 use std::path::PathBuf;
@@ -37,21 +38,23 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (model, file, device) = args.inputs.open(Purpose::Scores)?;
-    args.inputs.refuse_to_replace(&args.out)?;
+    args.inputs.apply(Purpose::Scores, |applied| carry_out(&args, applied))
+}
+
+fn carry_out(args: &Args, applied: Applied) -> Result<()> {
+    check_destination(&args.out, None)?;
     let run = args.inputs.run.canonicalize()?;
     let name = run.iter().rfind(|part| *part != MODEL_FILE).unwrap_or_default();
     let history = read_history(&run).inspect_err(|error| warn(format_args!("{error:#}")));
     let request = Request {
-        title: args.title.unwrap_or(name.to_string_lossy().into()),
+        title: args.title.clone().unwrap_or(name.to_string_lossy().into()),
         split: args.split,
         images: args.images.as_deref(),
         history: &history.unwrap_or_default(),
     };
-    let report = render(&mut Reasoner::new(&model, &*device, &file)?, &request)?;
-    report.warnings.iter().for_each(warn);
-    atomic::write(&args.out, &report.html)?;
-    let bytes = report.html.len();
+    let html = render(applied, &request, &mut warn)?;
+    atomic::write(&args.out, &html)?;
+    let bytes = html.len();
     match args.json {
         true => print_json(&json!({"out": args.out.to_string_lossy(), "bytes": bytes})),
         false => print(format_args!(

@@ -6,9 +6,9 @@ use crate::data::{self, Dataset, Split};
 use crate::error::usage;
 use crate::hardware::Hardware;
 use crate::inference::Selection;
-use crate::pipeline::{Destination, Fitted, Request, Training};
+use crate::pipeline::{self, Destination, Fitted, Request};
 use crate::settings::Flags;
-use crate::train::Outcome;
+use crate::train::{Cancelled, Outcome};
 use anyhow::Result;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -48,7 +48,7 @@ pub struct Args {
     /// Continue the run in --out, or start it if it has no checkpoint yet
     #[arg(long, help_heading = "Run", default_value = "false", default_missing_value = "true", num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set)]
     resume: bool,
-    /// First time each instruction of a step; with --max-steps 0, do only that
+    /// Also time each instruction of a step; with --max-steps 0, do only that
     #[arg(long, help_heading = "Run")]
     profile: bool,
     #[command(flatten)]
@@ -76,25 +76,24 @@ pub fn run(args: Args) -> Result<()> {
         flags: args.flags,
         init: args.init,
         max_steps: args.max_steps,
+        profile: args.profile,
         scored: vec![Split::Val, Split::Test],
     };
     let mut watcher = Watcher::default();
-    let training = Training::prepare(&file, &request, args.hardware, &mut watcher)?;
+    let fitted = pipeline::fit(&file, &request, args.hardware, &mut watcher);
+    let ([device, precision], profile) = (watcher.hardware.clone(), watcher.profile.take());
+    drop(watcher);
 
-    let mut result = json!({"device": training.device.id(), "precision": training.operands.name()});
-    if args.profile {
-        let profile = training.profile()?;
+    let mut result = json!({"device": device, "precision": precision});
+    if let Some(profile) = profile {
         result["profile"] = json!(profile);
         if !args.json {
             print(profile)?;
         }
-        if args.max_steps == Some(0) {
-            return if args.json { print_json(&result) } else { Ok(()) };
-        }
     }
-    watcher.catch_signals()?;
-    let fitted = training.run(&mut watcher);
-    drop(watcher);
+    if args.max_steps == Some(0) && fitted.as_ref().is_err_and(|error| error.is::<Cancelled>()) {
+        return if args.json { print_json(&result) } else { Ok(()) };
+    }
     let Fitted { outcome, folder, scores, verdict } = fitted?;
     let folder = folder.expect("the command always saves its run");
     let features = args.features.clone().unwrap_or(folder.join(DEMO_FILE));

@@ -1,10 +1,10 @@
 //! Shows a run's progress in the terminal, and turns Ctrl-C into a request to stop.
 
 use super::output::{note, progress_bar, warn};
-use crate::metrics::percent;
+use crate::metrics::{Metric, percent};
 use crate::model::Summary;
 use crate::plan::{Device, Dtype};
-use crate::train::{Epoch, Event, Job, Observer};
+use crate::train::{Epoch, Event, Job, Observer, Profile};
 use anyhow::Result;
 use indicatif::{HumanCount, ProgressBar};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -14,13 +14,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 #[derive(Default)]
 pub struct Watcher {
     bar: Option<ProgressBar>,
-    multilabel: bool,
+    metric: Option<Metric>,
+    /// The device and the precision, once they are chosen.
+    pub hardware: [String; 2],
+    pub profile: Option<Profile>,
     stop: Arc<AtomicBool>,
 }
 
 impl Watcher {
     /// The first signal asks the run to save and stop. Any later one ends the process at once.
-    pub fn catch_signals(&self) -> Result<()> {
+    fn catch_signals(&self) -> Result<()> {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register_conditional_default(signal, self.stop.clone())?;
             signal_hook::flag::register(signal, self.stop.clone())?;
@@ -42,9 +45,15 @@ impl Observer for Watcher {
             Event::Warning(text) => self.above_bar(|| warn(text)),
             Event::Note(text) => self.above_bar(|| note(text)),
             Event::Prepared { job, device, operands } => {
-                self.multilabel = job.spec.task.multilabel;
+                self.metric = Some(job.spec.task.metric);
+                self.hardware = [device.id(), operands.name().into()];
                 introduce(job, device, operands);
+                // Until now there was nothing to save.
+                if let Err(error) = self.catch_signals() {
+                    warn(format_args!("Ctrl-C will end the run without saving it: {error}"));
+                }
             }
+            Event::Profiled(profile) => self.profile = Some(profile),
             Event::Resumed { done, total } => {
                 note(format_args!("Resuming after step {done} of {total}."))
             }
@@ -53,7 +62,7 @@ impl Observer for Watcher {
                 self.bar.get_or_insert_with(new).set_position(done as u64);
             }
             Event::Epoch { epoch, total } => {
-                self.above_bar(|| note(epoch_line(epoch, total, self.multilabel)));
+                self.above_bar(|| note(epoch_line(epoch, total, self.metric)));
             }
         }
     }
@@ -79,11 +88,9 @@ fn introduce(job: &Job, device: &dyn Device, operands: Dtype) {
         (false, true) => ", split by the seed with each group whole",
         (false, false) => ", split by the seed",
     };
-    let outputs = if spec.task.multilabel { "labels" } else { "classes" };
     note(format_args!(
-        "Data:   {train} train, {val} val and {test} test rows{drawn}; {} features, {} {outputs}",
-        spec.features,
-        spec.outputs()
+        "Data:   {train} train, {val} val and {test} test rows{drawn}; {} features, {}",
+        spec.features, spec.task
     ));
     let parameters = HumanCount(Summary::of(spec).parameters as u64);
     let (model, named, unsupervised) =
@@ -99,13 +106,11 @@ fn introduce(job: &Job, device: &dyn Device, operands: Dtype) {
     ));
 }
 
-fn epoch_line(epoch: &Epoch, total: usize, multilabel: bool) -> String {
+fn epoch_line(epoch: &Epoch, total: usize, metric: Option<Metric>) -> String {
     let width = total.to_string().len();
     let mut line = format!("epoch {:>width$}/{total}  loss {:>8.4}", epoch.epoch, epoch.loss);
-    match epoch.val_score {
-        Some(score) if multilabel => line += &format!("  val mF1 {score:.3}"),
-        Some(_) => line += &format!("  val accuracy {:>5}", percent(epoch.val_score)),
-        None => {}
+    if let Some((metric, score)) = metric.zip(epoch.val_score) {
+        line += &format!("  val {metric} {:>5}", metric.show(score));
     }
     if epoch.val_concept_error.is_some() {
         line += &format!("  concept error {:>5}", percent(epoch.val_concept_error));

@@ -8,7 +8,7 @@ use super::launch::{Launch, time_each};
 use super::memory::Memory;
 use super::prepare::Instruction;
 use super::signatures::FATBIN;
-use crate::atomic;
+use crate::writing::atomic;
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::fs;

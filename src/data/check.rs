@@ -1,7 +1,8 @@
 //! What a feature file must satisfy. Each error names the tensor, and the row where there is one.
 
 use super::container::show_shape;
-use super::{Dataset, Task, Values};
+use super::{Dataset, Values};
+use crate::task::Task;
 use anyhow::{Result, bail, ensure};
 
 pub const MAX_ROWS: usize = 100_000_000;
@@ -80,7 +81,7 @@ pub(super) fn labels(file: &Dataset) -> Result<Option<Task>> {
     if labels.columns() > 1 || (labels.shape.len() == 2 && one_target()) {
         let rule = "multi-label targets must be 0 or 1, or NaN or -1 for unknown";
         require(file, "labels", labels, is_binary, rule)?;
-        return Ok(Some(Task { outputs: labels.columns(), multilabel: true }));
+        return Ok(Some(Task::labels(labels.columns())));
     }
 
     let is_class = |value: f32| value >= -1.0 && value.fract() == 0.0;
@@ -103,7 +104,7 @@ pub(super) fn labels(file: &Dataset) -> Result<Option<Task>> {
         None => (MAX_CLASSES, format!("the limit is {MAX_CLASSES} classes, numbered from 0")),
     };
     require(file, "labels", labels, |value| (value as usize) < limit, &rule)?;
-    Ok(Some(Task { outputs: names.unwrap_or_else(|| largest + 1), multilabel: false }))
+    Ok(Some(Task::classes(names.unwrap_or(largest + 1))))
 }
 
 pub(super) fn values(file: &Dataset) -> Result<()> {
@@ -141,7 +142,8 @@ fn require(
     let value = tensor.value(row, column);
     let value = if value.abs() < 1e16 { format!("{value}") } else { format!("{value:e}") };
     let id = file.ids().filter(|ids| ids.len() == file.rows()).map(|ids| &ids[row]);
-    let id = id.map(|id| format!(" ({})", crate::text::shortened(id, 80))).unwrap_or_default();
+    let id =
+        id.map(|id| format!(" ({})", crate::writing::text::shortened(id, 80))).unwrap_or_default();
     let column = if tensor.columns() > 1 { format!(", column {column}") } else { String::new() };
     bail!("`{name}` has {value} at row {row}{id}{column}: {rule}")
 }

@@ -1,7 +1,8 @@
 //! Each feature's centre, spread and range, in a way that a few wild values cannot spoil.
 
-use super::{Dataset, packed};
+use super::Dataset;
 use crate::cpu::with_widest_vectors;
+use crate::writing::packed;
 use serde::{Deserialize, Serialize};
 
 /// The rows that find each column's bulk.
@@ -227,7 +228,7 @@ fn usual(spans: &[f32], share: f64) -> f32 {
 impl Dataset<'_> {
     /// As messages call it: `row 7 (its id)`.
     pub fn row_name(&self, row: usize) -> String {
-        let id = self.ids().map(|ids| format!(" ({})", crate::text::printable(&ids[row])));
+        let id = self.ids().map(|ids| format!(" ({})", crate::writing::text::printable(&ids[row])));
         format!("row {row}{}", id.unwrap_or_default())
     }
 

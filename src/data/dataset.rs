@@ -2,8 +2,8 @@
 
 use super::mapped::MappedFile;
 use super::{Number, Split, Values, check};
+use crate::task::{Stored, Task};
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -12,13 +12,6 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 /// The metadata that names the model which labelled a file's concepts, where one did.
 pub const CONCEPTS_LABELLED_BY: &str = "concepts_labelled_by";
-
-/// What a model predicts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Task {
-    pub outputs: usize,
-    pub multilabel: bool,
-}
 
 /// What a [`Dataset`] is made of, before any check. docs/data.md describes each part.
 #[derive(Clone)]
@@ -79,6 +72,8 @@ pub struct Dataset<'a> {
     task: Option<Task>,
     /// For each feature that is handed out, its stored column, where the two orders differ.
     column_order: Option<Arc<[usize]>>,
+    /// For each stored class or label, the output that is handed out for it, where those differ.
+    output_places: Option<Arc<[Option<usize>]>>,
     /// The file under the values, if they are mapped from one.
     pub(super) source: Option<Arc<MappedFile>>,
     /// Warnings about the parts that are not used.
@@ -95,6 +90,7 @@ impl<'a> Dataset<'a> {
             parts,
             task: None,
             column_order: None,
+            output_places: None,
             source: None,
             set_aside: Vec::new(),
             fingerprint: Arc::default(),
@@ -137,8 +133,7 @@ impl<'a> Dataset<'a> {
         data
     }
 
-    /// The same rows as the first release saw them. It skipped a file's `groups`, so its runs drew
-    /// another split.
+    /// The same rows for a model or a run whose split was drawn without regard to `groups`.
     pub fn without_groups(&self) -> Self {
         let mut data = Self { fingerprint: Arc::default(), ..self.clone() };
         data.parts.groups = None;
@@ -153,6 +148,27 @@ impl<'a> Dataset<'a> {
         data.parts.feature_names = (self.feature_names())
             .map(|names| columns.iter().map(|&column| names[column].clone()).collect());
         data
+    }
+
+    /// The same rows with the outputs of `task`, given the place among those of each of its own.
+    /// A class without a place is still a label, which no output stands for.
+    pub fn with_outputs(
+        self,
+        task: Task,
+        names: Option<&[String]>,
+        places: Vec<Option<usize>>,
+    ) -> Self {
+        let mut data = self;
+        data.parts.class_names =
+            names.map(Arc::from).or(data.parts.class_names.filter(|_| data.task == Some(task)));
+        if places.iter().copied().eq((0..task.outputs).map(Some)) {
+            return data;
+        }
+        let earlier = data.output_places.take();
+        let composed =
+            |earlier: Arc<[Option<usize>]>| earlier.iter().map(|&place| places[place?]).collect();
+        let output_places = Some(earlier.map_or_else(|| places[..].into(), composed));
+        Self { task: Some(task), output_places, fingerprint: Arc::default(), ..data }
     }
 
     /// Fails if the values come from a file that has been written to since it was opened. Call
@@ -210,25 +226,44 @@ impl<'a> Dataset<'a> {
         }
     }
 
+    /// Whether the labels are stored as a target for each output, and not as a class's number.
+    pub fn has_label_matrix(&self) -> bool {
+        self.task.is_some_and(|task| Stored::from(task).multilabel)
+    }
+
     /// A one-hot row, or the 0/1 row of a multi-label file. What is unknown is NaN.
     pub fn targets_into(&self, row: usize, out: &mut [f32]) {
-        match (self.label(row), &self.parts.labels) {
-            (Some(label), _) => {
-                out.fill(0.0);
-                out[label] = 1.0;
+        match (&self.parts.labels, &self.output_places) {
+            (Some(labels), None) if self.has_label_matrix() => decode_known(labels, row, out),
+            (Some(labels), Some(places)) if self.has_label_matrix() => {
+                out.fill(f32::NAN);
+                let stored = (0..).zip(&**places).map(|(k, place)| (labels.value(row, k), place));
+                for (value, place) in stored.filter(|(value, _)| *value >= 0.0) {
+                    place.iter().for_each(|&place| out[place] = value as f32);
+                }
             }
-            (None, Some(labels)) if self.task.is_some_and(|task| task.multilabel) => {
-                decode_known(labels, row, out);
+            _ => {
+                out.fill(if self.has_label(row) { 0.0 } else { f32::NAN });
+                self.label(row).into_iter().for_each(|label| out[label] = 1.0);
             }
-            (None, _) => out.fill(f32::NAN),
         }
     }
 
     /// The row's class, if it is known and the file has one label for each row.
     pub fn label(&self, row: usize) -> Option<usize> {
-        let task = self.task.filter(|task| !task.multilabel)?;
-        let label = self.parts.labels.as_ref()?.value(row, 0);
-        (0.0..task.outputs as f64).contains(&label).then_some(label as usize)
+        let labels = self.parts.labels.as_ref().filter(|_| !self.has_label_matrix())?;
+        let stored = Some(labels.value(row, 0)).filter(|&label| label >= 0.0)? as usize;
+        match &self.output_places {
+            Some(places) => *places.get(stored)?,
+            // A file that is overwritten while it is open can hold anything.
+            None => (stored < self.task?.outputs).then_some(stored),
+        }
+    }
+
+    /// Those of `rows` whose class no output stands for.
+    pub fn strangers(&self, rows: &[usize]) -> Vec<usize> {
+        let is_stranger = |&row: &usize| self.has_label(row) && self.label(row).is_none();
+        rows.iter().copied().filter(|row| !self.has_label_matrix() && is_stranger(row)).collect()
     }
 
     /// Whether the row's class, or any of its targets, is known.
@@ -326,6 +361,9 @@ impl<'a> Dataset<'a> {
                 hash.update(b";");
             }
             self.column_order.iter().for_each(|order| hash.update(format!("{order:?}").as_bytes()));
+            self.output_places
+                .iter()
+                .for_each(|order| hash.update(format!("{order:?}").as_bytes()));
             hash.digest()
         })
     }

@@ -1,8 +1,9 @@
 //! A summary of the training features, and the ways in which later rows can fail to resemble them.
 
 use super::columns::{quantile, sample};
-use super::{Columns, Dataset, listed, packed};
-use crate::vectors::{add_multiple, dot};
+use super::{Columns, Dataset, listed};
+use crate::host::vectors::{add_multiple, dot};
+use crate::writing::packed;
 use serde::{Deserialize, Serialize};
 
 /// How many directions of joint variation are kept, and the rows and rounds that find them.

@@ -4,7 +4,7 @@ use super::container::{Header, parse_list};
 use super::mapped::MappedFile;
 use super::values::SharedBytes;
 use super::{Dataset, Parts, Values, check};
-use crate::atomic;
+use crate::writing::atomic;
 use anyhow::{Context, Result, bail};
 use std::io::Write;
 use std::path::Path;
@@ -48,7 +48,7 @@ impl Dataset<'static> {
             metadata.entry(key.into()).and_modify(|json| *json = "[]".into());
             anyhow::Ok(list.map(Arc::from))
         };
-        // The first release left three names free, so a file that has other things under them
+        // The format once left three names free, so a file that has other things under them
         // must still open.
         let mut misfits = Vec::new();
         let mut ignore = |error| misfits.push(format!("{error}. It is ignored"));

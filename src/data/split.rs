@@ -59,6 +59,21 @@ impl Dataset<'_> {
         Splits::of(&own.unwrap_or_else(|| self.drawn_split(seed)))
     }
 
+    /// Where the data has no validation rows, takes a tenth of its training rows, if it can spare them.
+    pub fn hold_out_for_calibration(&self, splits: &mut Splits, seed: u64) {
+        const FEWEST_TRAINING_ROWS: usize = 200;
+        if !self.labelled(&splits.val).is_empty()
+            || self.labelled(&splits.train).len() < FEWEST_TRAINING_ROWS
+        {
+            return;
+        }
+        let parts = self.deal(&splits.train, &[0.9, 0.1], seed);
+        let in_part = |part| {
+            splits.train.iter().zip(&parts).filter(move |pair| *pair.1 == part).map(|pair| *pair.0)
+        };
+        (splits.train, splits.val) = (in_part(0).collect(), in_part(1).collect());
+    }
+
     fn drawn_split(&self, seed: u64) -> Vec<Split> {
         if !self.has_groups() && (0..self.rows()).all(|row| self.has_label(row)) {
             return stratified(&self.strata(), seed);
@@ -71,7 +86,7 @@ impl Dataset<'_> {
     /// Each row's class. A multi-label row counts as the rarest of its targets.
     pub(super) fn strata(&self) -> Vec<usize> {
         let rows = 0..self.rows();
-        if !self.task().is_some_and(|task| task.multilabel) {
+        if !self.has_label_matrix() {
             return rows.map(|row| self.label(row).unwrap_or(0)).collect();
         }
         let counts = self.class_counts(rows.clone());
@@ -89,7 +104,7 @@ impl Dataset<'_> {
         let Some(task) = self.task() else { return Vec::new() };
         let (mut counts, mut targets) = (vec![0; task.outputs], vec![0.0; task.outputs]);
         for row in rows {
-            if !task.multilabel {
+            if !self.has_label_matrix() {
                 self.label(row).into_iter().for_each(|label| counts[label] += 1);
                 continue;
             }

@@ -1,7 +1,7 @@
 //! A feature file described for a person or a script.
 
 use super::{Dataset, Split, warnings};
-use crate::text::{printable, shortened};
+use crate::writing::text::{printable, shortened};
 use serde::Serialize;
 use std::fmt;
 
@@ -59,7 +59,7 @@ impl Summary {
             width: file.width(),
             dtype: file.number().to_string(),
             classes: file.task().map(|task| task.outputs),
-            multilabel: file.task().is_some_and(|task| task.multilabel),
+            multilabel: file.has_label_matrix(),
             unlabelled: file
                 .task()
                 .map_or(0, |_| (0..file.rows()).filter(|&row| !file.has_label(row)).count()),

@@ -1,7 +1,7 @@
 //! What is valid in a feature file, yet likely to ruin results in silence.
 
 use super::{Dataset, Split, Splits};
-use crate::text::shortened;
+use crate::writing::text::shortened;
 use std::collections::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -50,7 +50,7 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
     let Some(task) = file.task() else { return Vec::new() };
     let mut found = Vec::new();
     let everywhere = file.class_counts(0..file.rows());
-    let from_one = !task.multilabel
+    let from_one = !file.has_label_matrix()
         && file.class_names().is_none()
         && matches!(everywhere[..], [0, second, ..] if second > 0);
     if from_one {
@@ -77,7 +77,7 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
         "on every training row",
         classes_with(labelled),
     ));
-    if task.multilabel && task.outputs > 1 && is_one_hot(file, task.outputs) {
+    if file.has_label_matrix() && task.outputs > 1 && is_one_hot(file, task.outputs) {
         found.push(
             "every row of `labels` has exactly one 1, yet a matrix means multi-label: \
              for one class in each row, store class numbers, or pack with --task single"

@@ -9,8 +9,8 @@ pub use cases::Case;
 pub use start_up::multiplies_exactly;
 
 use crate::graph::{Op, ancestors};
+use crate::host::random;
 use crate::plan::{Device, Dtype, Options, Session, compile};
-use crate::random;
 use crate::reference::{self, Values};
 use anyhow::Result;
 use rand::Rng;

@@ -1,9 +1,9 @@
 //! The quick check of a device's products that comes before it is trusted with any work.
 
 use crate::graph::{Product, Shape, Step, Tensor};
+use crate::host::random;
+use crate::host::vectors::add_multiple;
 use crate::plan::{Device, Dtype, Options, SCALED_ROWS, Session, Stacked, compile};
-use crate::random;
-use crate::vectors::add_multiple;
 use anyhow::{Context, Result};
 use rand::Rng;
 use std::collections::HashMap;

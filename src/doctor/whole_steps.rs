@@ -1,32 +1,32 @@
 //! The losses and gradients of small models, as the planner fuses them for training.
 
 use super::Case;
-use crate::data::Task;
 use crate::graph::{Shape, Step, Tensor, pull_back};
 use crate::model::{Batch, Network, Problem, Spec, inputs, resolve};
 use crate::settings::Flags;
+use crate::task::Task;
 
 const ROWS: usize = 12;
 
 pub(super) fn all() -> Vec<Case> {
     vec![
-        Case::of_model("--theta-hidden 13,9", false),
-        Case::of_model("--theta-hidden 40 --concept-loss bce --swap 0.5", true),
-        Case::of_model("--theta-hidden 16,8 --stability probes:3 --decoder", false),
-        Case::of_model("--theta-hidden 13,9 --stability literal", false),
+        Case::of_model("--theta-hidden 13,9", Task::classes),
+        Case::of_model("--theta-hidden 40 --concept-loss bce --swap 0.5", Task::labels),
+        Case::of_model("--theta-hidden 16,8 --stability probes:3 --decoder", Task::classes),
+        Case::of_model("--theta-hidden 13,9 --stability literal", Task::classes),
     ]
 }
 
 impl Case {
     /// Its outputs are the total loss, and each gradient under its parameter's name.
-    pub fn of_model(flags: &str, multilabel: bool) -> Self {
+    pub fn of_model(flags: &str, task: fn(usize) -> Task) -> Self {
         let small = "--preset cub --unsupervised 6 --discriminator-hidden 11 --beta 0.3";
         let arguments: Vec<_> = small.split_whitespace().chain(flags.split_whitespace()).collect();
-        let task = Task { outputs: 5, multilabel };
+        let task = task(5);
         let problem =
             Problem { train_rows: ROWS, features: 37, concepts: 4, concept_support: 0.5, task };
         let settings = Flags::parse(&arguments)
-            .and_then(|flags| resolve(&flags, problem, None))
+            .and_then(|flags| resolve(&flags, problem))
             .expect("the flags are valid");
         let network = Network::new(&Spec::new(settings, problem));
         let total =

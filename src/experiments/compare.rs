@@ -8,7 +8,7 @@ use crate::hardware::Precision;
 use crate::model::{KINDS, Kind};
 use crate::settings::Flags;
 use anyhow::{Context, Result};
-use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::builder::PossibleValuesParser;
 
 /// A model, or one of its variants with the flag that makes it so.
 struct Contender {
@@ -26,12 +26,10 @@ impl Contender {
         })
     }
 
-    fn value(&self) -> PossibleValue {
-        PossibleValue::new(self.name).aliases((self.name == "cbm").then_some("cbm-joint"))
-    }
-
     fn named(name: &str) -> Self {
-        Self::all().find(|each| each.value().matches(name, true)).expect("--models takes no other")
+        Self::all()
+            .find(|each| each.name.eq_ignore_ascii_case(name))
+            .expect("--models takes no other")
     }
 
     fn flags(&self, base: &Flags) -> Result<Flags> {
@@ -43,7 +41,7 @@ impl Contender {
 #[derive(clap::Args, Clone, Debug)]
 pub struct Design {
     /// [default: linear, cbm, m-senn and cbm-auc, as far as the data and the other flags suit them]
-    #[arg(long, value_delimiter = ',', num_args = 1.., ignore_case = true, value_parser = PossibleValuesParser::new(Contender::all().map(|each| each.value())))]
+    #[arg(long, value_delimiter = ',', num_args = 1.., ignore_case = true, value_parser = PossibleValuesParser::new(Contender::all().map(|each| each.name)))]
     pub models: Vec<String>,
     /// Cross-validate over all rows: stratified, and with each group whole in one fold
     #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(2..=1000))]

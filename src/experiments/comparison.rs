@@ -2,10 +2,10 @@
 
 use super::compare::Entry;
 use super::{Record, Store, Trial};
-use crate::chart::{self, Line, Point};
 use crate::data::Split;
 use crate::metrics::{LOPSIDED, mean};
-use crate::table::Table;
+use crate::writing::chart::{self, Line, Point};
+use crate::writing::table::Table;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -132,15 +132,16 @@ impl Comparison {
     /// For people: the paper's columns for this kind of task, the audit's two main ones, the
     /// calibration error and the size of an explanation.
     pub fn table(&self) -> Table {
-        let multilabel = self.has("mf1");
+        // The paper's tables give F1 scores for the concepts wherever they do for the task.
+        let shows_f1 = self.has("mf1");
         // Where one class has most of the rows, accuracy says little.
         let lopsided =
             |row: &Row| row.scores.get("constant_guess").is_some_and(|s| s.mean > LOPSIDED);
-        let imbalanced = !multilabel && self.rows.iter().any(lopsided);
+        let imbalanced = !shows_f1 && self.rows.iter().any(lopsided);
         let suits = |key: &str| match key {
             "macro_f1" => imbalanced,
-            "average_precision" => imbalanced || multilabel,
-            _ => !key.starts_with("concept_") || (key == "concept_error") != multilabel,
+            "average_precision" => imbalanced || shows_f1,
+            _ => !key.starts_with("concept_") || (key == "concept_error") != shows_f1,
         };
         let columns: Vec<_> = (COLUMNS.into_iter())
             .filter(|(key, ..)| self.has(key) && suits(key))
@@ -214,10 +215,9 @@ impl Comparison {
 
 /// A run's defined scores, with each label's F1 as `f1[k]`.
 fn numbers(run: &Record) -> Vec<(String, f64)> {
-    let multilabel = run.scores.contains_key("mf1");
+    let has_mf1 = run.scores.contains_key("mf1");
     // The audit calls its score `accuracy` even where it is mF1.
-    let keys =
-        COLUMNS.iter().map(|column| column.0).filter(|&key| !(multilabel && key == "accuracy"));
+    let keys = COLUMNS.iter().map(|column| column.0).filter(|&key| !(has_mf1 && key == "accuracy"));
     let scores = keys.filter_map(|key| Some((key.to_owned(), run.score(key)?)));
     let labels =
         run.scores.get("f1").and_then(|f1| f1.as_array()).into_iter().flatten().enumerate();

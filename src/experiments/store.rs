@@ -1,7 +1,7 @@
 //! A folder of finished trials, which any number of processes may share.
 
 use super::{Record, Trial};
-use crate::atomic;
+use crate::writing::atomic;
 use anyhow::{Context, Result};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

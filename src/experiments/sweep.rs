@@ -6,7 +6,7 @@ use crate::error::Usage;
 use crate::hardware::Precision;
 use crate::metrics::mean;
 use crate::settings::{Flags, Settings};
-use crate::table::Table;
+use crate::writing::table::Table;
 use anyhow::Result;
 use serde::Serialize;
 use std::collections::{HashMap, HashSet};
@@ -69,8 +69,8 @@ impl<'a> Sweep<'a> {
         if trials.is_empty() {
             return Err(Usage(format!("no setting of the grid can run; {}", skipped[0])).into());
         }
-        let multilabel = data.task().is_some_and(|task| task.multilabel);
-        Ok(Self { trials, skipped, metric: if multilabel { "mf1" } else { "accuracy" } })
+        let task = data.task().expect("the trials have labels");
+        Ok(Self { trials, skipped, metric: task.metric.key() })
     }
 
     /// Merges what every shard has finished, and writes the summaries.

@@ -2,9 +2,10 @@
 
 use super::{Record, Store, Trial};
 use crate::hardware::{DeviceFlags, usable_card};
+use crate::host::threads;
 use crate::plan::{Device, Dtype, Work};
 use crate::train::{Job, Outline, Searched, Trained, search_all, stacks, train_stack};
-use crate::{cpu, cuda, threads};
+use crate::{cpu, cuda};
 use anyhow::{Context, Result};
 use std::collections::HashSet;
 use std::str::FromStr;

@@ -1,10 +1,10 @@
 //! The score when one part of the model is taken away or replaced.
 
-use crate::inference::RowLabels;
-use crate::metrics::{LOPSIDED, TaskTally, decimal, mean, percent};
+use crate::inference::{Reasoning, RowLabels};
+use crate::metrics::{Metric, mean};
 use crate::model::{Network, Spec};
+use crate::task::AnswerTally;
 use serde::Serialize;
-use std::fmt;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// A fall in the score that is too large to overlook.
@@ -13,40 +13,6 @@ pub const CLEAR_FALL: f64 = 0.02;
 const LEAST_SKILL: f64 = 0.05;
 /// The rows are dealt into this many parts. Leaving out one at a time gives a standard error.
 const PARTS: u64 = 200;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    Accuracy,
-    Mf1,
-    BalancedAccuracy,
-}
-
-impl Metric {
-    pub fn show(self, score: f64) -> String {
-        if self == Self::Mf1 { decimal(Some(score)) } else { percent(Some(score)) }
-    }
-
-    /// mF1 is undefined only where no label is ever on or predicted, and then counts as 0.
-    pub(super) fn of(self, tally: &TaskTally) -> f64 {
-        match self {
-            Self::Accuracy => tally.scores().headline(),
-            Self::Mf1 => tally.macro_f1(),
-            Self::BalancedAccuracy => tally.balanced_accuracy(),
-        }
-        .unwrap_or(0.0)
-    }
-
-    pub(super) fn usual(spec: &Spec) -> Self {
-        if spec.task.multilabel { Self::Mf1 } else { Self::Accuracy }
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["accuracy", "mF1", "balanced accuracy"][*self as usize])
-    }
-}
 
 /// The scores are in `metric`, and `None` where the model or the file lacks that part.
 #[derive(Clone, Debug, Serialize)]
@@ -92,24 +58,25 @@ impl Ablations {
 pub(super) struct AblationTally<'a> {
     spec: &'a Spec,
     /// As trained, true concepts, named at mean, unsupervised off, θ fixed.
-    tallies: [TaskTally; 5],
+    tallies: [AnswerTally; 5],
     /// The first two again, for each part of the rows that has any.
-    parts: Vec<Option<[TaskTally; 2]>>,
+    parts: Vec<Option<[AnswerTally; 2]>>,
     has_concept_labels: bool,
 }
 
 impl<'a> AblationTally<'a> {
     pub fn new(spec: &'a Spec) -> Self {
-        let tallies = std::array::from_fn(|_| TaskTally::new(spec.task));
+        let tallies = std::array::from_fn(|_| AnswerTally::new(spec.task));
         Self { spec, tallies, parts: vec![None; PARTS as usize], has_concept_labels: false }
     }
 
     /// Rows of one `group` are not independent, so they share a part.
-    pub fn add(&mut self, variants: [&[f32]; 5], labels: &RowLabels, group: u64) {
+    pub fn add(&mut self, own: Reasoning, labels: &RowLabels, group: u64) {
+        let variants = || [own.logits].into_iter().chain(own.ablated);
         let part = self.parts[(xxh3_64(&group.to_le_bytes()) % PARTS) as usize]
-            .get_or_insert_with(|| std::array::from_fn(|_| TaskTally::new(self.spec.task)));
+            .get_or_insert_with(|| std::array::from_fn(|_| AnswerTally::new(self.spec.task)));
         for (tally, logits) in
-            self.tallies.iter_mut().zip(variants).chain(part.iter_mut().zip(variants))
+            self.tallies.iter_mut().zip(variants()).chain(part.iter_mut().zip(variants()))
         {
             tally.add(logits, &labels.targets);
         }
@@ -118,15 +85,14 @@ impl<'a> AblationTally<'a> {
 
     /// In accuracy or mF1; and in balanced accuracy too, where one class has most of the rows.
     pub fn finish(self) -> (Ablations, Option<Ablations>) {
-        let (own, classes) = (&self.tallies[0], self.tallies[0].classes_seen());
-        let usual = self.scores(Metric::usual(self.spec), own.constant_guess().unwrap_or(0.0));
-        let lopsided = !self.spec.task.multilabel && usual.constant_guess > LOPSIDED && classes > 1;
-        (usual, lopsided.then(|| self.scores(Metric::BalancedAccuracy, 1.0 / classes as f64)))
+        let own = self.tallies[0].scores();
+        let balanced = own.balanced_guess.map(|guess| self.scores(Metric::BalancedAccuracy, guess));
+        (self.scores(self.spec.task.metric, own.constant_guess.unwrap_or(0.0)), balanced)
     }
 
     fn scores(&self, metric: Metric, constant_guess: f64) -> Ablations {
         let [accuracy, true_concepts, named_at_mean, unsupervised_off, theta_fixed] =
-            self.tallies.each_ref().map(|tally| metric.of(tally));
+            self.tallies.each_ref().map(|tally| tally.score(metric));
         let named_at_mean = (self.spec.named() > 0).then_some(named_at_mean);
         let lead = accuracy - constant_guess;
         Ablations {
@@ -145,8 +111,8 @@ impl<'a> AblationTally<'a> {
 
     /// By the jackknife, which serves any metric.
     fn standard_error(&self, metric: Metric) -> Option<f64> {
-        let gain_without = |part: &[TaskTally; 2]| {
-            let [own, given] = [0, 1].map(|i| metric.of(&self.tallies[i].without(&part[i])));
+        let gain_without = |part: &[AnswerTally; 2]| {
+            let [own, given] = [0, 1].map(|i| self.tallies[i].without(&part[i]).score(metric));
             given - own
         };
         let gains: Vec<_> = self.parts.iter().flatten().map(gain_without).collect();

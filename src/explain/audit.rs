@@ -2,11 +2,12 @@
 
 use super::ablation::CLEAR_FALL;
 use super::curves::CurveTally;
-use super::{Curve, Finding, Metric, Profiles, UnsupervisedConcept, Verdict};
+use super::{Curve, Finding, Profiles, UnsupervisedConcept, Verdict};
 use crate::data::Dataset;
-use crate::inference::{Reasoner, RowLabels, Rows, Selection};
-use crate::metrics::{Leakage, LeakageTally, LogisticFit, TaskTally};
+use crate::inference::{Applied, Detail, RowLabels, Rows, Selection};
+use crate::metrics::{Leakage, LeakageTally, Metric};
 use crate::model::Spec;
+use crate::task::AnswerTally;
 use anyhow::Result;
 use serde::Serialize;
 
@@ -31,28 +32,35 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub fn run(reasoner: &mut Reasoner, chosen: &Rows) -> Result<Self> {
-        let (model, file, spec) = (reasoner.model, reasoner.file, &reasoner.model.spec);
-        let (split, rows, training) = (chosen.selection, &chosen.scored, &chosen.training);
-        let means = reasoner.means(if training.is_empty() { rows } else { training })?;
+    pub fn run(applied: Applied, chosen: &Rows) -> Result<Self> {
+        let (Applied { model, file, .. }, spec) = (applied.explainable()?, &applied.model.spec);
+        let (split, rows, task) = (chosen.selection, &chosen.scored, spec.task);
+        let (training, verdict) =
+            (applied.training_summary(chosen)?, Verdict::on(applied, chosen)?);
+        let corrected = verdict.scores.true_concepts;
 
         let labelled = if file.named() > 0 { spec.named() } else { 0 };
         let mut curves = if labelled > 0 { CurveTally::all(model) } else { vec![] };
-        let (mut profiles, mut leakage) =
-            (Profiles::new(reasoner), LeakageTally::new(spec.task, labelled));
-        let verdict = Verdict::reach(chosen, model, reasoner.device, file, &means)?;
-        let mut labels = RowLabels::new(file, spec);
-        reasoner.run(rows, |row, reasoning| {
-            let (logits, labels) = (&reasoning.logits(), labels.read(row));
-            curves.iter_mut().for_each(|curves| curves.add(row, reasoning, logits, labels));
-            leakage.add(reasoning.concepts, &labels.named[..labelled], &labels.targets);
-            profiles.add(reasoning, logits, labels);
+        let mut leakage = LeakageTally::new((task.questions)(task.outputs), labelled);
+        let (mut profiles, mut labels) = (Profiles::new(applied), RowLabels::new(file, spec));
+        let mut alone =
+            corrected.and(training.head.as_ref()).map(|head| (head, AnswerTally::new(task)));
+        applied.run(rows, Detail::Reasons, |row, reasoning| {
+            let labels = labels.read(row);
+            curves.iter_mut().for_each(|curves| curves.add(row, reasoning, labels));
+            leakage.add(
+                reasoning.concepts,
+                &labels.named[..labelled],
+                &(task.options)(&labels.targets),
+            );
+            profiles.add(reasoning, row, labels);
             profiles.offer(row, reasoning);
+            alone
+                .iter_mut()
+                .for_each(|(head, tally)| tally.add(&head.apply(&labels.named), &labels.targets));
             Ok(())
         })?;
-        let corrected = verdict.scores.true_concepts;
-        let alone = corrected.and_then(|_| score_true_concepts_alone(file, spec, chosen));
-        file.check_unchanged()?;
+        let alone = alone.map(|(_, tally)| tally);
 
         let judged = verdict.judged();
         let rests_on_context = judged.theta_fixed < judged.accuracy - CLEAR_FALL;
@@ -87,19 +95,20 @@ impl Audit {
                  names say, and no corrections are tried.",
             ),
             (
-                training.is_empty(),
-                "The file has no training rows, so the means are of the audited ones.",
+                model.provenance.training.is_none() && chosen.training.is_empty(),
+                "The model holds no summary of its training rows, so the means are of the audited \
+                 ones, and no head is fitted to the true concepts. Training it again adds one.",
             ),
             (split == Selection::Train, "These are training rows, which flatter every score."),
             (rows.len() < FEW_ROWS, "With so few rows, the scores and the verdict are rough."),
         ];
         let notes = notes.iter().filter(|note| note.0).map(|note| note.1.into());
-        let unsupervised = profiles.unsupervised(&means);
+        let unsupervised = profiles.unsupervised(&training.active);
         let dead = unsupervised.iter().filter(|unit| unit.active == 0.0);
         Ok(Self {
-            true_concepts_only: alone.as_ref().map(|tally| verdict.scores.metric.of(tally)),
+            true_concepts_only: alone.as_ref().map(|tally| tally.score(task.metric)),
             true_concepts_only_balanced: (alone.as_ref().filter(|_| verdict.balanced.is_some()))
-                .map(|tally| Metric::BalancedAccuracy.of(tally)),
+                .map(|tally| tally.score(Metric::BalancedAccuracy)),
             leakage: leakage.scores(),
             verdict,
             notes: model_labelled(file).into_iter().chain(notes).collect(),
@@ -114,23 +123,8 @@ impl Audit {
     }
 }
 
-/// `None` if no training row has both a concept label and a target.
-fn score_true_concepts_alone(file: &Dataset, spec: &Spec, chosen: &Rows) -> Option<TaskTally> {
-    let (mut labels, mut fit) = (RowLabels::new(file, spec), LogisticFit::new(spec.task));
-    for &row in &chosen.training {
-        let labels = labels.read(row);
-        fit.add(&labels.named, &labels.targets);
-    }
-    let (head, mut tally) = (fit.solve()?, TaskTally::new(spec.task));
-    for &row in &chosen.scored {
-        let labels = labels.read(row);
-        tally.add(&head.logits(&labels.named), &labels.targets);
-    }
-    Some(tally)
-}
-
 fn model_labelled(file: &Dataset) -> Option<String> {
-    let model = crate::text::printable(&file.concepts_labelled_by()?);
+    let model = crate::writing::text::printable(&file.concepts_labelled_by()?);
     Some(format!(
         "The concepts are model-labelled, by {model}. The \"true\" concepts here are that model's \
          opinion, so no score shows that a concept means its name, or what a person's correction would do."

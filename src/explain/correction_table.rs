@@ -16,7 +16,7 @@ pub fn read_corrections(
     model: &Model,
     file: &Dataset,
     warn: &mut dyn FnMut(String),
-) -> Result<Corrections> {
+) -> Result<Corrections<'static>> {
     let named = Corrections::named_in(model)?;
     let mut table = TextTable::read(path, &["id", "row"])?;
     table.note.take().into_iter().for_each(|note| warn(format!("in {}, {note}", path.display())));

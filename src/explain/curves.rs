@@ -1,11 +1,11 @@
 //! Intervention curves: the score as more and more named concepts are corrected.
 
-use super::Metric;
 use super::groups::group_of;
+use crate::host::random;
 use crate::inference::{Reasoning, RowLabels};
-use crate::metrics::{TaskTally, argmax};
+use crate::metrics::Metric;
 use crate::model::Model;
-use crate::random;
+use crate::task::AnswerTally;
 use rand::Rng;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -71,7 +71,7 @@ pub(super) struct CurveTally<'a> {
     members: Vec<Vec<usize>>,
     corrected: Vec<usize>,
     /// For each order, one for each point.
-    tallies: [Vec<TaskTally>; 4],
+    tallies: [Vec<AnswerTally>; 4],
 }
 
 impl<'a> CurveTally<'a> {
@@ -94,15 +94,15 @@ impl<'a> CurveTally<'a> {
     fn new(model: &'a Model, by: Unit, members: Vec<Vec<usize>>) -> Self {
         let stride = members.len().div_ceil(STEPS).max(1);
         let corrected: Vec<_> = (0..members.len()).step_by(stride).chain([members.len()]).collect();
-        let tallies = Order::ALL.map(|_| vec![TaskTally::new(model.spec.task); corrected.len()]);
+        let tallies = Order::ALL.map(|_| vec![AnswerTally::new(model.spec.task); corrected.len()]);
         Self { model, by, members, corrected, tallies }
     }
 
     /// A concept whose label is unknown takes its turn, and keeps its value.
-    pub fn add(&mut self, row: usize, reasoning: Reasoning, logits: &[f32], labels: &RowLabels) {
+    pub fn add(&mut self, row: usize, reasoning: Reasoning, labels: &RowLabels) {
         for order in Order::ALL {
-            let queue = self.queue(order, row, reasoning, logits);
-            let (mut logits, mut done) = (logits.to_vec(), 0);
+            let queue = self.queue(order, row, reasoning);
+            let (mut logits, mut done) = (reasoning.logits.to_vec(), 0);
             for (&count, tally) in self.corrected.iter().zip(&mut self.tallies[order as usize]) {
                 for &concept in queue[done..count].iter().flat_map(|&unit| &self.members[unit]) {
                     let label = labels.named[concept];
@@ -115,10 +115,9 @@ impl<'a> CurveTally<'a> {
         }
     }
 
-    fn queue(&self, order: Order, row: usize, reasoning: Reasoning, logits: &[f32]) -> Vec<usize> {
+    fn queue(&self, order: Order, row: usize, reasoning: Reasoning) -> Vec<usize> {
         let spec = &self.model.spec;
-        let best = argmax(logits);
-        let outputs = if spec.task.multilabel { 0..logits.len() } else { best..best + 1 };
+        let outputs = (spec.task.stated)(reasoning.logits);
         let size = |&concept: &usize| {
             outputs.clone().map(|k| reasoning.contribution(concept, k).abs()).sum::<f32>()
         };
@@ -136,13 +135,13 @@ impl<'a> CurveTally<'a> {
 
     pub fn curves(&self) -> [Curve; 4] {
         let scores = |order: Order, metric: Metric| {
-            self.tallies[order as usize].iter().map(|tally| metric.of(tally)).collect()
+            self.tallies[order as usize].iter().map(|tally| tally.score(metric)).collect()
         };
         Order::ALL.map(|order| Curve {
             by: self.by,
             order,
             corrected: self.corrected.clone(),
-            scores: scores(order, Metric::usual(&self.model.spec)),
+            scores: scores(order, self.model.spec.task.metric),
             balanced_accuracy: scores(order, Metric::BalancedAccuracy),
         })
     }

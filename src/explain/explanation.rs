@@ -1,62 +1,47 @@
 //! Why one row gets its prediction, and what it would get after corrections.
 
 use super::groups::Correctable;
-use super::lookup::{find, find_class};
+use super::lookup::find_class;
 use super::saliency::Mapper;
 use crate::error::usage;
-use crate::inference::{Answer, Reasoner, Reasoning, RowLabels, check_labels};
+use crate::inference::{Applied, Detail, Reasoning, RowLabels, check_labels};
 use crate::model::Model;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
-use std::str::FromStr;
 
-/// A value for one concept.
-#[derive(Clone, Debug)]
-pub struct Correction {
-    pub concept: String,
-    pub value: f32,
+/// Splits `NAME=VALUE` as it was typed.
+pub fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    // A group's value may be such as `>=50`, so a sign that follows another does not split.
+    let splits = |&(at, _): &(usize, &str)| !text[..at].ends_with(['<', '>']);
+    let (at, _) = (text.rmatch_indices('=').find(splits).or(text.rmatch_indices('=').next()))
+        .ok_or("expected NAME=VALUE, such as red=1 or food=positive")?;
+    Ok((text[..at].into(), text[at + 1..].into()))
 }
 
-/// `NAME=VALUE` as it was typed: a concept and a number, or a group and one of its values.
-#[derive(Clone, Debug)]
-pub struct Setting {
-    pub name: String,
-    pub value: String,
-}
-
-impl FromStr for Setting {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // A group's value may be such as `>=50`, so a sign that follows another does not split.
-        let splits = |&(at, _): &(usize, &str)| !text[..at].ends_with(['<', '>']);
-        let (at, _) = (text.rmatch_indices('=').find(splits).or(text.rmatch_indices('=').next()))
-            .ok_or("expected NAME=VALUE, such as red=1 or food=positive")?;
-        Ok(Self { name: text[..at].into(), value: text[at + 1..].into() })
-    }
-}
-
+/// What to explain. Start from the default, and set what you want to ask.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Question {
     pub row: usize,
     /// The class to explain, if not the predicted one.
     pub class: Option<String>,
+    /// The class whose logit to compare that one's with.
     pub versus: Option<String>,
-    pub corrections: Vec<Correction>,
-    pub settings: Vec<Setting>,
+    /// Each is a concept and a number, or a group and one of its values.
+    pub corrections: Vec<(String, String)>,
 }
 
 impl Question {
-    /// Each corrected concept's place among `units`, and its value.
-    fn values(&self, units: &[String]) -> Result<Vec<(usize, f32)>> {
-        let mut values = Vec::new();
-        for Correction { concept, value } in &self.corrections {
-            values.push((find("concept", concept, units)?, *value));
-        }
-        for Setting { name, value } in &self.settings {
-            let set = Correctable::find(name, units)?.settings(value)?;
+    /// Each corrected concept's place among the model's, and its value.
+    fn values(&self, model: &Model) -> Result<Vec<(usize, f32)>> {
+        let (units, mut values) = (model.unit_names(), Vec::new());
+        for (name, value) in &self.corrections {
+            let set = Correctable::find(name, &units)?.settings(value)?;
             if set.is_empty() {
                 usage!("{value:?} must be a number, or one of a group's values, to set {name:?}");
+            }
+            if set.iter().any(|&(unit, x)| unit < model.spec.named() && !(0.0..=1.0).contains(&x)) {
+                usage!("{name:?} cannot be set to {value}: a named concept runs from 0 to 1");
             }
             values.extend(set);
         }
@@ -141,14 +126,14 @@ pub struct Before {
 }
 
 impl Explanation {
-    pub fn of(reasoner: &mut Reasoner, question: &Question) -> Result<Self> {
-        let (model, file, row) = (reasoner.model, reasoner.file, question.row);
+    pub fn of(applied: Applied, question: &Question, warn: &mut dyn FnMut(String)) -> Result<Self> {
+        let (Applied { model, file, .. }, row) = (applied.explainable()?, question.row);
         if row >= file.rows() {
             let (path, last) = (file.path().display(), file.rows() - 1);
             usage!("there is no row {row}: {path} has rows 0 to {last}");
         }
         let mut explained = None;
-        reasoner.run(&[row], |_, reasoning| {
+        applied.run(&[row], Detail::Reasons, |_, reasoning| {
             explained = Some(Self::from_reasoning(model, reasoning, question)?);
             Ok(())
         })?;
@@ -159,12 +144,13 @@ impl Explanation {
             let classes = RowLabels::new(file, &model.spec).read(row).classes();
             classes.into_iter().map(|class| model.class_name(class)).collect()
         });
-        if let Some(mut mapper) = Mapper::new(reasoner)? {
+        if let Some(mut mapper) = Mapper::new(applied)? {
             let terms = &mut explanation.terms.contributions;
             for (map, term) in mapper.maps(row, 0..terms.len())?.iter().zip(terms) {
                 term.saliency = Some(map.values.chunks(map.columns).map(Vec::from).collect());
             }
         }
+        applied.warn_of_far_rows(&[row], warn);
         file.check_unchanged()?;
         Ok(explanation)
     }
@@ -173,31 +159,34 @@ impl Explanation {
         let (units, classes) = (model.unit_names(), model.output_names());
         let mut values = own.concepts.to_vec();
         let mut was = vec![None; values.len()];
-        for (concept, value) in question.values(&units)? {
+        for (concept, value) in question.values(model)? {
             if was[concept].replace(own.concepts[concept]).is_some() && values[concept] != value {
                 usage!("--set gives {:?} two values", units[concept]);
             }
             values[concept] = value;
         }
-        let corrected = Reasoning { concepts: &values, ..own };
+        let mut logits = own.logits.to_vec();
+        (0..).zip(&values).for_each(|(concept, &value)| own.correct(&mut logits, concept, value));
+        if !logits.iter().all(|x| x.is_finite()) {
+            usage!("the corrected values are too large");
+        }
+        let corrected = Reasoning { concepts: &values, logits: &logits, ..own };
         let asked = |name: &Option<String>| {
             name.as_ref().map(|name| find_class(name, &classes)).transpose()
         };
         let (class, rival) = (asked(&question.class)?, asked(&question.versus)?);
 
         let decide = |reasoning: Reasoning, class: Option<usize>| {
-            let logits = reasoning.logits();
-            let answer = Answer::new(&logits, model.spec.task.multilabel);
+            let (logits, answer) = (reasoning.logits, model.spec.task.answer(reasoning.logits));
             let class_index = class.unwrap_or(answer.best);
             let (logit, confidence) = (logits[class_index], answer.probabilities[class_index]);
             let class = classes[class_index].clone();
-            (answer.names(model), Output { class, class_index, logit, confidence })
+            (
+                answer.chosen.iter().map(|&k| classes[k].clone()).collect(),
+                Output { class, class_index, logit, confidence },
+            )
         };
         let (predicted, output) = decide(corrected, class);
-        ensure!(
-            corrected.logits().iter().all(|x| x.is_finite()),
-            "the values of --set are too large"
-        );
         if rival == Some(output.class_index) {
             usage!("--versus needs another class than the one explained, {:?}", output.class);
         }
@@ -218,9 +207,10 @@ impl Explanation {
                     saliency: None,
                 }
             };
-            let residual = (!own.residual.is_empty()).then(|| lead(own.residual));
+            let [bias, residual] =
+                [own.bias, own.residual].map(|part| (!part.is_empty()).then(|| lead(part)));
             Terms::new(
-                lead(&own.beside_concepts()),
+                bias.unwrap_or(0.0) + residual.unwrap_or(0.0),
                 residual,
                 units.iter().enumerate().map(term).collect(),
             )

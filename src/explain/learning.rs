@@ -1,6 +1,6 @@
 //! Which named concepts follow their labels, and how much of each decision rests on the others.
 
-use crate::inference::{Ablated, RowLabels};
+use crate::inference::{Reasoning, RowLabels};
 use crate::metrics::{Ranking, mean};
 use crate::model::Model;
 use serde::Serialize;
@@ -36,7 +36,7 @@ impl LearningTally {
         Self(vec![Concept::default(); named])
     }
 
-    pub fn add(&mut self, row: &Ablated, labels: &RowLabels) {
+    pub fn add(&mut self, row: Reasoning, labels: &RowLabels) {
         for (d, (concept, &label)) in self.0.iter_mut().zip(&labels.named).enumerate() {
             concept.contributed += f64::from(row.contributions[d].abs());
             if !label.is_nan() {

@@ -1,7 +1,7 @@
 //! Finds the concept, the class or the row that a person typed.
 
 use crate::error::usage;
-use crate::text::distinct;
+use crate::writing::text::distinct;
 use anyhow::Result;
 
 /// The place of `typed` in `names`, in any letter case. Repeats go by `name#2`, `name#3` and so on.

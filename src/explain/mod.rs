@@ -14,11 +14,11 @@ mod profiles;
 mod saliency;
 mod verdict;
 
-pub use ablation::{Ablations, CLEAR_FALL, Metric};
+pub use ablation::{Ablations, CLEAR_FALL};
 pub use audit::Audit;
 pub use correction_table::read_corrections;
 pub use curves::{Curve, Order, Unit};
-pub use explanation::{Correction, Explanation, Output, Question, Setting, Terms};
+pub use explanation::{Explanation, Output, Question, Terms, name_and_value};
 pub use finding::Finding;
 pub use learning::Learning;
 pub use lookup::find;

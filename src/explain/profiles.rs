@@ -1,7 +1,8 @@
 //! What each concept stands for: the rows where it is strongest, and the classes that it serves.
 
 use super::descending;
-use crate::inference::{Answer, Means, Reasoner, Reasoning, RowLabels};
+use crate::data::Dataset;
+use crate::inference::{Applied, Reasoning, RowLabels};
 use crate::metrics::Correlations;
 use crate::model::Model;
 use serde::Serialize;
@@ -17,7 +18,7 @@ const LEAST_CORRELATION: f64 = 0.1;
 pub struct UnsupervisedConcept {
     pub concept: String,
     /// The share of the training rows on which it is among the winners.
-    pub active: f64,
+    pub active: f32,
     pub top_rows: Vec<usize>,
     pub classes: Vec<String>,
     /// The named concept with the largest correlation, if that is clearly positive.
@@ -36,8 +37,7 @@ struct Sums {
 
 pub struct Profiles<'a> {
     model: &'a Model,
-    /// Whether the file has concept labels. If not, the model's own named values stand in.
-    has_concept_labels: bool,
+    file: &'a Dataset<'a>,
     /// For each concept, (pre-activation, row), largest first. A sigmoid's values would tie at 1.
     top: Vec<Vec<(f32, usize)>>,
     /// K×D.
@@ -50,11 +50,11 @@ pub struct Profiles<'a> {
 }
 
 impl<'a> Profiles<'a> {
-    pub fn new(reasoner: &Reasoner<'a>) -> Self {
-        let spec = &reasoner.model.spec;
+    pub fn new(Applied { model, file, .. }: Applied<'a>) -> Self {
+        let spec = &model.spec;
         Self {
-            model: reasoner.model,
-            has_concept_labels: reasoner.file.named() > 0,
+            model,
+            file,
             top: vec![vec![]; spec.concepts()],
             by_class: vec![Sums::default(); spec.outputs() * spec.concepts()],
             totals: vec![0.0; spec.concepts()],
@@ -65,23 +65,19 @@ impl<'a> Profiles<'a> {
     }
 
     /// A row without labels counts for the classes that the model predicts.
-    pub fn add(&mut self, reasoning: Reasoning, logits: &[f32], labels: &RowLabels) {
+    pub fn add(&mut self, reasoning: Reasoning, row: usize, labels: &RowLabels) {
         let spec = &self.model.spec;
         let (named, unsupervised) = reasoning.concepts.split_at(spec.named());
+        // Without concept labels, the model's own named values stand in.
         self.correlations
-            .add(if self.has_concept_labels { &labels.named } else { named }, unsupervised);
+            .add(if self.file.named() > 0 { &labels.named } else { named }, unsupervised);
 
-        let classes = match labels.is_unlabelled() {
-            true => Answer::new(logits, spec.task.multilabel).chosen,
-            false => labels.classes(),
+        let classes = match self.file.has_label(row) {
+            true => labels.classes(),
+            false => (spec.task.chosen)(reasoning.logits),
         };
         classes.iter().for_each(|&class| self.class_rows[class] += 1);
         self.rows += 1;
-        // What a concept adds to every class alike means nothing to a softmax.
-        let common = |to_each: &[f32]| match spec.task.multilabel || to_each.is_empty() {
-            true => 0.0,
-            false => quick_sum(to_each) / to_each.len() as f32,
-        };
         for (concept, &value) in reasoning.concepts.iter().enumerate() {
             let (weights, offsets) =
                 (reasoning.relevance_of(concept), reasoning.offsets_of(concept));
@@ -89,7 +85,8 @@ impl<'a> Profiles<'a> {
                 continue;
             }
             self.totals[concept] += f64::from(value);
-            let (common_weight, common_offset) = (common(weights), common(offsets));
+            let (common_weight, common_offset) =
+                ((spec.task.idle_part)(weights), (spec.task.idle_part)(offsets));
             for &class in &classes {
                 let weight = weights[class] - common_weight;
                 let offset = offsets.get(class).map_or(0.0, |offset| offset - common_offset);
@@ -151,12 +148,12 @@ impl<'a> Profiles<'a> {
         (correlation >= LEAST_CORRELATION).then(|| (self.model.concept_name(closest), correlation))
     }
 
-    pub(super) fn unsupervised(&self, means: &Means) -> Vec<UnsupervisedConcept> {
+    pub(super) fn unsupervised(&self, active: &[f32]) -> Vec<UnsupervisedConcept> {
         let describe = |concept| {
             let (closest, correlation) = self.closest(concept).unzip();
             UnsupervisedConcept {
                 concept: self.model.concept_name(concept),
-                active: means.active[concept],
+                active: active[concept],
                 top_rows: self.top_rows(concept),
                 classes: self.classes_served(concept),
                 closest,
@@ -165,12 +162,4 @@ impl<'a> Profiles<'a> {
         };
         (self.model.spec.named()..self.top.len()).map(describe).collect()
     }
-}
-
-/// Adds in several lanes at once, which a plain sum may not do, as it must keep its order.
-fn quick_sum(values: &[f32]) -> f32 {
-    let (chunks, rest) = values.as_chunks::<8>();
-    let lanes =
-        chunks.iter().fold([0.0; 8], |sums, chunk| std::array::from_fn(|i| sums[i] + chunk[i]));
-    lanes.iter().chain(rest).sum()
 }

@@ -5,13 +5,13 @@
 
 use crate::data::Dataset;
 use crate::graph::{Shape, Step, Tensor, pull_back};
-use crate::inference::{Reasoner, load};
+use crate::host::vectors::dot;
+use crate::inference::{Applied, load};
 use crate::model::{Network, Pass, inputs};
 use crate::plan::Session;
-use crate::vectors::dot;
 use anyhow::{Result, ensure};
 
-pub const MAPS_NEEDED: &str = "saliency needs `maps`, the features before pooling: make the file with `scripts/extract.py --maps`";
+pub const MAPS_NEEDED: &str = "saliency needs `maps`, the features before pooling: make the file with `engine-extract --maps`";
 
 /// 1 for the concept to map, and 0 for the others.
 const CHOSEN: &str = "chosen";
@@ -42,8 +42,7 @@ pub struct Mapper<'a> {
 
 impl<'a> Mapper<'a> {
     /// `None` if the file has no maps.
-    pub fn new(reasoner: &Reasoner<'a>) -> Result<Option<Self>> {
-        let Reasoner { model, file, device, .. } = *reasoner;
+    pub fn new(Applied { model, file, device, .. }: Applied<'a>) -> Result<Option<Self>> {
         let Some(size) = file.map_size() else { return Ok(None) };
         let network = Network::new(&model.spec);
         let features = Tensor::input(inputs::FEATURES, Shape::new(1, model.spec.features));
@@ -53,7 +52,7 @@ impl<'a> Mapper<'a> {
         let gradient = pull_back(&[(z.clone(), chosen)], &[features]).remove(0);
         let step =
             Step::returning([("z", z), ("gradient", gradient.expect("z reads the features"))]);
-        Ok(Some(Self { file, size, session: load(model, device, &[step])? }))
+        Ok(Some(Self { file, size, session: load(model, device, step)? }))
     }
 
     pub fn maps(

@@ -2,12 +2,9 @@
 
 use super::ablation::{AblationTally, CLEAR_FALL};
 use super::learning::{LEARNED_AUC, LearningTally};
-use super::{Ablations, Finding, Learning, Metric};
-use crate::data::Dataset;
-use crate::inference::{Means, Reasoner, RowLabels, Rows, Selection, ablate};
-use crate::metrics::{decimal, percent};
-use crate::model::{Model, Network};
-use crate::plan::Device;
+use super::{Ablations, Finding, Learning};
+use crate::inference::{Applied, Corrections, Detail, RowLabels, Rows, Selection};
+use crate::metrics::{Metric, decimal, percent};
 use anyhow::Result;
 use serde::Serialize;
 
@@ -35,34 +32,17 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// The audit without its slower parts. `None` for a model without a bottleneck.
-    pub fn on(
-        chosen: &Rows,
-        model: &Model,
-        device: &dyn Device,
-        file: &Dataset,
-    ) -> Result<Option<Self>> {
-        if !Network::new(&model.spec).has_bottleneck() {
-            return Ok(None);
-        }
-        let means = Reasoner::new(model, device, file)?.means(&chosen.training)?;
-        Self::reach(chosen, model, device, file, &means).map(Some)
-    }
-
-    pub(super) fn reach(
-        chosen: &Rows,
-        model: &Model,
-        device: &dyn Device,
-        file: &Dataset,
-        means: &Means,
-    ) -> Result<Self> {
-        let spec = &model.spec;
+    /// The audit without its slower parts, for a model with a bottleneck.
+    pub fn on(applied: Applied, chosen: &Rows) -> Result<Self> {
+        let (Applied { model, file, .. }, spec) = (applied, &applied.model.spec);
         let (mut ablations, mut labels) = (AblationTally::new(spec), RowLabels::new(file, spec));
         let mut learning = LearningTally::new(spec.named());
-        ablate(model, device, file, (&chosen.scored, means), |row, ablated| {
+        let (truth, means) = (Corrections::Recorded(file, spec), applied.training_summary(chosen)?);
+        let with_truth = Applied { corrections: Some(&truth), ..applied };
+        with_truth.run(&chosen.scored, Detail::Ablations(&means), |row, own| {
             let labels = labels.read(row);
-            ablations.add(ablated.logits, labels, file.group(row));
-            learning.add(&ablated, labels);
+            ablations.add(own, labels, file.group(row));
+            learning.add(own, labels);
             Ok(())
         })?;
         let ((scores, balanced), learning) = (ablations.finish(), learning.finish(model));

@@ -11,8 +11,9 @@ mod translate;
 use crate::error::usage;
 use crate::graph::{Shape, Tensor};
 use crate::model::{Model, Network, Pass};
+use crate::task::Stored;
 use anyhow::Result;
-use onnx::{Attribute, Port};
+use onnx::Port;
 use serde::Serialize;
 use serde_json::to_string;
 use sizes::{BATCHES, Pair};
@@ -56,12 +57,9 @@ pub fn to_onnx(model: &Model, corrections: bool) -> Result<Exported> {
         concepts = corrected(&mut translator.graph, &concepts, spec.settings.unsupervised);
     }
     translator.graph.publish(&concepts, CONCEPTS);
+    let probabilities = translator.value(&logits.each_ref().map(spec.task.link))?;
     let logits = translator.value(&logits)?;
     let mut graph = translator.graph;
-    let probabilities = match spec.task.multilabel {
-        true => graph.op("Sigmoid", &[&logits]),
-        false => graph.op_with("Softmax", &[&logits], &[Attribute::Int("axis", 1)]),
-    };
     graph.publish(&logits, "logits");
     graph.publish(&probabilities, "probabilities");
 
@@ -104,7 +102,7 @@ fn metadata(model: &Model) -> Result<Vec<(&'static str, String)>> {
         ("class_names", Some(to_string(&model.output_names()))),
         ("concept_names", Some(to_string(&model.unit_names()))),
         ("named_concepts", Some(to_string(&spec.named()))),
-        ("multilabel", Some(to_string(&spec.task.multilabel))),
+        ("multilabel", Some(to_string(&Stored::from(spec.task).multilabel))),
         ("feature_names", provenance.feature_names.as_ref().map(to_string)),
         ("backbone", provenance.backbone.as_ref().map(to_string)),
         ("settings", Some(to_string(&spec.settings))),

@@ -158,9 +158,15 @@ impl Tensor {
         Self::new(Op::LogSumExp, &[self], Shape::new(self.rows(), 1))
     }
 
-    /// See [`Op::Coins`]. The host fills the input `name` with [`crate::random::coins`].
+    /// See [`Op::Coins`]. The host fills the input `name` with [`crate::host::random::coins`].
     pub fn coins(name: &str, shape: Shape) -> Tensor {
         Self::new(Op::Coins, &[&Self::input(name, Shape::new(1, 3))], shape)
+    }
+
+    /// Of yes-or-no `targets`, from these logits, so that it stays finite where a sigmoid would
+    /// round to 0 or 1.
+    pub fn cross_entropy(&self, targets: &Tensor) -> Tensor {
+        self.apply(Function::Softplus) - self * targets
     }
 
     pub fn top_mask(&self, first: usize, winners: usize) -> Tensor {

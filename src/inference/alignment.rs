@@ -2,12 +2,12 @@
 
 use crate::data::{Dataset, listed};
 use crate::model::Model;
-use crate::text::distinct;
+use crate::writing::text::distinct;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-/// The data with its features in the model's order. It refuses data that cannot be what the model
+/// The data with its features and its classes in the model's order. It refuses data that cannot be what the model
 /// knows, and `warn` hears of data that may not be.
 pub fn align<'a>(
     model: &Model,
@@ -17,9 +17,24 @@ pub fn align<'a>(
     let (provenance, path) = (&model.provenance, data.path().display());
     let aligned = match (&provenance.feature_names, data.feature_names()) {
         (Some(ours), Some(theirs)) if ours != theirs => by_name(ours, theirs, data, warn)?,
+        (None, Some(theirs))
+            if theirs.len() == model.spec.features && is_numbering(theirs, theirs.len()) =>
+        {
+            by_name(
+                &Vec::from_iter((0..theirs.len()).map(|column| column.to_string())),
+                theirs,
+                data,
+                warn,
+            )?
+        }
         _ => data.clone(),
     };
     check_features(model, &aligned)?;
+    let aligned = match output_places(model, &aligned) {
+        Some(places) => aligned.with_outputs(model.spec.task, model.class_names.as_deref(), places),
+        // Labels that do not suit the model are an error only where they are needed.
+        None => aligned,
+    };
     if let Some((ours, theirs)) = provenance.backbone.as_ref().zip(backbone_of(data))
         && *ours != theirs
     {
@@ -27,7 +42,7 @@ pub fn align<'a>(
             "the model was trained on features of {ours:?}, and {path} has those of {theirs:?}"
         ));
     } else if let Some(summary) = &provenance.features
-        && provenance.rows.as_ref().and_then(|rows| rows.fingerprint) != Some(aligned.fingerprint())
+        && provenance.rows.fingerprint != Some(aligned.fingerprint())
     {
         summary.drift(&aligned).into_iter().for_each(|text| warn(format!("in {path}, {text}")));
     }
@@ -40,15 +55,40 @@ pub fn backbone_of(data: &Dataset) -> Option<String> {
     Some(record.get("backbone")?.as_str()?.into())
 }
 
-/// Names the rows on which the model would be guessing.
-pub fn warn_of_far_rows(
-    model: &Model,
-    data: &Dataset,
-    rows: &[usize],
-    warn: &mut dyn FnMut(String),
-) {
-    let summary = model.provenance.features.iter();
-    summary.filter_map(|summary| summary.far_rows(data, rows)).for_each(warn);
+/// Whether each name is a number below `count`.
+fn is_numbering(names: &[String], count: usize) -> bool {
+    names.iter().all(|name| name.parse().is_ok_and(|number: usize| number < count))
+}
+
+/// The place of each of `wanted` among `offered`: as they are spelled, or else in any letter case.
+fn places_by_name(wanted: &[String], offered: &[String]) -> Vec<Option<usize>> {
+    let places_by = |key: fn(&String) -> String| -> Vec<Option<usize>> {
+        let places: HashMap<_, _> =
+            distinct(offered.iter().map(key)).into_iter().zip(0..).collect();
+        distinct(wanted.iter().map(key)).iter().map(|name| places.get(name).copied()).collect()
+    };
+    let exact = places_by(String::clone);
+    if exact.contains(&None) { places_by(|name| name.trim().to_lowercase()) } else { exact }
+}
+
+/// For each of the data's classes or labels, the model's output for it. `None` if none has one.
+fn output_places(model: &Model, data: &Dataset) -> Option<Vec<Option<usize>>> {
+    let (own, task) = (model.spec.task, data.task()?);
+    let places = match (&model.class_names, data.class_names()) {
+        _ if task.words != own.words => return None,
+        (Some(ours), Some(theirs)) => places_by_name(theirs, ours),
+        // A model without names calls its outputs by their numbers.
+        (None, Some(theirs)) if is_numbering(theirs, own.outputs) => {
+            places_by_name(theirs, &model.output_names())
+        }
+        (None, Some(_)) => (task == own).then(|| (0..own.outputs).map(Some).collect())?,
+        // A class has a number of its own, but a column of a matrix has only its place.
+        (_, None) if task != own && data.has_label_matrix() => return None,
+        (_, None) => {
+            (0..task.outputs).map(|class| (class < own.outputs).then_some(class)).collect()
+        }
+    };
+    places.iter().any(Option::is_some).then_some(places)
 }
 
 fn by_name<'a>(
@@ -57,14 +97,7 @@ fn by_name<'a>(
     data: &Dataset<'a>,
     warn: &mut dyn FnMut(String),
 ) -> Result<Dataset<'a>> {
-    let places_by = |key: fn(&String) -> String| -> Vec<Option<usize>> {
-        let places: HashMap<_, _> = distinct(theirs.iter().map(key)).into_iter().zip(0..).collect();
-        distinct(ours.iter().map(key)).iter().map(|name| places.get(name).copied()).collect()
-    };
-    let mut places = places_by(String::clone);
-    if places.contains(&None) {
-        places = places_by(|name| name.trim().to_lowercase());
-    }
+    let places = places_by_name(ours, theirs);
     let (path, quoted) = (data.path().display(), |name: &String| format!("{name:?}"));
     if places.iter().all(Option::is_none) && ours.len() == theirs.len() {
         warn(format!(
@@ -91,7 +124,7 @@ fn by_name<'a>(
 }
 
 /// Refuses data whose features or concepts are not the ones that the model knows.
-pub fn check_features(model: &Model, data: &Dataset) -> Result<()> {
+fn check_features(model: &Model, data: &Dataset) -> Result<()> {
     let (path, spec) = (data.path().display(), &model.spec);
     let (width, concepts) = (data.width(), data.named());
     ensure!(
@@ -110,18 +143,14 @@ pub fn check_features(model: &Model, data: &Dataset) -> Result<()> {
     same_names("concept", &model.concept_names, data.concept_names(), data.path())
 }
 
-/// Refuses data whose labels cannot be scored against the model's outputs.
+/// Refuses aligned data whose labels cannot be scored against the model's outputs.
 pub fn check_labels(model: &Model, data: &Dataset) -> Result<()> {
     let (path, own) = (data.path().display(), model.spec.task);
     let task = data.task().with_context(|| format!("{path} has no `labels` to score against"))?;
-    // Without names, a file cannot say that it has classes beyond its largest label.
-    let fewer = !task.multilabel && data.class_names().is_none() && task.outputs < own.outputs;
-    if task.multilabel != own.multilabel || (task.outputs != own.outputs && !fewer) {
-        let kind = |multilabel| if multilabel { "labels for each row" } else { "classes" };
-        let (ours, theirs) = (kind(own.multilabel), kind(task.multilabel));
-        bail!("the model has {} {ours}, and {path} has {} {theirs}", own.outputs, task.outputs);
-    }
-    same_names("class", &model.class_names, data.class_names(), data.path())
+    ensure!(task.words == own.words, "the model has {own}, and {path} has {task}");
+    same_names("class", &model.class_names, data.class_names(), data.path())?;
+    ensure!(task == own, "the model has {own}, and {path} has {task}");
+    Ok(())
 }
 
 fn same_names(

@@ -7,7 +7,8 @@ use crate::model::Spec;
 pub struct RowLabels<'a> {
     file: &'a Dataset<'a>,
     columns: &'a [usize],
-    /// As many as the file has outputs; NaN where unknown.
+    has_targets: bool,
+    /// NaN where unknown.
     pub targets: Vec<f32>,
     /// All the file's concepts; NaN where unknown.
     pub concepts: Vec<f32>,
@@ -17,13 +18,14 @@ pub struct RowLabels<'a> {
 
 impl<'a> RowLabels<'a> {
     pub fn new(file: &'a Dataset<'a>, spec: &'a Spec) -> Self {
-        let targets = vec![0.0; file.task().map_or(0, |task| task.outputs)];
+        let targets = vec![f32::NAN; spec.outputs()];
         let (concepts, named) = (vec![0.0; file.named()], vec![f32::NAN; spec.named()]);
-        Self { file, columns: &spec.concept_columns, targets, concepts, named }
+        let has_targets = file.task() == Some(spec.task);
+        Self { file, columns: &spec.concept_columns, has_targets, targets, concepts, named }
     }
 
     pub fn read(&mut self, row: usize) -> &Self {
-        if !self.targets.is_empty() {
+        if self.has_targets {
             self.file.targets_into(row, &mut self.targets);
         }
         if !self.concepts.is_empty() {
@@ -34,10 +36,6 @@ impl<'a> RowLabels<'a> {
                 .for_each(|(value, &column)| *value = self.concepts[column]);
         }
         self
-    }
-
-    pub fn is_unlabelled(&self) -> bool {
-        self.targets.iter().all(|target| target.is_nan())
     }
 
     /// The row's class, or its labels that are on.

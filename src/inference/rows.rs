@@ -1,8 +1,9 @@
 //! Which rows to score, so that a row that the model has learned from never passes as held out.
 
-use super::{check_features, check_labels, warn_of_far_rows};
+use super::{Applied, check_labels};
 use crate::data::{Dataset, Split, Splits, listed};
-use crate::model::{Model, SeenRows};
+use crate::model::SeenRows;
+use crate::settings::Settings;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use std::fmt;
@@ -42,22 +43,28 @@ pub struct Rows {
     pub selection: Selection,
     /// The rows of the selection that have a label.
     pub scored: Vec<usize>,
-    /// The data's training rows, which may be none. Means and probes are fitted to them.
+    /// The rows that trained, if this is the training file and none of them is scored.
     pub training: Vec<usize>,
 }
 
-impl Rows {
-    /// `data` is aligned with the model. `warn` hears of rows that are left out, and of any doubt.
-    pub fn choose(
-        model: &Model,
-        data: &Dataset,
-        selection: Selection,
-        warn: &mut dyn FnMut(String),
-    ) -> Result<Self> {
-        check_features(model, data)?;
+impl Applied<'_> {
+    /// As [`Applied::any_rows`], but it refuses a selection without rows.
+    pub fn rows(self, selection: Selection, warn: &mut dyn FnMut(String)) -> Result<Rows> {
+        let (rows, path) = (self.any_rows(selection, warn)?, self.file.path().display());
+        let is_empty = rows.scored.is_empty();
+        ensure!(
+            !is_empty || selection != Selection::All,
+            "no row of {path} has a label to score against"
+        );
+        ensure!(!is_empty, "{path} has no {selection} rows to score: choose others with --split");
+        Ok(rows)
+    }
+
+    /// `warn` hears of rows that are left out, and of any doubt.
+    pub fn any_rows(self, selection: Selection, warn: &mut dyn FnMut(String)) -> Result<Rows> {
+        let Self { model, file: data, .. } = self;
         check_labels(model, data)?;
-        let (unknown, path) = (SeenRows::unknown(), data.path().display());
-        let seen = model.provenance.rows.as_ref().unwrap_or(&unknown);
+        let (seen, path) = (&model.provenance.rows, data.path().display());
         let held_out = matches!(selection, Selection::Val | Selection::Test);
         if seen.incomplete && held_out && !data.has_split() {
             warn(format!(
@@ -66,22 +73,25 @@ impl Rows {
                  the training file, unchanged"
             ));
         }
+        let ignores_groups = model.provenance.ignores_groups && data.has_groups();
+        if ignores_groups && held_out && !data.has_split() {
+            warn(format!(
+                "the model's split was drawn without regard to `groups`, so these {selection} \
+                 rows may share a group with its training rows, which flatters the scores"
+            ));
+        }
+        let divided = if ignores_groups { &data.without_groups() } else { data };
+        let Settings { seed, calibrate, .. } = model.spec.settings;
         // The split that the model was trained with, or the best that can be done without a record.
-        let as_trained = seen.fingerprint == Some(data.fingerprint()) || seen.is_empty();
-        let seed = model.spec.settings.seed;
-        let splits = if model.provenance.rows.is_none() && data.has_groups() {
-            if held_out && !data.has_split() {
-                warn(format!(
-                    "the model is from a release that did not read `groups`, so these {selection} \
-                     rows may share a group with its training rows, which flatters the scores"
-                ));
-            }
-            data.without_groups().split(seed)
-        } else if as_trained {
-            data.split(seed)
-        } else {
-            recognised(seen, data, seed, selection, warn)
+        let as_trained =
+            seen.fingerprint.map_or(seen.is_empty(), |own| own == divided.fingerprint());
+        let mut splits = match as_trained || seen.is_empty() {
+            true => divided.split(seed),
+            false => recognised(seen, data, seed, selection, warn),
         };
+        if as_trained && calibrate {
+            divided.hold_out_for_calibration(&mut splits, seed);
+        }
         let all: Vec<_> = (0..data.rows()).collect();
         let scored = data.labelled(selection.split().map_or(&all, |split| splits.rows(split)));
         if selection == Selection::All && !seen.is_empty() {
@@ -92,20 +102,16 @@ impl Rows {
             let names = trained.map(|&row| data.row_name(row)).collect();
             listed("row is", "rows are", problem, names).into_iter().for_each(&mut *warn);
         }
-        warn_of_far_rows(model, data, &scored, warn);
-        Ok(Self { selection, scored, training: splits.train })
+        let strangers = data.strangers(&scored).into_iter().map(|row| data.row_name(row)).collect();
+        let problem = "a class that the model never saw, which counts as an error";
+        listed("row has", "rows have", problem, strangers).into_iter().for_each(&mut *warn);
+        self.warn_of_far_rows(&scored, warn);
+        let training = if as_trained && held_out { splits.train } else { Vec::new() };
+        Ok(Rows { selection, scored, training })
     }
+}
 
-    /// Refuses a selection without rows.
-    pub fn required(self, data: &Dataset) -> Result<Self> {
-        let (path, selection) = (data.path().display(), self.selection);
-        ensure!(
-            !self.scored.is_empty(),
-            "{path} has no {selection} rows to score: choose others with --split"
-        );
-        Ok(self)
-    }
-
+impl Rows {
     /// As in "on 80 test rows".
     pub fn describe(count: usize, selection: Selection) -> String {
         match selection {

@@ -62,6 +62,7 @@ impl ConceptTally {
                 precision: counts.precision(),
                 recall: counts.recall(),
                 f1: counts.f1(),
+                counts,
             }
         };
         let per_concept: Vec<_> = self.rankings.iter_mut().enumerate().map(score).collect();

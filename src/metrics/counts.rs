@@ -3,9 +3,10 @@
 //! F1 is undefined where nothing is on and nothing is predicted, and the means leave it out.
 
 use super::{mean, ratio};
+use serde::Serialize;
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Counts {
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Counts {
     pub known: usize,
     /// How often it is truly on.
     pub actual: usize,
@@ -42,7 +43,7 @@ impl Counts {
 }
 
 #[derive(Clone)]
-pub(super) struct CountTally {
+pub struct CountTally {
     pub labels: Vec<Counts>,
     row_f1_sum: f64,
     rows_with_f1: usize,

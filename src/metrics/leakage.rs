@@ -6,9 +6,7 @@
 //! Miller and Madow's correction for their bias.
 
 use super::mean;
-use super::task::class_of;
-use crate::data::Task;
-use crate::random;
+use crate::host::random;
 use serde::Serialize;
 
 const QUANTILES: usize = 8;
@@ -23,17 +21,18 @@ pub struct Leakage {
 
 /// Each holds a column of values for each variable, with NaN where the label is unknown.
 pub struct LeakageTally {
-    task: Task,
+    /// Of each of the task's questions.
+    options: usize,
     predicted: Vec<Vec<f32>>,
     labels: Vec<Vec<f32>>,
-    /// One column of classes, or one for each label of several.
+    /// For each question, the number of its option.
     targets: Vec<Vec<f32>>,
 }
 
 impl LeakageTally {
-    pub fn new(task: Task, concepts: usize) -> Self {
-        let targets = vec![vec![]; if task.multilabel { task.outputs } else { 1 }];
-        Self { task, predicted: vec![vec![]; concepts], labels: vec![vec![]; concepts], targets }
+    pub fn new((questions, options): (usize, usize), concepts: usize) -> Self {
+        let [predicted, labels, targets] = [concepts, concepts, questions].map(|n| vec![vec![]; n]);
+        Self { options, predicted, labels, targets }
     }
 
     pub fn add(&mut self, predicted: &[f32], labels: &[f32], targets: &[f32]) {
@@ -41,14 +40,11 @@ impl LeakageTally {
             self.labels[concept].push(label);
             self.predicted[concept].push(if label.is_nan() { label } else { predicted[concept] });
         }
-        let class = [class_of(targets).map_or(f32::NAN, |class| class as f32)];
-        let targets = if self.task.multilabel { targets } else { &class };
         self.targets.iter_mut().zip(targets).for_each(|(column, &target)| column.push(target));
     }
 
     pub fn scores(self) -> Leakage {
-        let outputs = if self.task.multilabel { 2 } else { self.task.outputs };
-        let class_edges: Vec<_> = (1..outputs).map(|class| class as f32 - 0.5).collect();
+        let class_edges: Vec<_> = (1..self.options).map(|class| class as f32 - 0.5).collect();
         let targets: Vec<_> = self.targets.iter().map(|y| Binned::new(y, &class_edges)).collect();
         let labels: Vec<_> = self.labels.into_iter().map(|c| Binned::new(&c, &[0.5])).collect();
         let predicted: Vec<_> =

@@ -1,9 +1,8 @@
 //! L-BFGS, for small smooth convex problems.
 
-use crate::vectors::{add_multiple, dot};
+use crate::host::vectors::{add_multiple, dot};
 use std::collections::VecDeque;
 
-const MOST_STEPS: usize = 100;
 const REMEMBERED_STEPS: usize = 8;
 /// It stops at a step that lowers the loss by less than this share.
 const TOLERANCE: f64 = 1e-7;
@@ -15,11 +14,12 @@ fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
 /// `objective` gives the loss at a point, and its gradient there.
 pub(super) fn minimise(
     mut point: Vec<f64>,
+    most_steps: usize,
     objective: impl Fn(&[f64]) -> (f64, Vec<f64>),
 ) -> Vec<f64> {
     let (mut loss, mut gradient) = objective(&point);
     let mut history = VecDeque::new();
-    for _ in 0..MOST_STEPS {
+    for _ in 0..most_steps {
         let uphill = newton_step(&gradient, &history);
         let slope = dot(&uphill, &gradient);
         let attempt = |halvings: i32| {

@@ -6,35 +6,59 @@ mod correlation;
 mod counts;
 mod leakage;
 mod least_squares;
+mod linear;
 mod logistic;
 mod minimise;
-mod probabilities;
 mod probe;
 mod ranking;
 mod scores;
-mod task;
 
 pub use best_match::BestMatches;
 pub use concepts::{ConceptErrors, ConceptTally};
 pub use correlation::Correlations;
+pub use counts::{CountTally, Counts};
 pub use leakage::{Leakage, LeakageTally};
 pub use least_squares::solve_ridge;
-pub use logistic::LogisticFit;
-pub use probabilities::{Bin, ProbabilityTally, probabilities};
-pub use probe::{Probe, ProbeFit};
+pub use linear::Linear;
+pub use logistic::{LogLoss, LogisticFit, count_targets, loss_and_slopes};
+pub use probe::ProbeFit;
 pub use ranking::Ranking;
-pub use scores::{ClassScore, ConceptScore, ConceptScores, Scores, TaskScores, decimal, percent};
-pub use task::{TaskTally, argmax};
+pub use scores::*;
 
 /// Where one class has more than this share of the rows, accuracy hides how the others fare.
 pub const LOPSIDED: f64 = 2.0 / 3.0;
 /// The share of a row's summed sizes that its explanation must cover.
 const COVERED: f32 = 0.95;
 
+/// A mean that grows a value at a time.
+#[derive(Clone, Copy, Default)]
+pub struct Mean {
+    pub sum: f64,
+    pub count: usize,
+}
+
+impl Mean {
+    pub fn push(&mut self, value: f64) {
+        (self.sum, self.count) = (self.sum + value, self.count + 1);
+    }
+
+    pub fn value(self) -> Option<f64> {
+        ratio(self.sum, self.count)
+    }
+}
+
 /// `None` for no values.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.into_iter().fold((0.0, 0), |(sum, count), x| (sum + x, count + 1));
-    ratio(sum, count)
+    let mut mean = Mean::default();
+    values.into_iter().for_each(|value| mean.push(value));
+    mean.value()
+}
+
+/// The index of the largest value; the first of several.
+pub fn argmax(values: &[f32]) -> usize {
+    // Finding the value before its place lets the longer loop use vectors.
+    let largest = values.iter().fold(f32::NEG_INFINITY, |largest, &x| largest.max(x));
+    values.iter().position(|&x| x == largest).unwrap_or(0)
 }
 
 /// How many of the largest contributions it takes to cover 95% of their summed sizes.
@@ -50,6 +74,6 @@ pub fn explanation_size(contributions: &[f32]) -> usize {
     sizes.len() - sizes.iter().take_while(can_be_left_out).count()
 }
 
-fn ratio(sum: f64, count: usize) -> Option<f64> {
+pub fn ratio(sum: f64, count: usize) -> Option<f64> {
     (count > 0).then(|| sum / count as f64)
 }

@@ -1,7 +1,7 @@
 //! A least-squares map from a model's units to concept labels, for models that name no concept.
 
-use super::solve_ridge;
-use crate::vectors::{add_multiple, dot};
+use super::{Linear, solve_ridge};
+use crate::host::vectors::add_multiple;
 use faer::Mat;
 
 /// Relative to each unit's sum of squares. It keeps dead and duplicate units harmless.
@@ -15,14 +15,6 @@ pub struct ProbeFit {
     sums: Vec<[Vec<f64>; 2]>,
 }
 
-pub struct Probe {
-    weights: Vec<Vec<f64>>,
-}
-
-fn with_constant(units: &[f32]) -> Vec<f64> {
-    units.iter().map(|&x| x.into()).chain([1.0]).collect()
-}
-
 impl ProbeFit {
     pub fn new(labels: usize, units: usize) -> Self {
         let zeros = vec![0.0; units + 1];
@@ -30,7 +22,7 @@ impl ProbeFit {
     }
 
     pub fn add(&mut self, labels: &[f32], units: &[f32]) {
-        let x = with_constant(units);
+        let x: Vec<f64> = units.iter().map(|&x| x.into()).chain([1.0]).collect();
         for (i, row) in self.gram.iter_mut().enumerate() {
             add_multiple(&mut row[..=i], &x, x[i]);
         }
@@ -43,7 +35,7 @@ impl ProbeFit {
     }
 
     /// An unknown label counts as the mean of that concept's known ones.
-    pub fn solve(self) -> Probe {
+    pub fn solve(self) -> Linear {
         let (inputs, last) = (self.gram.len(), self.gram.len() - 1);
         let right = Mat::from_fn(inputs, self.sums.len(), |input, label| {
             let [known, unknown] = &self.sums[label];
@@ -52,15 +44,7 @@ impl ProbeFit {
         });
         let gram = Mat::from_fn(inputs, inputs, |i, j| self.gram[i][j]);
         let solved = solve_ridge(gram, RIDGE, &right).expect("the units are finite");
-        Probe {
-            weights: solved.col_iter().map(|column| column.iter().copied().collect()).collect(),
-        }
-    }
-}
-
-impl Probe {
-    pub fn predict(&self, units: &[f32]) -> Vec<f32> {
-        let x = with_constant(units);
-        self.weights.iter().map(|weights| dot(weights, &x) as f32).collect()
+        let weights = solved.col_iter().flat_map(|column| column.iter().map(|&w| w as f32));
+        Linear { centres: vec![0.0; last], weights: weights.collect() }
     }
 }

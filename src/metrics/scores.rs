@@ -1,11 +1,14 @@
 //! The scores of one model on one split, as JSON and as text.
 
-use super::Bin;
-use serde::{Deserialize, Serialize};
+use super::Counts;
+use serde::Serialize;
+use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Scores {
     pub rows: usize,
+    /// Those on which the answer disagrees with any known target.
+    pub wrong_rows: usize,
     #[serde(flatten)]
     pub task: TaskScores,
     /// The best accuracy, or mF1, of one answer for all rows.
@@ -19,6 +22,8 @@ pub struct Scores {
     /// The expected calibration error, over the bins of `reliability`.
     pub ece: Option<f64>,
     pub reliability: Vec<Bin>,
+    /// How much surer the answers are than their results bear out; below 0 for a modest model.
+    pub overconfidence: Option<f64>,
     /// The mean number of concepts that cover 95% of the case for the predicted class.
     pub explanation_size: Option<f64>,
     pub per_class: Vec<ClassScore>,
@@ -33,15 +38,14 @@ pub struct Scores {
     pub stability: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum TaskScores {
-    // First, because its list is what tells the two apart in JSON.
     Multi { mf1: Option<f64>, f1_all: Option<f64>, f1: Vec<Option<f64>> },
     Single { accuracy: Option<f64>, error: Option<f64>, top5: Option<f64> },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct ConceptScores {
     pub concept_error: Option<f64>,
     pub concept_rmse: Option<f64>,
@@ -54,7 +58,7 @@ pub struct ConceptScores {
 }
 
 /// One class against all the others, or one label of several.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct ClassScore {
     pub name: String,
     /// The rows that truly have it.
@@ -67,9 +71,14 @@ pub struct ClassScore {
     /// The class that its rows are most often taken for, and how many are.
     pub confused_with: Option<String>,
     pub confused_rows: usize,
+    #[serde(skip)]
+    pub counts: Counts,
+    /// Each class that its rows are taken for, and how many are; most first.
+    #[serde(skip)]
+    pub mistakes: Vec<(usize, usize)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct ConceptScore {
     pub name: String,
     /// The rows that have its label, and those of them where it is on.
@@ -79,6 +88,43 @@ pub struct ConceptScore {
     pub precision: Option<f64>,
     pub recall: Option<f64>,
     pub f1: Option<f64>,
+    #[serde(skip)]
+    pub counts: Counts,
+}
+
+/// The claims whose probability lies in one fifteenth of 0…1.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Bin {
+    pub count: usize,
+    /// The mean probability that the model gave.
+    pub claimed: Option<f64>,
+    /// The share that came true.
+    pub observed: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    Accuracy,
+    Mf1,
+    BalancedAccuracy,
+}
+
+impl Metric {
+    pub fn show(self, score: f64) -> String {
+        if self == Self::Mf1 { decimal(Some(score)) } else { percent(Some(score)) }
+    }
+
+    /// As [`Scores`] has it in JSON.
+    pub fn key(self) -> &'static str {
+        ["accuracy", "mf1", "balanced_accuracy"][self as usize]
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["accuracy", "mF1", "balanced accuracy"][*self as usize])
+    }
 }
 
 impl TaskScores {

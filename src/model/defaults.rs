@@ -6,23 +6,22 @@ use crate::error::usage;
 use crate::settings::*;
 use anyhow::Result;
 
-fn applies(flag: &str, kind: &Kind) -> bool {
-    kind.takes(flag) || !KINDS.iter().any(|other| other.takes(flag))
+impl Kind {
+    /// Whether `flag` is its own, or one that every model takes.
+    pub fn heeds(&self, flag: &str) -> bool {
+        self.takes(flag) || !KINDS.iter().any(|other| other.takes(flag))
+    }
 }
 
-/// `earlier` are the settings of a run that is being continued. They take the recipe's place, so
-/// that the run goes on as it began even where the defaults have changed since.
-pub fn resolve(flags: &Flags, problem: Problem, earlier: Option<&Settings>) -> Result<Settings> {
-    let earlier = earlier.filter(|_| flags.preset.is_none());
+/// The one place where settings are decided. One that the model does not heed keeps its default.
+pub fn resolve(flags: &Flags, problem: Problem) -> Result<Settings> {
     let usual = if problem.concepts > 0 { "cbm-auc" } else { "m-senn" };
-    let name = flags.model.as_deref().or(earlier.map(|run| run.model.as_str())).unwrap_or(usual);
+    let name = flags.model.as_deref().unwrap_or(usual);
     let Some(kind) = kind_named(name) else {
         let names: Vec<_> = KINDS.iter().map(|kind| kind.name).collect();
         usage!("--model is {name:?}; choose from {}", names.join(", "));
     };
-    let earlier = earlier.filter(|run| run.model == kind.name);
-    let named = flags.named.or(earlier.map(|run| run.named)).unwrap_or(problem.concepts);
-    let named = if kind.takes("named") { named } else { 0 };
+    let named = if kind.takes("named") { flags.named.unwrap_or(problem.concepts) } else { 0 };
     if named > problem.concepts {
         usage!("--named is {named}, but the file has {} concepts", problem.concepts);
     }
@@ -30,36 +29,18 @@ pub fn resolve(flags: &Flags, problem: Problem, earlier: Option<&Settings>) -> R
         usage!("{name} needs named concepts, and the file has no `concepts`; try --model m-senn");
     }
     let unsupervised = if kind.takes("unsupervised") { flags.unsupervised } else { Some(0) };
-    let base = match (flags.preset, earlier) {
-        (Some(preset), _) => paper(preset, named, unsupervised, problem)?,
-        (None, Some(run)) => run.clone(),
-        (None, None) if is_whole_first_release(flags) => Settings { named, ..Settings::default() },
-        (None, None) => (kind.recipe)(recipe(flags, named, unsupervised, &problem), &problem),
+    let base = match flags.preset {
+        Some(preset) => paper(preset, named, unsupervised, problem)?,
+        None => (kind.recipe)(recipe(flags, named, unsupervised, &problem), &problem),
     };
-    let settings =
-        Settings { model: kind.name.into(), ..flags.over(base, |flag| applies(flag, kind)) };
+    let heeded = flags.or(&base.into()).over(Settings::default(), |flag| kind.heeds(flag));
+    let settings = Settings { model: kind.name.into(), calibrate: flags.calibrates(), ..heeded };
     check(&settings, kind)?;
     Ok(settings)
 }
 
-/// Whether these are all the settings that the first release had, as in the
-/// settings.toml of one of its runs. Such a file goes on meaning what it meant, with no later
-/// addition to the recipe unless a flag asks for it.
-pub fn is_whole_first_release(flags: &Flags) -> bool {
-    const SETTINGS: &str = "model cbm-training decoder named unsupervised winners theta-hidden \
-        discriminator-hidden adapter concept-loss alpha beta lambda stability balance-concepts \
-        normalize swap drop-unsupervised label-smoothing optimizer lr weight-decay schedule epochs \
-        batch-size seed no-shuffle keep";
-    let given = flags.given();
-    SETTINGS.split_whitespace().all(|name| given.iter().any(|flag| flag == name))
-}
-
 /// The flags that were given, are not for this model, and so changed nothing.
 pub fn ignored_flags(flags: &Flags, settings: &Settings) -> Vec<String> {
-    // A run's own settings.toml gives every flag, and nobody meant those that do not apply.
-    if is_whole_first_release(flags) {
-        return Vec::new();
-    }
     let differs = |flag: &String| {
         flag != "model" && flags.over(settings.clone(), |other| other == flag) != *settings
     };

@@ -1,8 +1,8 @@
 //! A trained model, and `model.safetensors`.
 
 use super::defaults::check;
-use super::{Network, Provenance, Spec, TensorFile, Weights, kind_named};
-use crate::data::{MAX_CLASSES, MAX_CONCEPTS, MAX_WIDTH};
+use super::{Network, Provenance, SeenRows, Spec, TensorFile, Weights, kind_named};
+use crate::data::{Holding, MAX_CLASSES, MAX_CONCEPTS, MAX_WIDTH};
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -74,11 +74,7 @@ impl Model {
 
     /// Whether `path` is a folder, or a file that says it is a model.
     pub fn is_at(path: &Path) -> bool {
-        let says_so = |file: TensorFile| {
-            matches!(file.json::<serde_json::Value>("settings"), Ok(Some(_)))
-                && matches!(file.json::<u32>("format_version"), Ok(Some(_)))
-        };
-        path.is_dir() || TensorFile::open(path).is_ok_and(says_so)
+        path.is_dir() || Holding::of(path) == Some(Holding::Model)
     }
 
     pub fn path_in(run: &Path) -> std::path::PathBuf {
@@ -99,7 +95,12 @@ impl Model {
             weights: Weights::new(),
             class_names: file.json("class_names")?,
             concept_names: file.json("concept_names")?,
-            provenance: file.json("provenance")?.unwrap_or_default(),
+            // Version 1 recorded nothing of its data, and did not read `groups`.
+            provenance: file.json("provenance")?.unwrap_or(Provenance {
+                rows: SeenRows::unknown(),
+                ignores_groups: true,
+                ..Provenance::default()
+            }),
         };
         let name = &model.spec.settings.model;
         ensure!(kind_named(name).is_some(), "it is a {name:?} model: update the engine");
@@ -129,6 +130,10 @@ impl Model {
             && (kind.takes("named") || settings.named == 0)
             && (kind.takes("unsupervised") || settings.unsupervised == 0);
         ensure!(buildable, "its layers do not suit a {}", kind.name);
-        check(settings, kind)
+        check(settings, kind)?;
+        let context = Network::new(&self.spec).context_width();
+        let fits = self.provenance.training.iter().all(|summary| summary.fits(&self.spec, context));
+        ensure!(fits, "its summary of the training rows has other sizes");
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Decomposition, Weights};
 use crate::graph::{Function, Piece, Shape, Tensor};
-use crate::random;
+use crate::host::random;
 use rand::Rng;
 
 pub(super) const LEAKY_SLOPE: f64 = 0.01;

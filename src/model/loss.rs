@@ -1,18 +1,19 @@
 //! What losses read, and the terms that all models share. Each term is a mean over the batch.
 
 use super::Concepts;
-use crate::graph::{Change, Function, Shape, Tensor};
+use crate::graph::{Change, Shape, Tensor};
 use crate::settings::{ConceptLoss, Settings};
+use crate::task::Task;
 
 /// What the losses read.
 pub struct Batch {
     pub features: Tensor,
-    pub multilabel: bool,
+    pub task: Task,
     /// What multiplies the logits in training. It is folded into the weights that are saved.
     pub logit_gain: f64,
     /// B×K: a distribution over classes, or one probability for each label.
     pub targets: Tensor,
-    /// How much each row counts, B×1, or each label of each row, B×K. It is 0 where the target is
+    /// How much each of the task's questions counts in each row. It is 0 where the target is
     /// unknown, and absent where all count alike.
     pub target_weights: Option<Tensor>,
     /// B×D: the concept labels, and 0 where there is none.
@@ -50,14 +51,10 @@ impl Batch {
         each.sum_to(Shape::SCALAR) * (1.0 / self.features.rows() as f64)
     }
 
-    /// Cross-entropy; with several labels, its mean over them.
     pub(super) fn task_loss(&self, logits: &Tensor) -> Tensor {
         let logits =
             &if self.logit_gain == 1.0 { logits.clone() } else { logits * self.logit_gain };
-        let each = match self.multilabel {
-            true => binary_cross_entropy(logits, &self.targets) * (1.0 / logits.cols() as f64),
-            false => logits.log_sum_exp() - (logits * &self.targets).row_sums(),
-        };
+        let each = (self.task.loss)(logits, &self.targets);
         self.mean(self.target_weights.iter().fold(each, |each, weights| each * weights))
     }
 
@@ -65,7 +62,7 @@ impl Batch {
     pub(super) fn concept_loss(&self, concepts: &Concepts, loss: ConceptLoss) -> Tensor {
         let each = match loss {
             ConceptLoss::Mse => (&concepts.values - &self.truth).square(),
-            ConceptLoss::Bce => binary_cross_entropy(&concepts.pre_activations, &self.truth),
+            ConceptLoss::Bce => concepts.pre_activations.cross_entropy(&self.truth),
         };
         self.mean(each * &self.concept_weights)
     }
@@ -77,11 +74,6 @@ impl Batch {
         let beyond = &concepts.pre_activations - &concepts.values;
         self.mean(&error * (&error + beyond * 2.0) * &self.concept_weights)
     }
-}
-
-/// From logits, so that it stays finite where a sigmoid would round to 0 or 1.
-fn binary_cross_entropy(logits: &Tensor, targets: &Tensor) -> Tensor {
-    logits.apply(Function::Softplus) - logits * targets
 }
 
 /// A term is absent where the model has no such part, or its weight is zero.

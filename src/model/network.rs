@@ -60,6 +60,11 @@ impl Network {
         self.any_context().map(|_| self.fixed_context_name())
     }
 
+    /// 0 if it has no context.
+    pub fn context_width(&self) -> usize {
+        self.any_context().map_or(0, |context| context.cols())
+    }
+
     fn any_context(&self) -> Option<Tensor> {
         self.context(&Tensor::input("h", Shape::new(1, self.spec.adapted_width())))
     }

@@ -1,6 +1,9 @@
 //! What a model remembers of the data that it was trained on.
 
-use crate::data::{Dataset, FeatureSummary, Split, Splits, packed};
+use super::Spec;
+use crate::data::{Dataset, FeatureSummary, Split, Splits};
+use crate::metrics::Linear;
+use crate::writing::packed;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
 use xxhash_rust::xxh3::xxh3_64;
@@ -8,7 +11,6 @@ use xxhash_rust::xxh3::xxh3_64;
 /// A safetensors header holds 100 MB, and each row takes about 11 bytes of it.
 const MOST_ROWS: usize = 5_000_000;
 
-/// A model of format version 1 has none of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Provenance {
@@ -20,9 +22,39 @@ pub struct Provenance {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label_type: Option<String>,
     pub features: Option<FeatureSummary>,
-    pub rows: Option<SeenRows>,
+    pub rows: SeenRows,
+    /// Whether its split was drawn without regard to the file's `groups`.
+    pub ignores_groups: bool,
+    pub training: Option<TrainingSummary>,
     /// Whether its probabilities were fitted to validation rows.
     pub calibrated: bool,
+}
+
+/// What later commands need of the training rows, so that they need not be given those.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrainingSummary {
+    /// The means of the model's own concepts, and of its context.
+    #[serde(with = "packed")]
+    pub concepts: Vec<f32>,
+    #[serde(with = "packed")]
+    pub context: Vec<f32>,
+    /// The share of the rows on which each concept is not 0.
+    #[serde(with = "packed")]
+    pub active: Vec<f32>,
+    /// From the labels of the named concepts to the logits.
+    pub head: Option<Linear>,
+    /// In a model that names no concept, from its units to the labels of the file's concepts.
+    pub probe: Option<Linear>,
+}
+
+impl TrainingSummary {
+    /// `context` is the width of the model's.
+    pub(super) fn fits(&self, spec: &Spec, context: usize) -> bool {
+        let (units, lists) = (spec.concepts(), [&self.concepts, &self.active, &self.context]);
+        lists.map(Vec::len) == [units, units, context]
+            && self.head.iter().all(|head| head.has_shape(spec.named(), spec.outputs()))
+            && self.probe.iter().all(|probe| probe.has_shape(units, spec.file_concepts))
+    }
 }
 
 /// Rows are known by a hash of their features, which survives shuffling, appending and new ids.

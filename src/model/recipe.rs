@@ -3,6 +3,7 @@
 
 use super::Problem;
 use crate::settings::*;
+use crate::task::Needs;
 
 /// Beyond this many outputs, θ's last layer is most of the work, and θ ends up constant anyway.
 const MANY_OUTPUTS: usize = 32;
@@ -20,6 +21,10 @@ impl Problem {
     pub(super) fn has_many_outputs(&self) -> bool {
         self.task.outputs > MANY_OUTPUTS
     }
+
+    pub(super) fn needs(&self) -> Needs {
+        (self.task.needs)(self.task.outputs, self.has_many_outputs())
+    }
 }
 
 pub(super) fn recipe(
@@ -28,18 +33,13 @@ pub(super) fn recipe(
     unsupervised: Option<usize>,
     problem: &Problem,
 ) -> Settings {
-    let (outputs, multilabel) = (problem.task.outputs, problem.task.multilabel);
+    let (outputs, needs) = (problem.task.outputs, problem.needs());
     let (many, prunes) =
         (problem.has_many_outputs(), flags.concepts_per_class.is_some_and(|n| n > 0));
-    // Many classes can be told apart by fewer concepts than there are classes. Labels are on
-    // independently of each other, so each needs its own.
-    let enough = if multilabel { outputs } else { outputs.min((155 * outputs).isqrt()) };
     let unsupervised =
-        unsupervised.unwrap_or(enough.saturating_sub(named).max(FEWEST_UNSUPERVISED));
-    // One of a few labels is often on for several unlike kinds of row, which only θ can unite.
-    let free_theta = multilabel && !many;
+        unsupervised.unwrap_or(needs.concepts.saturating_sub(named).max(FEWEST_UNSUPERVISED));
     let batch_size = if many && problem.train_rows >= 2000 { 128 } else { 64 };
-    let many_classes = many && !multilabel;
+    let many_classes = needs.is_crowded;
     // Wide features go on gaining for longer. A pruned model needs time to mend, but the longer it
     // trains the more of its concepts it keeps on, and with wide features that comes sooner.
     let steps = match (prunes, problem.is_wide()) {
@@ -57,10 +57,10 @@ pub(super) fn recipe(
         (false, false, _) => (0.005, 1.0, 0.05),
     };
     // Few winners make each unsupervised concept more distinct. They can be few only where the
-    // named concepts do much of the work, and only one class is to be told from the rest.
+    // named concepts do much of the work.
+    let least = if 8 * named < unsupervised { 0.5 } else { needs.least_winners };
     let winners = (3 * unsupervised).div_ceil(4).min(MOST_WINNERS);
-    let few_named = 8 * named < unsupervised;
-    let winners = if few_named || multilabel { winners.max(unsupervised / 2) } else { winners };
+    let winners = winners.max((least * unsupervised as f64) as usize);
     // The concept loss is a sum over the concepts. The task loss of many classes pulls harder on
     // them, so there they get more weight, but not with wide features, where that costs accuracy.
     let lambda = match many_classes && !prunes && !problem.is_wide() {
@@ -82,33 +82,25 @@ pub(super) fn recipe(
             ConceptLoss::Mse
         },
         clamp: true,
-        theta_hidden: Widths(vec![if many {
-            1
-        } else if free_theta {
-            64
-        } else {
-            8
-        }]),
+        theta_hidden: Widths(vec![needs.theta]),
         blank_theta: true,
         discriminator_hidden: 16,
-        // The multi-label loss is a mean over the labels, and all else is balanced against a sum.
-        task_weight: if multilabel { outputs as f64 } else { 1.0 },
-        // A rare class has a small task loss, which a strong discriminator would drown.
-        alpha: if multilabel { 0.5 } else { 0.1 },
+        // The task's loss is a mean over its questions, and all else is balanced against a sum.
+        task_weight: (problem.task.questions)(outputs).0 as f64,
+        alpha: needs.alpha,
         // The stability loss is a norm over the outputs.
-        beta: two_digits(if free_theta { 0.03 } else { 1.4 } / (outputs as f64).sqrt()),
+        beta: two_digits(needs.beta / (outputs as f64).sqrt()),
         lambda: two_digits(lambda),
         weigh_known: true,
         stability: Stability::Probes(1),
         normalize: true,
-        scaling: Scaling::Auto,
         swap: if many_classes { 0.15 } else { 0.2 },
+        drop_unsupervised: if named > 0 { needs.drop_unsupervised } else { 0.0 },
         label_smoothing,
         logit_gain,
         base_rates: true,
-        calibrate: true,
         lr,
-        weight_decay: decay_for(if multilabel { 2.5 } else { 7.0 }, problem),
+        weight_decay: decay_for(needs.decay, problem),
         schedule: Schedule::Cosine,
         batch_size,
         epochs: epochs_for(steps, flags.batch_size.unwrap_or(batch_size), problem),

@@ -1,9 +1,9 @@
 //! Everything that fixes a model's shape.
 
 use super::{Kind, kind_named};
-use crate::data::Task;
-use crate::random;
+use crate::host::random;
 use crate::settings::Settings;
+use crate::task::Task;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 

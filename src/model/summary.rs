@@ -2,7 +2,8 @@
 
 use super::{Network, Spec};
 use crate::settings::Settings;
-use crate::table::Table;
+use crate::task::Task;
+use crate::writing::table::Table;
 use indicatif::HumanCount;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -11,8 +12,8 @@ use std::fmt;
 #[derive(Debug, Serialize)]
 pub struct Summary {
     pub features: usize,
-    pub outputs: usize,
-    pub multilabel: bool,
+    #[serde(flatten)]
+    pub task: Task,
     pub parameters: usize,
     /// Trained parameters, by the first part of their names.
     pub parts: BTreeMap<String, usize>,
@@ -38,8 +39,7 @@ impl Summary {
         let (rows, columns) = (spec.concepts(), spec.adapted_width());
         Self {
             features: spec.features,
-            outputs: spec.outputs(),
-            multilabel: spec.task.multilabel,
+            task: spec.task,
             parameters: parts.values().sum(),
             parts,
             jacobian: spec.kind().takes("stability").then_some(Jacobian {
@@ -55,11 +55,10 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Settings { model, named, unsupervised, .. } = &self.settings;
-        let (features, outputs) = (self.features, self.outputs);
-        let kind = if self.multilabel { "labels" } else { "classes" };
+        let (features, task) = (self.features, self.task);
         writeln!(
             f,
-            "{model}: {features} features, {named} named and {unsupervised} unsupervised concepts, {outputs} {kind}\n"
+            "{model}: {features} features, {named} named and {unsupervised} unsupervised concepts, {task}\n"
         )?;
         let counts = self
             .parts

@@ -59,14 +59,13 @@ impl Batch {
         let (spec, settings) = (&network.spec, &network.spec.settings);
         let input = |name, cols| Tensor::input(name, Shape::new(rows, cols));
         let concept_weights = input(inputs::CONCEPT_WEIGHTS, spec.concepts());
+        let (questions, _) = (spec.task.questions)(spec.outputs());
         Self {
             features: input(inputs::FEATURES, spec.features),
-            multilabel: spec.task.multilabel,
+            task: spec.task,
             logit_gain: settings.logit_gain,
             targets: input(inputs::TARGETS, spec.outputs()),
-            target_weights: weighted.then(|| {
-                input(inputs::TARGET_WEIGHTS, if spec.task.multilabel { spec.outputs() } else { 1 })
-            }),
+            target_weights: weighted.then(|| input(inputs::TARGET_WEIGHTS, questions)),
             truth: input(inputs::TRUTH, spec.concepts()),
             swapped: swapped(spec, phase.swap, &concept_weights),
             concept_weights,

@@ -1,9 +1,9 @@
 //! Parameter values on the host and in safetensors files.
 
 use super::Network;
-use crate::atomic;
 use crate::data::Number;
 use crate::data::container::{self, Header, show_shape};
+use crate::writing::atomic;
 use anyhow::{Context, Result, ensure};
 use memmap2::Mmap;
 use serde::de::DeserializeOwned;

@@ -78,26 +78,39 @@ impl<'a> LabelColumn<'a> {
         self.labels.iter().map(class).collect()
     }
 
-    pub fn classes(
-        mut self,
-        names: Option<&Names>,
-        notes: &mut Vec<String>,
-    ) -> Result<FoundClasses> {
-        let (classes, found_names, first_number) = match names {
+    pub fn classes(self, names: Option<&Names>, notes: &mut Vec<String>) -> Result<FoundClasses> {
+        let (classes, first_number) = match names {
             _ if self.is_numeric() && !names.is_some_and(|names| self.are_names(names)) => {
-                let (classes, first) = self.numbered(names, notes)?;
-                (classes, None, first)
+                self.numbered(names, notes)?
             }
-            Some(names) => (self.named(names)?, None, 0),
+            Some(names) => (self.named(names)?, 0),
             None => {
-                let found = Names::new(self.joined.name(), self.distinct_names(notes)?);
-                (self.named(&found)?, Some(found.names), 0)
+                self.refuse_stray_words()?;
+                return self.by_name(&Names::new(String::new(), Vec::new()), notes);
             }
         };
+        Ok(self.found(&classes, None, first_number))
+    }
+
+    /// Each label is a name, even if it is a number. One among `known` keeps that spelling.
+    pub fn by_name(self, known: &Names, notes: &mut Vec<String>) -> Result<FoundClasses> {
+        let (find, mut names) = (known.finder(), self.distinct_names(notes)?);
+        names.retain(|name| find(name).is_none());
+        let found = Names::new(self.joined.name(), [&known.names[..], &names].concat());
+        let classes = self.named(&found)?;
+        Ok(self.found(&classes, Some(found.names), 0))
+    }
+
+    fn found(
+        mut self,
+        classes: &Classes,
+        names: Option<Vec<String>>,
+        first_number: i64,
+    ) -> FoundClasses {
         for place in &mut self.of_rows {
             *place = place.and_then(|place| classes[place as usize]).map(|class| class as u32);
         }
-        Ok(FoundClasses { of_rows: self.of_rows, names: found_names, first_number })
+        FoundClasses { of_rows: self.of_rows, names, first_number }
     }
 
     /// Whether the format says that the labels are places in its own list of names.
@@ -119,7 +132,7 @@ impl<'a> LabelColumn<'a> {
             && !(are_own && self.labels.iter().all(is_place))
     }
 
-    fn distinct_names(&self, notes: &mut Vec<String>) -> Result<Vec<String>> {
+    fn refuse_stray_words(&self) -> Result<()> {
         let rows_of = |label: &Written| {
             if number(&label.text).is_some() { label.rows as i64 } else { -(label.rows as i64) }
         };
@@ -128,6 +141,10 @@ impl<'a> LabelColumn<'a> {
                            or, if it is a class, list them all with --class-names";
             self.map(number, problem)?;
         }
+        Ok(())
+    }
+
+    fn distinct_names(&self, notes: &mut Vec<String>) -> Result<Vec<String>> {
         if let Some(label) =
             self.labels.iter().find(|label| is_list(&label.text) || label.text.contains('|'))
         {

@@ -1,7 +1,7 @@
 //! Keeps what messages quote of an input short, however long a cell or a heading is.
 
 use crate::error::Usage;
-use crate::text::{printable, shortened};
+use crate::writing::text::{printable, shortened};
 
 const MAX_QUOTED_CHARACTERS: usize = 80;
 const MAX_MESSAGE_CHARACTERS: usize = 1200;

@@ -11,7 +11,6 @@ mod column_kinds;
 mod columns;
 mod concepts;
 mod conventions;
-mod destination;
 mod formats;
 mod groups;
 mod ids;
@@ -19,6 +18,7 @@ mod join;
 mod joined;
 mod keys;
 mod labels;
+pub mod memory;
 mod messages;
 mod names;
 mod packer;
@@ -40,9 +40,11 @@ pub use cells::{fold, quantity};
 pub use request::Request;
 pub use text_table::TextTable;
 
-use crate::data::Summary;
-use anyhow::{Context, Result};
+use crate::data::{Holding, Summary, check_destination};
+use crate::writing::atomic;
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use std::path::Path;
 
 #[derive(Debug, Serialize)]
 pub struct Packed {
@@ -55,7 +57,7 @@ pub struct Packed {
 /// `progress` hears how many bytes are written, and of how many.
 pub fn pack(request: &Request, progress: &dyn Fn(u64, u64)) -> Result<Packed> {
     let attempt = || {
-        let (draft, notes) = packer::draft(request, destination::checked_folder(request)?)?;
+        let (draft, notes) = packer::draft(request, checked_folder(request)?)?;
         let summary = write::write(&request.out, draft, progress)?;
         Ok(Packed { summary, notes: notes.iter().map(|note| messages::bounded(note)).collect() })
     };
@@ -66,7 +68,7 @@ pub fn pack(request: &Request, progress: &dyn Fn(u64, u64)) -> Result<Packed> {
 /// these need not exist yet.
 pub fn read_texts(request: &Request) -> Result<Vec<String>> {
     let attempt = || {
-        let mut reader = reader::Reader::new(request, destination::checked_folder(request)?);
+        let mut reader = reader::Reader::new(request, checked_folder(request)?);
         let source =
             reader.read(role::Role::Texts, &request.texts)?.pop().context("give --texts")?;
         let texts =
@@ -74,4 +76,16 @@ pub fn read_texts(request: &Request) -> Result<Vec<String>> {
         Ok(texts.iter().map(String::from).collect())
     };
     attempt().map_err(messages::bounded_error)
+}
+
+/// The folder that the output goes in.
+fn checked_folder(request: &Request) -> Result<&Path> {
+    let (out, shown) = (&request.out, request.out.display());
+    atomic::refuse_overwriting(out, request.inputs().map(|input| &input.path))?;
+    check_destination(out, Some(Holding::Features))?;
+    let folder =
+        out.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "cannot write {shown}: there is no folder {}", folder.display());
+    ensure!(!out.exists() || out.is_file(), "cannot write {shown}: it is not a file");
+    Ok(folder)
 }

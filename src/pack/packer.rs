@@ -71,7 +71,7 @@ pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> 
 
 fn read_features(request: &Request, reader: &mut Reader) -> Result<(Rows, Joined)> {
     let mut sources = reader.read(Role::Features, &request.features)?;
-    Encoder { conventions: None, class_names: &[], scratch: reader.scratch }
+    Encoder { conventions: None, class_names: &[], concept_names: &[], scratch: reader.scratch }
         .encode(&mut sources, &mut reader.notes)?;
     let rows = sources.iter().fold(0, |rows: usize, source| rows.saturating_add(source.rows()));
     let width = sources[0].array()?.columns();
@@ -116,8 +116,12 @@ impl Packer<'_> {
             self.rows.adopt_header(only);
         }
         let conventions = Conventions::of(self.request);
-        let encoder =
-            Encoder { conventions: Some(&conventions), class_names, scratch: self.reader.scratch };
+        let encoder = Encoder {
+            conventions: Some(&conventions),
+            class_names,
+            concept_names: &[],
+            scratch: self.reader.scratch,
+        };
         encoder.encode(sources, &mut self.reader.notes)
     }
 

@@ -33,6 +33,8 @@ pub struct Encoder<'a> {
     pub conventions: Option<&'a Conventions>,
     /// A column that only repeats these would give the class away, so it is not taken unasked.
     pub class_names: &'a [String],
+    /// Those of a model. A column that is one of its groups gets all of that group's values.
+    pub concept_names: &'a [String],
     /// The folder for temporary files.
     pub scratch: &'a Path,
 }
@@ -99,7 +101,9 @@ impl Encoder<'_> {
         if are_vectors(known()) {
             return Ok(Coding::Vectors);
         }
-        if self.conventions.is_none() || are_numbers(known()) {
+        let group = self.concept_names.iter().filter_map(|name| name.split_once("::"));
+        let group: Vec<_> = group.filter(|(group, _)| fold(group) == fold(heading)).collect();
+        if self.conventions.is_none() || (group.is_empty() && are_numbers(known())) {
             return Ok(Coding::Numbers);
         }
         let mut counts: HashMap<&str, usize> = HashMap::new();
@@ -112,6 +116,7 @@ impl Encoder<'_> {
                 mentions += count;
             }
         }
+        group.iter().for_each(|(_, value)| spellings.add(value, mentions + 1));
         let names = spellings.names();
         let is_marked_as_list = counts.keys().all(|cell| cells::is_list(cell));
         let are_classes = || {
@@ -125,9 +130,11 @@ impl Encoder<'_> {
         {
             return Ok(Coding::LeftOut);
         }
-        if names.len() > MAX_WORDS {
+        let is_free_text =
+            !are_tags && names.len() > 2 * MAX_GUESSED_WORDS && 2 * names.len() > mentions;
+        if names.len() > MAX_WORDS || (is_free_text && group.is_empty()) {
             bail!(
-                "{}: the column {heading} has {} different values, and the limit is {MAX_WORDS}; if it is free text, give it as --texts",
+                "{}: the column {heading} has {} different values, so it is free text or ids; --texts takes a text to show",
                 source.name,
                 names.len()
             );

@@ -3,9 +3,9 @@
 use super::concepts::Concepts;
 use super::joined::Joined;
 use super::labels::Targets;
-use crate::atomic;
 use crate::data::container::{Header, show_shape};
 use crate::data::{Dataset, Number, Split, Summary};
+use crate::writing::atomic;
 use anyhow::{Result, bail, ensure};
 use memmap2::Mmap;
 use std::cmp::Reverse;

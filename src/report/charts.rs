@@ -1,8 +1,9 @@
 //! The report's curves.
 
-use crate::chart::{Line, svg};
-use crate::explain::{Audit, Metric};
+use crate::explain::Audit;
+use crate::metrics::Metric;
 use crate::train::Epoch;
+use crate::writing::chart::{Line, svg};
 use anyhow::Result;
 
 pub struct Chart {
@@ -44,8 +45,8 @@ pub fn interventions(audit: &Audit) -> Result<Vec<Chart>> {
     Ok(charts)
 }
 
-pub fn training(history: &[Epoch], multilabel: bool) -> Result<Vec<Chart>> {
-    let (score_title, scale) = axis(if multilabel { Metric::Mf1 } else { Metric::Accuracy });
+pub fn training(history: &[Epoch], metric: Metric) -> Result<Vec<Chart>> {
+    let (score_title, scale) = axis(metric);
     let line = |name, scale: f64, value: fn(&Epoch) -> Option<f64>| {
         Line::through(
             name,

@@ -1,14 +1,15 @@
 //! What the page says of each class and each concept. They refer to one another by number.
 
 use super::exhibits::Exhibits;
+use super::grades::{Grade, likely_recall};
 use super::packing::rounded;
-use super::survey::{Counts, Survey};
+use super::survey::Survey;
 use crate::explain::descending;
-use crate::inference::Means;
-use crate::metrics::Scores;
-use crate::model::Model;
+use crate::inference::{Applied, Detail};
+use crate::metrics::{Counts, Scores};
+use crate::model::{Model, TrainingSummary};
+use anyhow::Result;
 use serde::Serialize;
-use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 const MAIN_CONCEPTS: usize = 6;
@@ -20,11 +21,11 @@ const LEAST_POINTS: f64 = 0.005;
 #[serde(rename_all = "camelCase")]
 pub struct ClassEntry {
     name: String,
-    /// The rows that have it, and those on which it is the answer.
-    rows: usize,
-    answered: usize,
+    /// Without labels, only how often it is predicted.
+    #[serde(flatten)]
+    counts: Counts,
     recall: Option<f64>,
-    precision: Option<f64>,
+    likely_recall: Option<[f64; 2]>,
     /// (class, rows), most first.
     confused_with: Vec<(usize, usize)>,
     /// (concept, what its presence adds on the class's rows, on average).
@@ -42,7 +43,8 @@ pub struct ConceptEntry {
     /// `None` for an unsupervised concept.
     counts: Option<Counts>,
     roc_auc: Option<f64>,
-    unlearned: bool,
+    grade: Grade,
+    trust: f64,
     serves: Vec<usize>,
     /// (named concept, correlation), for an unsupervised one.
     closest: Option<(usize, f64)>,
@@ -58,41 +60,38 @@ fn largest(values: impl Iterator<Item = f64>) -> impl Iterator<Item = (usize, f6
 }
 
 pub fn classes(
-    model: &Model,
+    applied: Applied,
     survey: &Survey,
-    means: &Means,
+    means: &TrainingSummary,
     scores: Option<&Scores>,
     exhibits: Vec<Exhibits>,
-) -> Vec<ClassEntry> {
-    let spec = &model.spec;
-    let weights: Vec<_> = means.relevance.chunks(spec.outputs()).take(spec.named()).collect();
-    // What a concept adds to every class alike means nothing to a softmax.
-    let common = |row: &&[f32]| match spec.task.multilabel {
-        true => 0.0,
-        false => row.iter().sum::<f32>() / row.len() as f32,
-    };
-    let common: Vec<_> = weights.iter().map(common).collect();
+) -> Result<Vec<ClassEntry>> {
+    let (model, spec, mut weights) = (applied.model, &applied.model.spec, Vec::new());
+    // The relevances of the mean context are the same for any row.
+    applied.run(&[survey.candidates[0].row], Detail::Ablations(means), |_, fixed| {
+        weights.extend((0..spec.named()).map(|concept| fixed.relevance_of(concept).to_vec()));
+        Ok(())
+    })?;
+    let common: Vec<_> = weights.iter().map(|row| (spec.task.idle_part)(row)).collect();
     let entry = |(class, exhibits): (usize, Exhibits)| {
         let score = scores.map(|scores| &scores.per_class[class]);
-        let Counts { found, false_alarms, .. } = survey.classes[class].counts;
-        let mut confused_with: Vec<_> = survey.confusions[class].clone().into_iter().collect();
-        confused_with.sort_by_key(|&(_, rows)| Reverse(rows));
-        confused_with.truncate(MAIN_CONFUSIONS);
+        let unscored = Counts { predicted: survey.profiles.class_rows[class], ..Counts::default() };
+        let counts = score.map_or(unscored, |score| score.counts);
+        let mistakes = score.iter().flat_map(|score| &score.mistakes);
         let gains = (0..spec.concepts()).map(|d| survey.profiles.gain_by_presence(class, d));
         let losses = weights.iter().zip(&common).map(|(row, common)| (common - row[class]).into());
         ClassEntry {
             name: model.class_name(class),
-            rows: score.map_or(0, |score| score.rows),
-            answered: score.map_or(survey.profiles.class_rows[class], |_| found + false_alarms),
-            recall: score.and_then(|score| score.recall),
-            precision: score.and_then(|score| score.precision),
-            confused_with,
+            counts,
+            recall: counts.recall(),
+            likely_recall: likely_recall(counts).map(|range| range.map(rounded)),
+            confused_with: mistakes.copied().take(MAIN_CONFUSIONS).collect(),
             r#for: largest(gains).collect(),
             against: largest(losses).map(|(concept, loss)| (concept, -loss)).collect(),
             exhibits,
         }
     };
-    exhibits.into_iter().enumerate().map(entry).collect()
+    Ok(exhibits.into_iter().enumerate().map(entry).collect())
 }
 
 pub fn concepts(
@@ -106,14 +105,18 @@ pub fn concepts(
     let (classes, concepts) = (places(model.output_names()), places(model.unit_names()));
     let unlearned: HashSet<_> = unlearned.iter().collect();
     let entry = |(concept, exhibits): (usize, Exhibits)| {
-        let (name, record) = (model.concept_name(concept), survey.concepts.get(concept));
-        let score = record.and(scores).and_then(|scores| scores.concepts.per_concept.get(concept));
+        let (name, is_named) = (model.concept_name(concept), concept < model.spec.named());
+        let score =
+            scores.and_then(|scores| scores.concepts.per_concept.get(concept)).filter(|_| is_named);
+        let counts = is_named.then(|| score.map(|score| score.counts).unwrap_or_default());
+        let (grade, trust) = Grade::of(counts, unlearned.contains(&name));
         let serves = survey.profiles.classes_served(concept);
         let closest = survey.profiles.closest(concept);
         ConceptEntry {
-            counts: record.map(|record| record.counts),
+            counts,
             roc_auc: score.and_then(|score| score.roc_auc).map(rounded),
-            unlearned: unlearned.contains(&name),
+            grade,
+            trust: rounded(trust),
             serves: serves.iter().map(|name| classes[name]).collect(),
             closest: closest.map(|(name, correlation)| (concepts[&name], rounded(correlation))),
             name,

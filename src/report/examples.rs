@@ -4,8 +4,8 @@ use super::packing::{Weights, packed};
 use super::previews::Previews;
 use super::survey::Candidate;
 use crate::explain::{Mapper, Saliency, descending};
-use crate::inference::{Answer, Reasoner, Reasoning, RowLabels};
-use crate::random;
+use crate::host::random;
+use crate::inference::{Applied, Detail, Reasoning, RowLabels};
 use anyhow::Result;
 use rand::seq::SliceRandom;
 use serde::Serialize;
@@ -42,48 +42,57 @@ pub struct Example {
 }
 
 pub fn gather(
-    reasoner: &mut Reasoner,
+    applied: Applied,
     candidates: &[Candidate],
     previews: &mut Previews,
 ) -> Result<Vec<Example>> {
-    let mut mapper = Mapper::new(reasoner)?;
-    let (file, spec) = (reasoner.file, &reasoner.model.spec);
+    let mut mapper = Mapper::new(applied)?;
+    let (file, spec) = (applied.file, &applied.model.spec);
     let mut bytes_a_class = 0;
-    reasoner.run(&[candidates[0].row], |_, Reasoning { relevance, offsets, .. }| {
-        bytes_a_class = (relevance.len() + offsets.len()) / spec.outputs() * size_of::<i16>();
-        Ok(())
-    })?;
+    applied.run(
+        &[candidates[0].row],
+        Detail::Reasons,
+        |_, Reasoning { relevance, offsets, .. }| {
+            bytes_a_class = (relevance.len() + offsets.len()) / spec.outputs() * size_of::<i16>();
+            Ok(())
+        },
+    )?;
     // Each concept also has a value, a label and a scale, which take as much as six classes do.
     let (room, overhead) = (BUDGET / bytes_a_class, 6);
     let count = (room / (spec.outputs() + overhead)).clamp(FEWEST, MOST);
     let followed = (room / count).saturating_sub(overhead).max(FEWEST_CLASSES);
 
     let (mut examples, mut labels) = (Vec::new(), RowLabels::new(file, spec));
-    reasoner.run(&choose(candidates, count, spec.settings.seed), |row, reasoning| {
-        let (labels, logits) = (labels.read(row), reasoning.logits());
-        let classes = followed_classes(reasoning, labels, followed);
-        previews.add_example(row);
-        let mapper = mapper.as_mut().filter(|_| previews.has_photo(row));
-        let maps = mapper.map(|mapper| mapper.maps(row, 0..spec.named())).transpose()?;
-        let levels = maps.map(|maps| maps.iter().flat_map(Saliency::levels).collect::<Vec<_>>());
-        let is_unknown = |&class: &usize| labels.targets[class].is_nan();
-        examples.push(Example {
-            row,
-            chosen: Answer::new(&logits, spec.task.multilabel).chosen,
-            truth: file.has_label(row).then(|| labels.classes()),
-            unknown: (0..labels.targets.len()).filter(is_unknown).collect(),
-            logits: packed(&logits),
-            bias: packed(reasoning.bias),
-            residual: packed(reasoning.residual),
-            values: packed(reasoning.concepts),
-            labels: packed(&labels.named),
-            relevance: Weights::of(reasoning.relevance, spec.outputs(), &classes),
-            offsets: Weights::of(reasoning.offsets, spec.outputs(), &classes),
-            classes: (classes.len() < spec.outputs()).then_some(classes),
-            maps: levels.map(|levels| packed(&levels)),
-        });
-        Ok(())
-    })?;
+    applied.run(
+        &choose(candidates, count, spec.settings.seed),
+        Detail::Reasons,
+        |row, reasoning| {
+            let (labels, logits) = (labels.read(row), reasoning.logits);
+            let classes = followed_classes(reasoning, labels, followed);
+            previews.add_example(row);
+            let mapper = mapper.as_mut().filter(|_| previews.has_photo(row));
+            let maps = mapper.map(|mapper| mapper.maps(row, 0..spec.named())).transpose()?;
+            let levels =
+                maps.map(|maps| maps.iter().flat_map(Saliency::levels).collect::<Vec<_>>());
+            let is_unknown = |&class: &usize| labels.targets[class].is_nan();
+            examples.push(Example {
+                row,
+                chosen: (spec.task.chosen)(logits),
+                truth: file.has_label(row).then(|| labels.classes()),
+                unknown: (0..labels.targets.len()).filter(is_unknown).collect(),
+                logits: packed(logits),
+                bias: packed(reasoning.bias),
+                residual: packed(reasoning.residual),
+                values: packed(reasoning.concepts),
+                labels: packed(&labels.named),
+                relevance: Weights::of(reasoning.relevance, spec.outputs(), &classes),
+                offsets: Weights::of(reasoning.offsets, spec.outputs(), &classes),
+                classes: (classes.len() < spec.outputs()).then_some(classes),
+                maps: levels.map(|levels| packed(&levels)),
+            });
+            Ok(())
+        },
+    )?;
     Ok(examples)
 }
 
@@ -91,7 +100,7 @@ pub fn gather(
 /// row's own, and then those that lead as the model sees the concepts, or as they are labelled.
 fn followed_classes(reasoning: Reasoning, labels: &RowLabels, count: usize) -> Vec<usize> {
     let ranked = |logits: &[f32]| descending(logits.iter().map(|&logit| logit.into()));
-    let mut logits = reasoning.logits();
+    let mut logits = reasoning.logits.to_vec();
     let own = ranked(&logits);
     (0..).zip(&labels.named).for_each(|(d, &label)| reasoning.correct(&mut logits, d, label));
     let in_turn = own.iter().zip(ranked(&logits)).flat_map(|(&own, corrected)| [own, corrected]);

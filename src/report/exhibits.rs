@@ -4,7 +4,7 @@ use super::packing::{packed, rounded};
 use super::previews::Previews;
 use super::survey::{Record, Shortlist, Survey};
 use crate::explain::Mapper;
-use crate::inference::Reasoner;
+use crate::inference::Applied;
 use anyhow::Result;
 use serde::Serialize;
 
@@ -46,11 +46,11 @@ impl Exhibits {
 
 /// Those of each class, and those of each concept.
 pub fn gather(
-    reasoner: &Reasoner,
+    applied: Applied,
     survey: &Survey,
     previews: &mut Previews,
 ) -> Result<[Vec<Exhibits>; 2]> {
-    let mut mapper = Mapper::new(reasoner)?;
+    let mut mapper = Mapper::new(applied)?;
     let empty = |count| (0..count).map(|_| Exhibits::default()).collect::<Vec<_>>();
     let (mut classes, mut concepts) = (empty(survey.classes.len()), empty(survey.strongest.len()));
     let of_concepts = concepts.iter_mut().enumerate().flat_map(|(d, exhibits)| {

@@ -5,6 +5,7 @@ mod charts;
 mod entries;
 mod examples;
 mod exhibits;
+mod grades;
 mod modeller;
 mod packing;
 mod previews;
@@ -13,7 +14,7 @@ mod verdict;
 
 use crate::data::Dataset;
 use crate::explain::{Audit, CROP_UNKNOWN, MAPS_NEEDED, Photos, SHADE};
-use crate::inference::{Reasoner, Rows, Selection, align, evaluate, warn_of_far_rows};
+use crate::inference::{Applied, Rows, Selection, align};
 use crate::metrics::Scores;
 use crate::train::Epoch;
 use anyhow::{Result, ensure};
@@ -21,7 +22,7 @@ use askama::Template;
 use indicatif::HumanCount;
 use modeller::Modeller;
 use previews::Previews;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::path::Path;
 use survey::Survey;
 use verdict::PlainVerdict;
@@ -34,17 +35,13 @@ pub struct Request<'a> {
     pub history: &'a [Epoch],
 }
 
-pub struct Report {
-    pub html: String,
-    pub warnings: Vec<String>,
-}
-
 #[derive(Template)]
 #[template(path = "page.html")]
 struct Page<'a> {
     title: &'a str,
     subtitle: String,
-    multilabel: bool,
+    /// What the outputs are called.
+    outputs: &'static str,
     verdict: PlainVerdict,
     cautions: Vec<String>,
     modeller: Modeller<'a>,
@@ -62,18 +59,20 @@ impl Page<'_> {
     const STYLE: &'static str = joined!("page/style/", ".css", "base" "cards" "example");
     /// Each file uses only those before it.
     const SCRIPT: &'static str = joined!("page/script/", ".js",
-        "dom" "words" "grades" "router" "lists" "rows" "calibration" "classes" "concepts" "summary"
+        "dom" "tasks" "words" "grades" "router" "lists" "rows" "calibration" "classes" "concepts" "summary"
         "decision" "examples" "answer" "choices" "reasons" "reason_list" "example" "main"
     );
 }
 
-pub fn render(reasoner: &mut Reasoner, request: &Request) -> Result<Report> {
-    let (model, file) = (reasoner.model, reasoner.file);
+/// The page's HTML.
+pub fn render(applied: Applied, request: &Request, warn: &mut dyn FnMut(String)) -> Result<String> {
+    let Applied { model, file, .. } = applied.explainable()?;
     let photos = request.images.map(|folder| Photos::new(folder, file)).transpose()?;
     let mut warnings = Vec::new();
-    let (rows, checks) = check(reasoner, request.split, &mut |text| warnings.push(text))?;
+    let (rows, checks) = check(applied, request.split, &mut |text| warnings.push(text))?;
     let (audit, scores) = checks.as_ref().map(|(audit, scores)| (audit, scores)).unzip();
-    let survey = Survey::of(reasoner, &rows, photos.as_ref())?;
+    let (means, rows) = (applied.training_summary(&rows)?, rows.scored);
+    let survey = Survey::of(applied, &rows, photos.as_ref())?;
     let mut modeller = Modeller::new(model, audit, scores, request.history)?;
     if let Some((photos, folder)) = photos.as_ref().zip(request.images) {
         warnings.extend(missing_photos(file, folder, &rows, survey.candidates.len())?);
@@ -84,22 +83,23 @@ pub fn render(reasoner: &mut Reasoner, request: &Request) -> Result<Report> {
     }
 
     let mut previews = Previews::new(model, file, photos);
-    let examples = examples::gather(reasoner, &survey.candidates, &mut previews)?;
-    let [of_classes, of_concepts] = exhibits::gather(reasoner, &survey, &mut previews)?;
+    let examples = examples::gather(applied, &survey.candidates, &mut previews)?;
+    let [of_classes, of_concepts] = exhibits::gather(applied, &survey, &mut previews)?;
     previews.mark_far_rows();
     modeller.warnings.append(&mut previews.failures);
     let labelled_by = file.metadata("concepts_labelled_by");
     modeller.model_labelled = labelled_by.is_some();
     let unlearned = audit.map_or(&[][..], |audit| &audit.verdict.learning.unlearned_concepts);
     let data = json!({
-        "multilabel": model.spec.task.multilabel,
+        "task": model.spec.task.words[1],
         "named": model.spec.named(),
         "labelledBy": labelled_by,
         "scored": scores.is_some(),
         "rowCount": rows.len(),
-        "wrongRows": survey.wrong_rows,
-        "calibration": scores.and_then(calibration),
-        "classes": entries::classes(model, &survey, &reasoner.means(&rows)?, scores, of_classes),
+        "wrongRows": scores.map(|scores| scores.wrong_rows),
+        "calibration": scores.and_then(grades::calibration),
+        "classes": entries::classes(applied, &survey, &means, scores, of_classes)?,
+        "leastSure": scores.and_then(grades::least_sure_answer),
         "concepts": entries::concepts(model, &survey, scores, unlearned, of_concepts),
         "examples": examples,
         "rows": previews.rows,
@@ -120,14 +120,14 @@ pub fn render(reasoner: &mut Reasoner, request: &Request) -> Result<Report> {
     // The caller heard these when it aligned the data, but the reader did not.
     align(model, file, &mut |text| cautions.push(text))?;
     cautions.extend(warnings.iter().cloned());
-    warnings.extend(modeller.warnings.iter().cloned());
+    warnings.into_iter().chain(modeller.warnings.iter().cloned()).for_each(warn);
     file.check_unchanged()?;
     let labels =
         if labelled_by.is_some() { "another model's labels" } else { "the recorded values" };
     let page = Page {
         title: &request.title,
         subtitle: subtitle(file, rows.len(), scores.map(|_| request.split)),
-        multilabel: model.spec.task.multilabel,
+        outputs: model.spec.task.words[1],
         verdict: audit.zip(scores).map_or_else(PlainVerdict::unchecked, |(audit, scores)| {
             PlainVerdict::of(&audit.verdict, scores, labels)
         }),
@@ -136,27 +136,25 @@ pub fn render(reasoner: &mut Reasoner, request: &Request) -> Result<Report> {
         // So that no name can close the script element.
         data: data.to_string().replace('<', "\\u003c"),
     };
-    Ok(Report { html: page.render()?, warnings })
+    Ok(page.render()?)
 }
 
 type Checks = (Audit, Scores);
 
 /// The rows to describe, and how the model does on them if they have labels.
 fn check(
-    reasoner: &mut Reasoner,
+    applied: Applied,
     split: Selection,
     warn: &mut dyn FnMut(String),
-) -> Result<(Vec<usize>, Option<Checks>)> {
-    let (model, file) = (reasoner.model, reasoner.file);
-    let all: Vec<_> = (0..file.rows()).collect();
-    if !all.iter().any(|&row| file.has_label(row)) {
-        warn_of_far_rows(model, file, &all, warn);
-        return Ok((all, None));
+) -> Result<(Rows, Option<Checks>)> {
+    let all: Vec<_> = (0..applied.file.rows()).collect();
+    if applied.file.labelled(&all).is_empty() {
+        applied.warn_of_far_rows(&all, warn);
+        return Ok((Rows { selection: Selection::All, scored: all, training: Vec::new() }, None));
     }
-    let rows = Rows::choose(model, file, split, warn)?.required(file)?;
-    let scores = evaluate(model, reasoner.device, file, std::slice::from_ref(&rows))?.remove(0);
-    let audit = Audit::run(reasoner, &rows)?;
-    Ok((rows.scored, scores.map(|scores| (audit, scores))))
+    let rows = applied.rows(split, warn)?;
+    let checks = (Audit::run(applied, &rows)?, applied.evaluate(&rows)?);
+    Ok((rows, Some(checks)))
 }
 
 /// A warning if some of `rows` have no photograph, and an error if all lack one.
@@ -177,11 +175,6 @@ fn missing_photos(
             rows.len()
         )
     }))
-}
-
-fn calibration(scores: &Scores) -> Option<Value> {
-    let bins: Vec<_> = scores.reliability.iter().filter(|bin| bin.count > 0).collect();
-    Some(json!({"ece": scores.ece?, "bins": bins}))
 }
 
 /// `split` is `None` for rows without labels.

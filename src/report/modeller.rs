@@ -1,8 +1,8 @@
 //! The section for whoever trained the model, in the words of the command and its manual.
 
 use super::charts::{self, Chart};
-use crate::explain::{Audit, Metric};
-use crate::metrics::Scores;
+use crate::explain::Audit;
+use crate::metrics::{Metric, Scores};
 use crate::model::Model;
 use crate::train::Epoch;
 use anyhow::Result;
@@ -51,7 +51,7 @@ impl<'a> Modeller<'a> {
             ablations: ablations.collect(),
             scores: scores.map(Scores::lines).unwrap_or_default(),
             interventions: audit.map(charts::interventions).transpose()?.unwrap_or_default(),
-            training: charts::training(history, spec.task.multilabel)?,
+            training: charts::training(history, spec.task.metric)?,
             warnings: Vec::new(),
             settings: toml::to_string(settings)?,
             model_labelled: false,

@@ -1,10 +1,8 @@
 //! The pass over the rows that finds what is worth showing.
 
 use crate::explain::{Photos, Profiles};
-use crate::inference::{Answer, Reasoner, Reasoning, RowLabels};
+use crate::inference::{Applied, Detail, Reasoning, RowLabels};
 use anyhow::Result;
-use serde::Serialize;
-use std::collections::BTreeMap;
 
 const SHORTLIST_LENGTH: usize = 4;
 
@@ -40,19 +38,9 @@ impl Shortlist {
     }
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Counts {
-    pub found: usize,
-    pub missed: usize,
-    pub false_alarms: usize,
-    pub absent: usize,
-}
-
-/// How the model does on one class or one concept, over the rows where it is known.
+/// The rows on which the model most surely gets one class or one concept wrong.
 #[derive(Clone, Default)]
 pub struct Record {
-    pub counts: Counts,
     pub missed: Shortlist,
     pub false_alarms: Shortlist,
 }
@@ -71,16 +59,9 @@ impl Record {
         let Sighting { seen, strength, value } = sighting;
         match (seen, label > 0.5) {
             _ if label.is_nan() => {}
-            (true, true) => self.counts.found += 1,
-            (false, false) => self.counts.absent += 1,
-            (false, true) => {
-                self.counts.missed += 1;
-                self.missed.offer(candidate, -strength, value);
-            }
-            (true, false) => {
-                self.counts.false_alarms += 1;
-                self.false_alarms.offer(candidate, strength, value);
-            }
+            (false, true) => self.missed.offer(candidate, -strength, value),
+            (true, false) => self.false_alarms.offer(candidate, strength, value),
+            _ => {}
         }
     }
 }
@@ -89,10 +70,7 @@ pub struct Survey<'a> {
     pub profiles: Profiles<'a>,
     /// With photographs, only the rows that have one.
     pub candidates: Vec<Candidate>,
-    pub wrong_rows: usize,
     pub classes: Vec<Record>,
-    /// For each class, how many of its rows are taken for each other one.
-    pub confusions: Vec<BTreeMap<usize, usize>>,
     /// Of the named concepts.
     pub concepts: Vec<Record>,
     /// Of all concepts.
@@ -100,51 +78,31 @@ pub struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(
-        reasoner: &mut Reasoner<'a>,
-        rows: &[usize],
-        photos: Option<&Photos>,
-    ) -> Result<Self> {
-        let spec = &reasoner.model.spec;
+    pub fn of(applied: Applied<'a>, rows: &[usize], photos: Option<&Photos>) -> Result<Self> {
+        let spec = &applied.model.spec;
         let mut survey = Self {
-            profiles: Profiles::new(reasoner),
+            profiles: Profiles::new(applied),
             candidates: Vec::new(),
-            wrong_rows: 0,
             classes: vec![Record::default(); spec.outputs()],
-            confusions: vec![BTreeMap::new(); spec.outputs()],
             concepts: vec![Record::default(); spec.named()],
             strongest: vec![Shortlist::default(); spec.concepts()],
         };
-        let (file, multilabel) = (reasoner.file, spec.task.multilabel);
-        let mut labels = RowLabels::new(file, spec);
-        reasoner.run(rows, |row, reasoning| {
-            let (logits, labels) = (reasoning.logits(), labels.read(row));
-            let answer = Answer::new(&logits, multilabel);
-            let is_chosen =
-                |class| if multilabel { logits[class] > 0.0 } else { class == answer.best };
-            // A file without class names may stop short of the model's last classes.
-            let target = |class: usize| match file.label(row) {
-                Some(label) => f32::from(label == class),
-                None => labels.targets.get(class).copied().unwrap_or(f32::NAN),
-            };
-            let agrees =
-                |class| target(class).is_nan() || is_chosen(class) == (target(class) > 0.5);
-            let right = (0..logits.len()).all(agrees);
+        let mut labels = RowLabels::new(applied.file, spec);
+        applied.run(rows, Detail::Reasons, |row, reasoning| {
+            let (answer, labels) = (spec.task.answer(reasoning.logits), labels.read(row));
+            let right = spec.task.is_right(reasoning.logits, &labels.targets);
             let can_show = photos.is_none_or(|photos| photos.path(row).is_some());
             let candidate = can_show.then_some(Candidate { row, class: answer.best, right });
 
-            survey.profiles.add(reasoning, &logits, labels);
+            survey.profiles.add(reasoning, row, labels);
             survey.candidates.extend(candidate);
-            survey.wrong_rows += usize::from(!right);
-            if let Some(label) = file.label(row).filter(|_| !right) {
-                *survey.confusions[label].entry(answer.best).or_default() += 1;
-            }
             for (class, record) in survey.classes.iter_mut().enumerate() {
-                let seen = is_chosen(class);
-                // Of one class among several, the page says how sure the model was of its answer.
-                let value = answer.probabilities[if multilabel { class } else { answer.best }];
-                let strength = if multilabel || seen { value } else { -value };
-                record.add(candidate, Sighting { seen, strength, value }, target(class));
+                // Where an answer is silent on a class, the page says how sure it was of another.
+                let is_stated = answer.stated.contains(&class);
+                let value = answer.probabilities[if is_stated { class } else { answer.best }];
+                let (seen, strength) =
+                    (answer.chosen.contains(&class), if is_stated { value } else { -value });
+                record.add(candidate, Sighting { seen, strength, value }, labels.targets[class]);
             }
             survey.add_concepts(candidate, reasoning, &labels.named);
             Ok(())

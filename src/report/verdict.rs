@@ -1,9 +1,9 @@
 //! The audit's finding, and the reasons for doubt, in words for a reader who knows the subject and
 //! not the method.
 
-use crate::explain::{CLEAR_FALL, Finding, Metric, Verdict};
+use crate::explain::{CLEAR_FALL, Finding, Verdict};
 use crate::inference::Selection;
-use crate::metrics::{Scores, percent};
+use crate::metrics::{Metric, Scores, percent};
 use indicatif::HumanCount;
 
 const FEW_ROWS: usize = 100;
@@ -54,8 +54,8 @@ fn how_good(verdict: &Verdict, scores: &Scores) -> String {
     let weakest = checked.min_by(|a, b| a.1.total_cmp(&b.1));
     let hidden =
         weakest.filter(|&(_, recall)| verdict.balanced.is_some() && recall < own - CLEAR_FALL);
-    let hidden = hidden.map(|(class, recall)| {
-        let (name, found) = (class.name.replace('_', " "), (recall * class.rows as f64).round());
+    let hidden = hidden.map(|(class, _)| {
+        let (name, found) = (class.name.replace('_', " "), class.counts.hits);
         format!(" But it recognises only {found} of the {} rows of “{name}”.", class.rows)
     });
     format!(

@@ -53,13 +53,13 @@ pub enum ClassWeights {
 #[serde(rename_all = "kebab-case")]
 pub enum Scaling {
     /// columns for a table, and shared for an embedding, as the columns' number and spreads suggest
+    // Stored settings may say `plain`, which matters only to a checkpoint: see train/checkpoint.rs.
+    #[serde(alias = "plain")]
     Auto,
     /// A scale for each column
     Columns,
     /// One scale, so that the columns keep their relative sizes
     Shared,
-    /// As shared, but wild values count and are not clipped
-    Plain,
 }
 
 macro_rules! display_as_flag_value {

@@ -31,6 +31,12 @@ macro_rules! declare_settings {
             $($(#[doc = $help])* #[arg(long, $($clap)*)] pub $name: Option<$type>,)*
         }
 
+        impl From<Settings> for Flags {
+            fn from(settings: Settings) -> Self {
+                Self { preset: None, $($name: Some(settings.$name),)* }
+            }
+        }
+
         #[allow(clippy::clone_on_copy, reason = "one line serves settings of every type")]
         impl Flags {
             /// The names of the flags that are set, leaving out the preset.

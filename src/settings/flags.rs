@@ -18,6 +18,11 @@ impl Flags {
     pub fn parse(arguments: &[impl AsRef<str>]) -> Result<Self> {
         parse_arguments(arguments)
     }
+
+    /// The rows are divided by this before anything else is resolved.
+    pub fn calibrates(&self) -> bool {
+        self.calibrate.unwrap_or(self.preset.is_none())
+    }
 }
 
 /// Any letter case will do, and a negative number gets to the check that explains its refusal.

@@ -86,7 +86,7 @@ declare_settings! {
     normalize: bool = false,
     /// How --normalize scales the features
     #[arg(help_heading = "Recipe", value_name = "HOW")]
-    scaling: Scaling = Scaling::Plain,
+    scaling: Scaling = Scaling::Auto,
     /// Share of training rows that are classified from their true concepts
     #[arg(help_heading = "Recipe", value_name = "P", value_parser = share)]
     swap: f64 = 0.0,

@@ -1,6 +1,6 @@
 //! Which rows each step trains on.
 
-use crate::random;
+use crate::host::random;
 use crate::settings::Settings;
 use rand::seq::SliceRandom;
 

@@ -1,48 +1,45 @@
 //! `checkpoint.safetensors`: every state of the device, and the host's progress.
 
 use super::folder::CHECKPOINT_FILE;
-use super::origin::Inheritance;
 use super::progress::Progress;
-use super::{Job, Trainer};
-use crate::model::{TensorFile, states};
+use crate::model::{SeenRows, TensorFile, kind_named};
 use crate::settings::Settings;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use serde_json::{Value, json};
 use std::path::Path;
 
-const FORMAT_VERSION: u32 = 2;
+pub(super) const FORMAT_VERSION: u32 = 2;
+
+/// What a run takes over from the weights that it starts from. Its checkpoints keep this, so that
+/// it resumes on the same rows whether or not those weights are still there.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Inheritance {
+    pub rows: Option<SeenRows>,
+    pub concept_columns: Option<Vec<usize>>,
+    /// Whether the run's split was drawn without regard to `groups`.
+    pub ignores_groups: bool,
+    /// Whether wild values counted towards the scale of its features.
+    pub scales_by_all_values: bool,
+}
 
 /// What a run must share with a checkpoint to continue it, and to give the same bits.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Identity {
-    settings: Settings,
+    pub settings: Settings,
     /// Rows, features, outputs and concepts.
-    sizes: [usize; 4],
-    fingerprint: u64,
-    hardware: String,
-    /// Of the classes, the concepts and the features. Version 1 has none.
+    pub sizes: [usize; 4],
+    pub fingerprint: u64,
+    pub hardware: String,
+    /// Of the classes, the concepts and the features.
     #[serde(default)]
-    names: [Option<Vec<String>>; 3],
-    #[serde(default)]
-    inheritance: Option<Inheritance>,
+    pub names: [Option<Vec<String>>; 3],
+    pub inheritance: Inheritance,
 }
 
 impl Identity {
-    pub fn new(job: &Job, hardware: String) -> Self {
-        let Job { data, spec, origin, .. } = job;
-        let names = [data.class_names(), data.concept_names(), data.feature_names()];
-        Self {
-            settings: spec.settings.clone(),
-            sizes: [data.rows(), data.width(), spec.outputs(), data.named()],
-            fingerprint: data.fingerprint(),
-            hardware,
-            names: names.map(|names| names.map(Vec::from)),
-            inheritance: Some(origin.inheritance.clone()),
-        }
-    }
-
-    fn differences(&self, saved: &Self) -> Result<Vec<String>> {
+    pub fn differences(&self, saved: &Self) -> Result<Vec<String>> {
         let sizes = ["rows", "features", "outputs", "concepts"]
             .iter()
             .zip(saved.sizes.iter().zip(self.sizes));
@@ -65,6 +62,8 @@ impl Identity {
             (serde_json::to_value(&saved.settings)?, serde_json::to_value(&self.settings)?);
         let changed =
             now.as_object().into_iter().flatten().filter(|(flag, now)| then[flag] != **now);
+        let kind = kind_named(&self.settings.model).expect("the settings were resolved");
+        let changed = changed.filter(|(flag, _)| kind.heeds(flag));
         found.extend(
             changed.map(|(flag, now)| format!("--{flag} was {}, and is now {now}", then[flag])),
         );
@@ -73,28 +72,12 @@ impl Identity {
 }
 
 pub(super) struct Checkpoint {
-    file: TensorFile,
-    identity: Identity,
-    progress: Progress,
+    pub file: TensorFile,
+    pub identity: Identity,
+    pub progress: Progress,
 }
 
 impl Checkpoint {
-    pub fn save(trainer: &mut Trainer, identity: &Identity, path: &Path) -> Result<()> {
-        let metadata = BTreeMap::from([
-            ("checkpoint_version".into(), FORMAT_VERSION.to_string()),
-            ("identity".into(), serde_json::to_string(identity)?),
-            ("progress".into(), serde_json::to_string(&trainer.members[0].progress)?),
-        ]);
-        trainer.session.release_temporaries();
-        let states = trainer.session.compiled().states.clone();
-        let tensors: Vec<_> = states
-            .iter()
-            .map(|(name, view)| (name.as_str(), vec![view.shape.rows, view.shape.cols]))
-            .collect();
-        let read = trainer.session.state_reader(states.keys().map(String::as_str))?;
-        TensorFile::write(path, metadata, &tensors, read)
-    }
-
     /// `None` if the folder has none yet.
     pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(CHECKPOINT_FILE);
@@ -106,49 +89,28 @@ impl Checkpoint {
         let file = TensorFile::open(path)?;
         let version: u32 = file.json("checkpoint_version")?.context("it is not a checkpoint")?;
         ensure!(version <= FORMAT_VERSION, "its format is version {version}: update the engine");
-        let (identity, progress): (Identity, _) = file
+        let (identity, progress) = file
             .json("identity")?
             .zip(file.json("progress")?)
             .context("its metadata is damaged")?;
+        let identity: Identity =
+            serde_json::from_value(migrated(identity)).context("its metadata is damaged")?;
         // The run goes on with these settings, which no flag has checked.
         ensure!(identity.settings.can_train(), "its metadata is damaged");
         Ok(Self { file, identity, progress })
     }
+}
 
-    /// What the run was begun with.
-    pub fn beginnings(self) -> (Settings, Option<Inheritance>) {
-        (self.identity.settings, self.identity.inheritance)
+/// Puts an identity of an earlier version in today's terms, so that no other code knows of versions.
+fn migrated(mut identity: Value) -> Value {
+    // Version 1 has no inheritance, and did not read `groups`.
+    if identity.is_object() && !identity["inheritance"].is_object() {
+        identity["inheritance"] = json!({"ignores_groups": true});
     }
-
-    /// The hardware that wrote it, if that is not the current one.
-    pub fn other_hardware(&self, current: &Identity) -> Option<&str> {
-        Some(self.identity.hardware.as_str()).filter(|&hardware| hardware != current.hardware)
+    // It had one way to scale, which version 2 calls plain.
+    let scaling = &identity["settings"]["scaling"];
+    if identity.is_object() && (scaling.is_null() || scaling == "plain") {
+        identity["inheritance"]["scales_by_all_values"] = true.into();
     }
-
-    /// Refuses a run with other data or settings.
-    pub fn restore(self, trainer: &mut Trainer, current: &Identity) -> Result<()> {
-        let differences = current.differences(&self.identity)?;
-        if !differences.is_empty() {
-            bail!(
-                "{}. Resume with the same data and flags, or train into another --out",
-                differences.join("; ")
-            );
-        }
-        let Progress { step, history, kept_epoch, .. } = &self.progress;
-        let consistent = *step <= trainer.members[0].timetable.total_steps()
-            && history.len() == step / trainer.members[0].timetable.steps_in_epoch
-            && kept_epoch.map_or(history.is_empty(), |epoch| (1..=history.len()).contains(&epoch));
-        ensure!(consistent, "its metadata is damaged");
-        for (name, view) in trainer.session.compiled().states.clone() {
-            // These exist only under f16, and are zero whenever the host pauses.
-            if ![states::OVERFLOW, states::STEPS_TAKEN].contains(&name.as_str()) {
-                trainer.session.set_state(
-                    &name,
-                    &self.file.values(&name, &[view.shape.rows, view.shape.cols])?,
-                )?;
-            }
-        }
-        trainer.members[0].progress = self.progress;
-        Ok(())
-    }
+    identity
 }

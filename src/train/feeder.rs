@@ -29,7 +29,7 @@ impl<'a> Feeder<'a> {
             labels: RowLabels::new(&job.data, &job.spec),
             scale: job.feature_scale(),
             ranges: job.clips().then(|| job.columns()),
-            targets: Targets::of(job),
+            targets: job.targets(),
         }
     }
 

@@ -1,9 +1,9 @@
 //! The run folder, and the lock that gives it one writer.
 
 use super::Epoch;
-use crate::atomic;
 use crate::model::MODEL_FILE;
 use crate::settings::Settings;
+use crate::writing::atomic;
 use anyhow::{Context, Result, bail, ensure};
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
@@ -61,11 +61,6 @@ impl RunFolder {
         );
         atomic::remove_abandoned(path, std::time::Duration::ZERO);
         Ok(Self { path: path.into(), _lock: lock })
-    }
-
-    /// The files that a run keeps in `folder`, whether or not they are there.
-    pub fn files_in(folder: &Path) -> [PathBuf; 4] {
-        [MODEL_FILE, SETTINGS_FILE, METRICS_FILE, CHECKPOINT_FILE].map(|name| folder.join(name))
     }
 
     pub fn path(&self) -> &Path {

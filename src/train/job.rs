@@ -1,17 +1,19 @@
 //! What to train, and on which rows.
 
-use super::targets::{Counts, count_labels};
-use super::{Origin, calibration};
+use super::Origin;
+use super::targets::{Counts, Targets, count_labels};
 use crate::data::{
     self, Columns, Dataset, FeatureSummary, Outlier, Split, Splits, listed, quantile,
 };
-use crate::inference::{align, backbone_of, check_labels};
-use crate::model::{
-    Problem, Provenance, SeenRows, Spec, ignored_flags, is_whole_first_release, resolve,
-};
+use crate::inference::{align, backbone_of, check_labels, true_concepts_head};
+use crate::metrics::Linear;
+use crate::model::{Problem, Provenance, SeenRows, Spec, ignored_flags, resolve};
 use crate::settings::Flags;
 use anyhow::{Context, Result, ensure};
 use std::sync::{Arc, OnceLock};
+
+/// With fewer validation rows than this, a model is not calibrated.
+pub(super) const FEWEST_CALIBRATION_ROWS: usize = 10;
 
 pub struct Job<'a> {
     pub data: Dataset<'a>,
@@ -21,6 +23,7 @@ pub struct Job<'a> {
     /// What the flags and the starting weights gave cause for.
     cautions: Vec<String>,
     survey: Arc<Survey>,
+    head: OnceLock<Option<Linear>>,
 }
 
 /// What a job knows of its rows. Each part takes a pass over them, which a job that is only planned
@@ -42,27 +45,34 @@ impl<'a> Job<'a> {
 
     pub fn from_origin(data: &Dataset<'a>, flags: &Flags, origin: Origin) -> Result<Self> {
         let (mut cautions, path) = (Vec::new(), data.path().display());
-        let task = data.task().with_context(|| format!("{path} has no `labels` to train on"))?;
         let mut data = match (&origin.model, &origin.weights) {
-            (Some(model), Some(weights)) => check_labels(model, data)
-                .and_then(|()| align(model, data, &mut |text| cautions.push(text)))
+            (Some(model), Some(weights)) => align(model, data, &mut |text| cautions.push(text))
+                .and_then(|data| {
+                    check_labels(model, &data)?;
+                    let all: Vec<_> = (0..data.rows()).collect();
+                    ensure!(
+                        data.strangers(&all).is_empty(),
+                        "{path} has a class that the model lacks"
+                    );
+                    Ok(data)
+                })
                 .with_context(|| format!("cannot start from {}", weights.display()))?,
             _ => data.clone(),
         };
+        let task = data.task().with_context(|| format!("{path} has no `labels` to train on"))?;
         if origin.inheritance.ignores_groups && data.has_groups() {
             data = data.without_groups();
             cautions.push(
-                "this run began in a release that did not read `groups`, and goes on without them: \
+                "this run began without regard to `groups`, and goes on without them: \
                  a group may be in several splits, which flatters the scores"
                     .into(),
             );
         }
-        let earlier = origin.resumed.as_ref();
-        let seed = flags.seed.or(earlier.map(|settings| settings.seed)).unwrap_or(0);
+        let settled = origin.complete(flags, data.named());
+        let seed = settled.seed.unwrap_or(0);
         let mut splits = divide(&data, seed, origin.inheritance.rows.as_ref(), &mut cautions);
-        let calibrates = flags.calibrate.or(earlier.map(|settings| settings.calibrate));
-        if calibrates.unwrap_or(flags.preset.is_none() && !is_whole_first_release(flags)) {
-            hold_out_for_calibration(&data, &mut splits, seed);
+        if settled.calibrates() {
+            data.hold_out_for_calibration(&mut splits, seed);
         }
         let train_rows = splits.train.len();
         ensure!(
@@ -81,8 +91,7 @@ impl<'a> Job<'a> {
             concept_support: concept_support(&data, &splits.train),
             task,
         };
-        let mut spec =
-            Spec::new(resolve(&origin.shape(flags, data.named()), problem, earlier)?, problem);
+        let mut spec = Spec::new(resolve(&settled, problem)?, problem);
         let fits = |columns: &&Vec<usize>| {
             columns.len() == spec.named() && columns.iter().all(|&column| column < data.named())
         };
@@ -94,7 +103,15 @@ impl<'a> Job<'a> {
         cautions.extend(
             ignored.map(|flag| format!("{flag} does not apply to {model}, and is ignored")),
         );
-        Ok(Self { data, splits, spec, origin, cautions, survey: Arc::default() })
+        Ok(Self {
+            data,
+            splits,
+            spec,
+            origin,
+            cautions,
+            survey: Arc::default(),
+            head: OnceLock::new(),
+        })
     }
 
     /// Lets each of `jobs` use what an earlier one finds out about the same rows.
@@ -129,7 +146,7 @@ impl<'a> Job<'a> {
         let found = self.survey.warnings.get_or_init(|| data::warnings(&self.data, &self.splits));
         let found = found.iter().cloned().chain(wild);
         let calibrates = self.spec.settings.calibrate;
-        let uncalibrated = (calibrates && self.calibration_rows().len() < calibration::FEWEST_ROWS)
+        let uncalibrated = (calibrates && self.calibration_rows().len() < FEWEST_CALIBRATION_ROWS)
             .then(|| {
                 "there are too few validation rows, so the model's probabilities are not calibrated"
                     .into()
@@ -154,12 +171,21 @@ impl<'a> Job<'a> {
             calibrated: false,
             label_type: data.metadata("label_type").map(String::from),
             features: Some(FeatureSummary::of(data, &splits.train, self.columns().clone())),
-            rows: Some(SeenRows::of(data, splits, origin.inheritance.rows.as_ref())),
+            rows: SeenRows::of(data, splits, origin.inheritance.rows.as_ref()),
+            ignores_groups: origin.inheritance.ignores_groups,
+            training: None,
         })
     }
 
-    pub(super) fn label_counts(&self) -> &[Vec<Counts>; 2] {
-        self.survey.label_counts.get_or_init(|| count_labels(self))
+    pub(super) fn targets(&self) -> Targets {
+        let Self { data, splits, spec, .. } = self;
+        let counts =
+            self.survey.label_counts.get_or_init(|| count_labels(data, spec, &splits.train));
+        Targets::new(spec, counts, splits.train.len())
+    }
+
+    pub(super) fn true_concepts_head(&self) -> &Option<Linear> {
+        self.head.get_or_init(|| true_concepts_head(&self.data, &self.spec, &self.splits.train))
     }
 
     pub(super) fn has_wild_rows(&self) -> bool {
@@ -202,21 +228,6 @@ fn concept_support(data: &Dataset, rows: &[usize]) -> f64 {
     } else {
         f64::from(quantile(&mut rarer, 0.5)) / sample.count() as f64
     }
-}
-
-/// Where the data has no validation rows, takes a tenth of its training rows, if it can spare them.
-fn hold_out_for_calibration(data: &Dataset, splits: &mut Splits, seed: u64) {
-    const FEWEST_TRAINING_ROWS: usize = 200;
-    if !data.labelled(&splits.val).is_empty()
-        || data.labelled(&splits.train).len() < FEWEST_TRAINING_ROWS
-    {
-        return;
-    }
-    let parts = data.deal(&splits.train, &[0.9, 0.1], seed);
-    let in_part = |part| {
-        splits.train.iter().zip(&parts).filter(move |pair| *pair.1 == part).map(|pair| *pair.0)
-    };
-    (splits.train, splits.val) = (in_part(0).collect(), in_part(1).collect());
 }
 
 /// The data's split. Where the seed draws it, a row keeps the part that it had for the starting

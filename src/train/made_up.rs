@@ -1,16 +1,17 @@
 //! Random data in the shapes of the paper's data sets, for benchmarks and for counting a step's work.
 
-use crate::data::{Contents, Dataset, LabelValues, Task};
+use crate::data::{Contents, Dataset, LabelValues};
+use crate::host::random;
 use crate::model::Problem;
-use crate::random;
 use crate::settings::Preset;
+use crate::task::{Stored, Task};
 use anyhow::Result;
 use rand::Rng;
 
 pub fn problem(preset: Preset, train_rows: usize) -> Problem {
     let (concepts, task) = match preset {
-        Preset::Cub => (112, Task { outputs: 200, multilabel: false }),
-        Preset::BddOia => (21, Task { outputs: 4, multilabel: true }),
+        Preset::Cub => (112, Task::classes(200)),
+        Preset::BddOia => (21, Task::labels(4)),
     };
     Problem { train_rows, features: 2048, concepts, concept_support: 0.5, task }
 }
@@ -21,12 +22,12 @@ pub fn file(problem: Problem) -> Result<Dataset<'static>> {
     let mut random = random::stream(0, "made-up data", 0);
     let features = (0..rows * width).map(|_| random.random_range(-2.0f32..2.0).max(0.0)).collect();
     let concepts = (0..rows * concepts).map(|_| f32::from(random.random::<bool>())).collect();
-    let labels = match task {
-        Task { outputs, multilabel: true } => LabelValues::Multi {
+    let labels = match task.into() {
+        Stored { outputs, multilabel: true } => LabelValues::Multi {
             outputs,
             values: (0..rows * outputs).map(|_| random.random::<bool>().into()).collect(),
         },
-        Task { outputs, .. } => {
+        Stored { outputs, .. } => {
             LabelValues::Single((0..rows).map(|_| random.random_range(0..outputs)).collect())
         }
     };

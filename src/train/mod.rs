@@ -1,7 +1,6 @@
 //! The training loop, its checkpoints and its run folder.
 
 mod batches;
-mod calibration;
 mod checkpoint;
 mod erasure;
 mod feeder;
@@ -16,6 +15,7 @@ mod plans;
 mod profile;
 mod progress;
 mod pruning;
+mod resume;
 mod run;
 mod scaling;
 mod search;

@@ -1,6 +1,6 @@
 //! How a caller hears of a run's progress, and stops it.
 
-use super::{Epoch, Job};
+use super::{Epoch, Job, Profile};
 use crate::plan::{Device, Dtype};
 use std::fmt;
 
@@ -15,6 +15,7 @@ pub enum Event<'a> {
         device: &'a dyn Device,
         operands: Dtype,
     },
+    Profiled(Profile),
     /// The run goes on from a checkpoint after this many of all its steps.
     Resumed {
         done: usize,
@@ -52,7 +53,7 @@ impl<F: FnMut(Event)> Observer for F {
 }
 
 #[derive(Debug)]
-pub struct Cancelled(pub(super) String);
+pub struct Cancelled(pub String);
 
 impl fmt::Display for Cancelled {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

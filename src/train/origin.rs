@@ -1,10 +1,9 @@
 //! Where a run's weights come from, if not from its seed: `--init`, or a checkpoint.
 
-use super::checkpoint::Checkpoint;
+use super::checkpoint::{Checkpoint, Inheritance};
 use crate::model::{LOGIT_BIAS, Model, SeenRows, TensorFile, kind_named};
 use crate::settings::{Flags, MAX_SIZE, Settings, Widths};
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default)]
@@ -18,17 +17,6 @@ pub struct Origin {
     pub(super) inheritance: Inheritance,
 }
 
-/// What a run takes over from the weights that it starts from. Its checkpoints keep this, so that
-/// it resumes on the same rows whether or not those weights are still there.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Inheritance {
-    pub rows: Option<SeenRows>,
-    pub concept_columns: Option<Vec<usize>>,
-    /// Whether the run began in the first release, which did not read `groups`.
-    #[serde(default)]
-    pub ignores_groups: bool,
-}
-
 impl Origin {
     /// `resumed` is a run folder to continue, which need not have a checkpoint yet.
     pub fn read(init: Option<&Path>, resumed: Option<&Path>) -> Result<Self> {
@@ -36,21 +24,20 @@ impl Origin {
         if let Some(path) = init {
             let model = Model::is_at(path).then(|| Model::load(path)).transpose();
             let model = model.with_context(|| format!("cannot start from {}", path.display()))?;
-            let rows = model.as_ref().and_then(|model| model.provenance.rows.clone());
+            let rows = model.as_ref().map(|model| model.provenance.rows.clone());
             origin.inheritance = Inheritance {
                 rows: Some(rows.unwrap_or_else(SeenRows::unknown)),
                 concept_columns: model.as_ref().map(|model| model.spec.concept_columns.clone()),
-                ignores_groups: false,
+                ..Inheritance::default()
             };
             origin.model = model;
         }
         if let Some(checkpoint) = resumed.map(Checkpoint::in_folder).transpose()?.flatten() {
-            let (settings, inheritance) = checkpoint.beginnings();
-            // A checkpoint of version 1 does not say whether its run began from other weights.
-            let rows = init.map(|_| SeenRows::unknown());
-            let unrecorded = Inheritance { rows, concept_columns: None, ignores_groups: true };
-            (origin.resumed, origin.inheritance) =
-                (Some(settings), inheritance.unwrap_or(unrecorded));
+            let (settings, mut inheritance) =
+                (checkpoint.identity.settings, checkpoint.identity.inheritance);
+            // A checkpoint may not say that its run began from other weights, but the flags do.
+            inheritance.rows = inheritance.rows.or(init.map(|_| SeenRows::unknown()));
+            (origin.resumed, origin.inheritance) = (Some(settings), inheritance);
         }
         Ok(origin)
     }
@@ -60,11 +47,13 @@ impl Origin {
         self.weights.is_none() && self.resumed.is_none()
     }
 
-    /// `flags`, with the shape of the starting weights wherever they leave the shape open. The
-    /// data has labels for `labelled` concepts.
-    pub(super) fn shape(&self, flags: &Flags, labelled: usize) -> Flags {
+    /// `flags`, and wherever they say nothing the settings of the run that is being continued, so
+    /// that it goes on as it began, or else the shape of the starting weights. The data has labels
+    /// for `labelled` concepts.
+    pub(super) fn complete(&self, flags: &Flags, labelled: usize) -> Flags {
         let shape = match (&self.model, &self.weights) {
-            _ if flags.preset.is_some() || self.resumed.is_some() => None,
+            _ if flags.preset.is_some() => None,
+            _ if self.resumed.is_some() => self.resumed.clone().map(Flags::from),
             (Some(model), _) => Some(shape_of_model(model.spec.settings.clone())),
             // A file that does not open is reported when the weights are read.
             (None, Some(path)) => TensorFile::open(path).ok().map(|file| {

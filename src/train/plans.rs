@@ -2,12 +2,13 @@
 
 use super::{Job, pruning};
 use crate::graph::{Change, Constants, Shape, Step, Tensor};
-use crate::inference::{Forward, batch_rows};
+use crate::inference::{self, Detail, batch_rows};
 use crate::model::{Batch, Network, Parameter, Spec, training_step};
 use crate::plan::{Device, Dtype, Session, compile};
 use anyhow::{Context, Result};
 
-pub(super) const VALIDATE: Forward = Forward { plan: 0 };
+/// It is the pass of inference, which is always plan 0.
+pub(super) const VALIDATE: usize = 0;
 /// Copies the parameters to the states that [`kept`] names, unless one is not finite.
 pub(super) const SET_ASIDE: usize = 1;
 /// Measures what `--concepts-per-class` chooses by; without that flag it does nothing.
@@ -72,7 +73,8 @@ pub(super) fn steps(
     weighted: bool,
     scaled: bool,
 ) -> Vec<Step> {
-    let validate = validation_rows.map(|rows| Forward::step(network, rows, false));
+    let validate =
+        validation_rows.map(|rows| inference::step(network, rows, Detail::Answers, false));
     let measure = network.spec.prunes().then(|| pruning::measuring_step(network));
     let mut steps =
         vec![validate.unwrap_or_default(), set_aside_step(network), measure.unwrap_or_default()];

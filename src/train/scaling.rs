@@ -20,15 +20,15 @@ impl Job<'_> {
     /// Whether features are clipped to their columns' ranges, as some training rows have wild values.
     pub(super) fn clips(&self) -> bool {
         let settings = &self.spec.settings;
-        settings.normalize && settings.scaling != Scaling::Plain && self.has_wild_rows()
+        settings.normalize && !self.origin.inheritance.scales_by_all_values && self.has_wild_rows()
     }
 }
 
 fn feature_scale(job: &Job) -> FeatureScale {
-    let Columns { means, deviations, .. } = match job.spec.settings.scaling {
-        Scaling::Plain => return plain_scale(job),
-        _ => job.columns(),
-    };
+    if job.origin.inheritance.scales_by_all_values {
+        return scale_by_all_values(job);
+    }
+    let Columns { means, deviations, .. } = job.columns();
     let mut varying: Vec<_> = deviations.iter().copied().filter(|x| x.is_normal()).collect();
     let squares: f64 = varying.iter().map(|&deviation| f64::from(deviation).powi(2)).sum();
     let by_column = match job.spec.settings.scaling {
@@ -62,8 +62,9 @@ fn usable(factor: f32) -> f32 {
     if factor.is_normal() { factor } else { 1.0 }
 }
 
-/// Centres each feature, and scales all by one factor, with every value counted.
-fn plain_scale(job: &Job) -> FeatureScale {
+/// Centres each feature, and scales all by one factor, with wild values counted too. Only a
+/// checkpoint can ask for it, whose weights would be wrong at any other scale.
+fn scale_by_all_values(job: &Job) -> FeatureScale {
     let (data, rows) = (&job.data, &job.splits.train);
     let (mut row_values, mut means) = (vec![0.0; data.width()], vec![0.0f64; data.width()]);
     let mut squares = 0.0;

@@ -1,13 +1,14 @@
 //! The choices that the default recipe leaves to the validation rows, where trying is cheap.
 
-use super::calibration::Outcomes;
-use super::{Event, Job, Observer, Outline, Trained, stacks, train_stack};
+use super::{Diverged, Event, Job, Observer, Outline, Trained, stacks, train_stack};
+use crate::cpu;
 use crate::data::EMBEDDING_WIDTH;
+use crate::host::threads;
+use crate::inference::NotFinite;
 use crate::metrics::mean;
 use crate::model::{Network, Summary, two_digits};
 use crate::plan::Dtype;
 use crate::settings::Flags;
-use crate::{cpu, threads};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -123,9 +124,8 @@ pub fn search_all<'a>(
     let mut contests = Vec::new();
     for (job, given) in jobs {
         let mut rivals = Vec::new();
-        for alternative in
-            may_search(&job, given).then(|| alternatives(&job, given)).unwrap_or_default()
-        {
+        let is_open = may_search(&job, given);
+        for alternative in alternatives(&job, given).into_iter().filter(|_| is_open) {
             let mut rival = Job::new(&job.data, &given.or(&alternative.flags))?;
             rival.share_survey(&job);
             rivals.push((alternative, rival));
@@ -158,9 +158,13 @@ fn try_all(
         let trained = train_stack(&jobs, device, Dtype::F32, cancelled)?;
         let judge = |(place, trained): (usize, Trained)| {
             let job = candidates[place];
-            let losses = match trained.weights.clone() {
-                Ok(weights) => Outcomes::of(&job.finish(weights, device)?, job, device)?.losses(),
-                Err(_) => vec![f64::INFINITY; job.calibration_rows().len()],
+            let weights = trained.weights.clone().map_err(Into::into);
+            let model = weights.and_then(|weights| job.calibrated(weights, device));
+            let losses = match model.and_then(|model| job.outcomes(&model, device)) {
+                Err(error) if error.is::<Diverged>() || error.is::<NotFinite>() => {
+                    vec![f64::INFINITY; job.calibration_rows().len()]
+                }
+                outcomes => outcomes?.losses(job.spec.task),
             };
             Ok((place, (trained, losses)))
         };

@@ -6,16 +6,17 @@ use super::plans::{SET_ASIDE, VALIDATE, WEIGHTS_NOT_FINITE, kept};
 use super::progress::Epoch;
 use super::trainer::Sums;
 use crate::graph::PAUSED;
-use crate::inference::{Prediction, RowLabels};
-use crate::metrics::{ConceptErrors, TaskTally};
+use crate::inference::{Reasoning, RowLabels, each_row};
+use crate::metrics::ConceptErrors;
 use crate::model::{Weights, inputs, states};
 use crate::settings::Keep;
+use crate::task::AnswerTally;
 use anyhow::Result;
 use std::time::Instant;
 
 /// What the validation rows say of one member.
 struct Validation {
-    task: TaskTally,
+    task: AnswerTally,
     concepts: ConceptErrors,
     finite: bool,
 }
@@ -45,7 +46,7 @@ impl Member<'_> {
             discriminator_loss,
             stability_loss,
             concept_loss,
-            val_score: validation.task.scores().headline(),
+            val_score: validation.task.scores().own.headline(),
             val_concept_error: validation.concepts.share(),
         });
     }
@@ -70,7 +71,7 @@ impl Trainer<'_> {
             if !validation.finite {
                 member.diverge(scales_loss);
             }
-            let score = validation.task.scores().headline();
+            let score = validation.task.scores().own.headline();
             keeps.push(member.diverged.is_none() && member.should_keep(score));
         }
         let refused = self.set_aside(&keeps)?;
@@ -105,7 +106,7 @@ impl Trainer<'_> {
 
     fn validate(&mut self) -> Result<Vec<Validation>> {
         let blank = |member: &Member| Validation {
-            task: TaskTally::new(member.job.spec.task),
+            task: AnswerTally::new(member.job.spec.task),
             concepts: ConceptErrors::default(),
             finite: true,
         };
@@ -114,7 +115,7 @@ impl Trainer<'_> {
             return Ok(validations);
         }
         // A batch has equally many rows of each member. One that has run out repeats a training row.
-        let batch = self.session.compiled().inputs[VALIDATE.plan][inputs::FEATURES].shape.rows;
+        let batch = self.session.compiled().inputs[VALIDATE][inputs::FEATURES].shape.rows;
         let each = batch / self.members.len();
         let most = self.members.iter().map(|member| member.validation_rows.len()).max();
         let (mut places, mut numbers) = (Vec::new(), Vec::new());
@@ -130,7 +131,7 @@ impl Trainer<'_> {
         let jobs = self.members.iter().map(|member| member.job);
         let mut labels: Vec<_> = jobs.map(|job| RowLabels::new(&job.data, &job.spec)).collect();
         let mut places = places.into_iter();
-        let visit = |_, prediction: Prediction| {
+        let visit = |_, prediction: Reasoning| {
             if let Some((member, row)) = places.next().flatten() {
                 let (labels, own) = (labels[member].read(row), &mut validations[member]);
                 own.task.add(prediction.logits, &labels.targets);
@@ -140,7 +141,7 @@ impl Trainer<'_> {
             Ok(())
         };
         let fill = |number, out: &mut _| self.feeders.write(inputs::FEATURES, number, out);
-        VALIDATE.run(&mut self.session, &numbers, fill, visit)?;
+        each_row(&mut self.session, &numbers, fill, |_, _| {}, visit)?;
         Ok(validations)
     }
 

@@ -1,8 +1,10 @@
 //! What training asks of each row: its smoothed targets, and how much they and its concepts count.
 
-use super::Job;
+use crate::data::Dataset;
 use crate::inference::RowLabels;
+use crate::model::Spec;
 use crate::settings::ClassWeights;
+use crate::task::{Rarity, Task};
 
 /// The most that rarity lets one row count for.
 const MOST_WEIGHT: f32 = 100.0;
@@ -29,10 +31,10 @@ impl Counts {
 }
 
 /// The counts of each output, and of each of the file's concepts.
-pub(super) fn count_labels(job: &Job) -> [Vec<Counts>; 2] {
-    let mut counts = [job.spec.outputs(), job.data.named()].map(|len| vec![Counts::default(); len]);
-    let mut labels = RowLabels::new(&job.data, &job.spec);
-    for &row in &job.splits.train {
+pub(super) fn count_labels(data: &Dataset, spec: &Spec, rows: &[usize]) -> [Vec<Counts>; 2] {
+    let mut counts = [spec.outputs(), data.named()].map(|len| vec![Counts::default(); len]);
+    let mut labels = RowLabels::new(data, spec);
+    for &row in rows {
         let labels = labels.read(row);
         Counts::add_each(&mut counts[0], &labels.targets);
         Counts::add_each(&mut counts[1], &labels.concepts);
@@ -42,13 +44,12 @@ pub(super) fn count_labels(job: &Job) -> [Vec<Counts>; 2] {
 
 #[derive(PartialEq)]
 pub(super) struct Targets {
-    multilabel: bool,
+    task: Task,
     smoothing: f32,
     /// For each output, the rate that smoothing moves towards, and that its bias starts from.
     /// `None` where all classes count as equally likely.
     rates: Option<Vec<f32>>,
-    /// For each output, what a row counts for where it is off, and where it is on.
-    weights: Vec<[f32; 2]>,
+    pub rarity: Rarity,
     /// The same for each named concept.
     concept_weights: Vec<[f32; 2]>,
     /// Whether some target is unknown, or counts for more than another.
@@ -56,13 +57,11 @@ pub(super) struct Targets {
 }
 
 impl Targets {
-    pub fn of(job: &Job) -> Self {
-        let (spec, settings, rows) = (&job.spec, &job.spec.settings, job.splits.train.len() as f64);
-        let [outputs, concepts] = job.label_counts();
-        let (multilabel, balanced) =
-            (spec.task.multilabel, settings.class_weights == ClassWeights::Balanced);
-        let choices = if multilabel { 2.0 } else { outputs.len() as f32 };
-        let balance = |rate: f32| (1.0 / (choices * rate)).min(MOST_WEIGHT);
+    pub fn new(spec: &Spec, [outputs, concepts]: &[Vec<Counts>; 2], rows: usize) -> Self {
+        let (task, settings, rows) = (spec.task, &spec.settings, rows as f64);
+        let balanced = settings.class_weights == ClassWeights::Balanced;
+        let options = (task.questions)(task.outputs).1 as f32;
+        let balance = |rate: f32| (1.0 / (options * rate)).min(MOST_WEIGHT);
         // Unknown targets would otherwise weaken the task beside the other losses.
         let fill_in = |counts: &Counts| match settings.weigh_known {
             true => ((rows / (counts.on + counts.off).max(1.0)) as f32).min(MOST_WEIGHT),
@@ -77,14 +76,12 @@ impl Targets {
             [1.0, if settings.balance_concepts { rarity } else { 1.0 }].map(|w| w * fill_in(counts))
         };
         let rates = outputs.iter().map(|counts| counts.rate()).collect::<Vec<_>>();
-        let total = if multilabel { 1.0 } else { rates.iter().sum() };
         Self {
-            multilabel,
+            task,
             smoothing: settings.label_smoothing as f32,
             // Balanced weights make every class as likely as any other.
-            rates: (settings.base_rates && !balanced)
-                .then(|| rates.iter().map(|rate| rate / total).collect()),
-            weights: outputs.iter().map(weight).collect(),
+            rates: (settings.base_rates && !balanced).then(|| (task.base_rates)(rates)),
+            rarity: Rarity(outputs.iter().map(weight).collect()),
             concept_weights: spec
                 .concept_columns
                 .iter()
@@ -96,40 +93,21 @@ impl Targets {
 
     /// The logits of a model that knows nothing but the base rates.
     pub fn starting_bias(&self) -> Option<Vec<f32>> {
-        let rates = self.rates.as_ref()?;
-        let centre = rates.iter().map(|rate| rate.ln()).sum::<f32>() / rates.len() as f32;
-        let logit =
-            |rate: &f32| rate.ln() - if self.multilabel { (1.0 - rate).ln() } else { centre };
-        Some(rates.iter().map(logit).collect())
+        self.rates.as_deref().map(self.task.logits_for)
     }
 
     /// An unknown target has no weight, so any number will do for it.
     pub fn smooth(&self, targets: &[f32], out: &mut [f32]) {
-        let even = self.smoothing / if self.multilabel { 2.0 } else { targets.len() as f32 };
+        let even = self.smoothing / (self.task.questions)(targets.len()).1 as f32;
         for (output, (out, &y)) in out.iter_mut().zip(targets).enumerate() {
             let spread = self.rates.as_ref().map_or(even, |rates| self.smoothing * rates[output]);
             *out = if y.is_nan() { 0.0 } else { y * (1.0 - self.smoothing) + spread };
         }
     }
 
-    /// What one of several labels counts for.
-    pub fn weight(&self, label: usize, target: f32) -> f32 {
-        if target.is_nan() { 0.0 } else { self.weights[label][usize::from(target == 1.0)] }
-    }
-
-    /// What a row with one class counts for.
-    pub fn row_weight(&self, one_hot: &[f32]) -> f32 {
-        one_hot.iter().position(|&y| y == 1.0).map_or(0.0, |class| self.weight(class, 1.0))
-    }
-
     /// Fills a row of [`crate::model::Batch::target_weights`].
     pub fn weights_into(&self, targets: &[f32], out: &mut [f32]) {
-        match self.multilabel {
-            true => {
-                (0..).zip(out).for_each(|(label, out)| *out = self.weight(label, targets[label]))
-            }
-            false => out[0] = self.row_weight(targets),
-        }
+        (self.task.weigh)(&self.rarity, targets, out);
     }
 
     /// What a concept's label counts for; a soft one is between off and on.

@@ -1,7 +1,7 @@
 //! Central differences along random directions.
 
 use cbm_auc::graph::{Shape, Tensor, pull_back};
-use cbm_auc::random;
+use cbm_auc::host::random;
 use cbm_auc::reference::{Values, evaluate};
 use rand::Rng;
 

@@ -2,11 +2,11 @@
 
 use crate::differences::{check, gradients, noise, projection};
 use approx::assert_relative_eq;
-use cbm_auc::data::Task;
 use cbm_auc::graph::{Constants, Shape, Step, Tensor};
 use cbm_auc::model::{Batch, Form, Losses, Network, Problem, Spec, inputs, resolve};
 use cbm_auc::reference::{Values, evaluate};
 use cbm_auc::settings::Flags;
+use cbm_auc::task::Task;
 
 const ROWS: usize = 4;
 const CLASSES: usize = 3;
@@ -28,10 +28,10 @@ impl Setup {
             features: FEATURES,
             concepts: 2,
             concept_support: 0.5,
-            task: Task { outputs: CLASSES, multilabel },
+            task: if multilabel { Task::labels(CLASSES) } else { Task::classes(CLASSES) },
         };
         let network = Network::new(&Spec::new(
-            resolve(&Flags::parse(&flags).unwrap(), problem, None).unwrap(),
+            resolve(&Flags::parse(&flags).unwrap(), problem).unwrap(),
             problem,
         ));
         let (d, named) = (network.spec.concepts(), network.spec.named());

@@ -1,7 +1,7 @@
 use crate::common::{assert_mentions, demo_contents};
 use crate::sandbox::{Sandbox, list, number};
 use approx::assert_abs_diff_eq;
-use cbm_auc::data::{LabelValues, Task};
+use cbm_auc::data::LabelValues;
 use cbm_auc::metrics::{Leakage, LeakageTally};
 use rand::Rng;
 
@@ -9,7 +9,8 @@ const AUDIT: &str = "audit run --features data.bin";
 
 #[test]
 fn a_model_trained_on_random_concept_labels_is_flagged() {
-    let (mut contents, mut random) = (demo_contents(1200), cbm_auc::random::stream(0, "labels", 0));
+    let (mut contents, mut random) =
+        (demo_contents(1200), cbm_auc::host::random::stream(0, "labels", 0));
     contents.concepts.fill_with(|| random.random::<bool>().into());
     let sandbox = Sandbox::with(&contents).trained("");
     let audit = sandbox.json(AUDIT);
@@ -74,7 +75,8 @@ fn a_cbm_that_squeezes_the_class_through_too_few_concepts_is_leaky() {
 
 #[test]
 fn concepts_with_the_labels_of_other_rows_are_named() {
-    let (mut contents, mut random) = (demo_contents(2400), cbm_auc::random::stream(0, "labels", 0));
+    let (mut contents, mut random) =
+        (demo_contents(2400), cbm_auc::host::random::stream(0, "labels", 0));
     for row in contents.concepts.chunks_mut(10) {
         [0, 3, 5, 8].into_iter().for_each(|concept| row[concept] = random.random::<bool>().into());
     }
@@ -115,12 +117,11 @@ fn a_model_no_better_than_a_constant_guess_is_said_to_be_so_first() {
 
 /// The leakage of two concepts, which are fair coins, in a task of four classes that is independent of them.
 fn leakage(predict: impl Fn([f32; 2], usize, f32) -> [f32; 2]) -> [f64; 2] {
-    let mut random = cbm_auc::random::stream(0, "coins", 0);
-    let mut tally = LeakageTally::new(Task { outputs: 4, multilabel: false }, 2);
+    let mut random = cbm_auc::host::random::stream(0, "coins", 0);
+    let mut tally = LeakageTally::new((1, 4), 2);
     for row in 0..8000 {
         let (labels, class) = ([(); 2].map(|()| random.random::<bool>().into()), row % 4);
-        let targets: Vec<_> = (0..4).map(|other| f32::from(other == class)).collect();
-        tally.add(&predict(labels, class, random.random()), &labels, &targets);
+        tally.add(&predict(labels, class, random.random()), &labels, &[class as f32]);
     }
     let Leakage { ctl, icl } = tally.scores();
     [ctl.unwrap(), icl.unwrap()]

@@ -55,7 +55,7 @@ fn a_bad_file_gets_its_tensor_and_row_named() {
 #[test]
 fn damage_to_a_model_or_a_checkpoint_never_panics() {
     let sandbox = Sandbox::with(&demo_contents(40)).trained("--max-steps 2");
-    let mut random = cbm_auc::random::stream(0, "damage", 0);
+    let mut random = cbm_auc::host::random::stream(0, "damage", 0);
     let resume = format!("{TRAIN} --out run --resume --max-steps 3");
     for (name, command) in
         [("model", "explain run --features data.bin --row 1"), ("checkpoint", &resume)]

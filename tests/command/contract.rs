@@ -5,11 +5,11 @@ use crate::differences::{check, noise};
 use crate::sandbox::{Sandbox, list, number, stderr};
 use crate::standin;
 use approx::assert_abs_diff_eq;
-use cbm_auc::data::Task;
 use cbm_auc::graph::{Op, ancestors};
 use cbm_auc::model::{Batch, KINDS, Model, Network, Problem, Spec, resolve};
 use cbm_auc::reference::Values;
 use cbm_auc::settings::Flags;
+use cbm_auc::task::Task;
 
 const TRAIN: &str = "train --features data.bin --epochs 3 --lr 0.02 --threads 1 --precision f32";
 
@@ -25,11 +25,11 @@ fn every_model() -> Vec<String> {
 #[test]
 fn gradients_agree_with_finite_differences_in_every_phase() {
     for (index, model) in every_model().iter().enumerate() {
-        let task = Task { outputs: 3, multilabel: index % 2 == 1 };
+        let task = [Task::classes, Task::labels][index % 2](3);
         let problem =
             Problem { train_rows: 4, features: 7, concepts: 2, concept_support: 0.5, task };
         let flags = format!("{model} --unsupervised 3 --theta-hidden 4 --discriminator-hidden 3");
-        let settings = resolve(&Flags::parse(&words(&flags)).unwrap(), problem, None).unwrap();
+        let settings = resolve(&Flags::parse(&words(&flags)).unwrap(), problem).unwrap();
         let network = Network::new(&Spec::new(settings, problem));
         let trained: Vec<_> =
             network.parameters.iter().filter(|p| p.trained).map(|p| p.tensor.clone()).collect();

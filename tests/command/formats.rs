@@ -16,7 +16,7 @@ fn fixture(version: u32) -> Sandbox {
     sandbox
 }
 
-/// With `groups` in the features. The first release skipped them, so it would have made the same run.
+/// With `groups` in the features. Version 1 skipped them, so it would have made the same run.
 fn grouped_fixture() -> Sandbox {
     let sandbox = fixture(1);
     let bytes = sandbox.bytes("run/features.bin");
@@ -104,10 +104,8 @@ fn a_run_of_version_1_resumes_with_its_own_settings_though_the_defaults_have_cha
 }
 
 #[test]
-fn settings_of_version_1_get_none_of_the_later_recipe() {
+fn weights_of_version_1_do_not_pass_for_having_seen_no_rows() {
     let sandbox = fixture(1);
-    sandbox.ok("train --features run/features.bin --config run/settings.toml --out again");
-    assert_eq!(sandbox.json("inspect again")["settings"], sandbox.json("inspect run")["settings"]);
     std::fs::copy(sandbox.path("run/model.safetensors"), sandbox.path("start")).unwrap();
     let resumed = sandbox.run("train --features run/features.bin --init start --out run --resume");
     assert_mentions(&stderr(&resumed), &["do not record the rows", "Resuming"]);

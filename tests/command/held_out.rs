@@ -4,7 +4,7 @@ use crate::common::{assert_mentions, demo_contents, multilabel_contents};
 use crate::sandbox::{Sandbox, TRAIN, list, number, stderr};
 use cbm_auc::data::{Contents, Dataset, LabelValues, Split};
 use cbm_auc::hardware::Hardware;
-use cbm_auc::inference::{Rows, Selection};
+use cbm_auc::inference::{Applied, Selection};
 use cbm_auc::model::Model;
 use cbm_auc::pipeline::{self, Request};
 use cbm_auc::settings::Flags;
@@ -64,7 +64,7 @@ proptest! {
                 trained.extend(second_places.iter().map(|&place| files[1][place]));
             }
             for (file, selection) in (0..3).flat_map(|f| [(f, Selection::Val), (f, Selection::Test)]) {
-                let rows = Rows::choose(model, &data[file], selection, &mut drop).unwrap();
+                let rows = Applied::new(model, &data[file], &*cbm_auc::cpu::open(Some(1)).unwrap()).any_rows(selection, &mut drop).unwrap();
                 let scored: Vec<_> = rows.scored.iter().map(|&place| files[file][place]).collect();
                 prop_assert!(scored.iter().all(|row| !trained.contains(row)));
                 // A file's own split may divide a group; `inspect` and `train` warn of that.
@@ -75,7 +75,7 @@ proptest! {
                 }
             }
             let mut warnings = Vec::new();
-            Rows::choose(model, &data[2], Selection::All, &mut |text| warnings.push(text)).unwrap();
+            Applied::new(model, &data[2], &*cbm_auc::cpu::open(Some(1)).unwrap()).any_rows(Selection::All, &mut |text| warnings.push(text)).unwrap();
             let overlaps = files[2].iter().any(|row| trained.contains(row));
             prop_assert_eq!(warnings.iter().any(|text| text.contains("training rows")), overlaps);
         }

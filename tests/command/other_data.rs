@@ -99,15 +99,15 @@ fn a_recorded_backbone_is_compared() {
 #[test]
 fn init_and_resume_compare_names() {
     let sandbox = Sandbox::with(&in_order()).trained("--max-steps 2");
-    type Names = fn(&mut Contents) -> &mut Option<Vec<String>>;
-    let lists: [(_, Names); 2] =
-        [("class 0", |c| &mut c.class_names), ("concept 0", |c| &mut c.concept_names)];
-    for (what, names) in lists {
-        let mut contents = in_order();
-        names(&mut contents).as_mut().unwrap().swap(0, 1);
+    let [mut swapped, mut renamed] = [in_order(), in_order()];
+    swapped.concept_names.as_mut().unwrap().swap(0, 1);
+    renamed.class_names.as_mut().unwrap()[0] = "another".into();
+    for (contents, parts) in
+        [(swapped, ["concept 0"; 2]), (renamed, ["a class that the model lacks", "class 0"])]
+    {
         sandbox.save("data.bin", &contents);
-        sandbox.refuses(&format!("{TRAIN} --init run"), 1, &[what]);
-        sandbox.refuses(&format!("{TRAIN} --out run --resume"), 1, &[what]);
+        sandbox.refuses(&format!("{TRAIN} --init run"), 1, &parts[..1]);
+        sandbox.refuses(&format!("{TRAIN} --out run --resume"), 1, &parts[1..]);
     }
 }
 

@@ -85,7 +85,7 @@ fn a_file_that_does_not_suit_the_model_gets_both_sides_named() {
         &["scales::red", "scales::blue"],
     );
     sandbox.refuses("predict run --features narrow.bin -o p.csv", 1, &["64", "32"]);
-    sandbox.refuses("predict run --features data.bin -o ./data.bin", 2, &["one of the inputs"]);
+    sandbox.refuses("predict run --features data.bin -o ./data.bin", 2, &["a feature file"]);
     assert!(!sandbox.path("p.csv").exists());
 }
 

@@ -3,8 +3,8 @@
 use crate::common::{assert_mentions, demo_contents};
 use crate::sandbox::{Sandbox, TRAIN, list, number, stderr};
 use cbm_auc::data::{Contents, LabelValues};
+use cbm_auc::host::random;
 use cbm_auc::model::Model;
-use cbm_auc::random;
 use rand::Rng;
 use rand_distr::StandardNormal;
 use serde_json::Value;
@@ -127,16 +127,24 @@ fn columns_in_any_units_count_alike() {
 
 #[test]
 fn a_wild_row_is_named_and_costs_nothing() {
-    let mut contents = demo_contents(1200);
-    let clean = Sandbox::with(&contents).json(TRAIN)["test"].take();
-    // One trains, and one would calibrate.
-    for row in [75, 78] {
-        contents.features[64 * row..][..64].fill(-9999.0);
-    }
-    let sandbox = Sandbox::with(&contents);
-    let said = stderr(&sandbox.run(&format!("{TRAIN} --out run")));
-    assert_mentions(&said, &["1 training row has a wild value", "row 75 (dragon-0075)", "row 78"]);
-    let wild = sandbox.json("eval run --features data.bin");
+    let clean = Sandbox::with(&demo_contents(1200)).json(TRAIN)["test"].take();
+    assert!(number(&clean["accuracy"]) > 0.8, "{clean}");
+    let [wild, wilder] = [-9999.0, -999_999.0].map(|code| {
+        let mut contents = demo_contents(1200);
+        // One trains, and one would calibrate.
+        for row in [75, 78] {
+            contents.features[64 * row..][..64].fill(code);
+        }
+        let sandbox = Sandbox::with(&contents);
+        let said = stderr(&sandbox.run(&format!("{TRAIN} --out run")));
+        assert_mentions(
+            &said,
+            &["1 training row has a wild value", "row 75 (dragon-0075)", "row 78"],
+        );
+        sandbox.json("eval run --features data.bin")
+    });
+    // If the value reached the scale, a step or the calibration, its size would show.
+    assert_eq!(wild["nll"], wilder["nll"]);
     for key in ["accuracy", "nll"] {
         assert!((number(&wild[key]) - number(&clean[key])).abs() < 0.04, "{wild} {clean}");
     }
@@ -261,16 +269,17 @@ fn a_large_model_is_not_searched() {
 
 #[test]
 fn many_classes_get_a_heavier_concept_loss_unless_the_features_are_wide() {
-    for (width, lambda) in [(128, 0.26), (513, 0.16)] {
+    let lambda = |classes: usize, width| {
         let contents = Contents {
-            labels: LabelValues::Single((0..200).map(|row| row / 5).collect()),
+            labels: LabelValues::Single((0..200).map(|row| row % classes).collect()),
             concepts: (0..200 * 25).map(|cell| (cell % 2) as f32).collect(),
-            concept_names: Some((0..25).map(|concept| format!("c{concept}")).collect()),
             ..noise(200, width)
         };
         let sandbox = Sandbox::with(&contents);
         sandbox.ok(&format!("{DEFAULTS} --epochs 1 --out run"));
-        let settings = std::fs::read_to_string(sandbox.path("run/settings.toml")).unwrap();
-        assert_mentions(&settings, &[&format!("lambda = {lambda}\n")]);
-    }
+        number(&sandbox.json("inspect run")["settings"]["lambda"])
+    };
+    let few = lambda(4, 128);
+    assert!(lambda(40, 128) > 1.5 * few);
+    assert_eq!(lambda(40, 513), few);
 }

@@ -4,8 +4,9 @@ use crate::common::{has_kernels, skipped};
 use crate::standin::within;
 use cbm_auc::cuda::Forced;
 use cbm_auc::graph::{Product, Shape, Step, Tensor};
+use cbm_auc::host::random;
 use cbm_auc::plan::{Device, Dtype, Options, Session, compile};
-use cbm_auc::{cuda, doctor, random};
+use cbm_auc::{cuda, doctor};
 use rand::Rng;
 
 /// Each check runs in every tile.

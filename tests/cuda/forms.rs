@@ -19,7 +19,7 @@ const LARGE_MAP: usize = 1 << 18;
 /// One step on data of CUB's shape.
 fn step(flags: &str, options: Options) -> Program {
     let problem = made_up::problem(Preset::Cub, 4796);
-    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), problem, None).unwrap();
+    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), problem).unwrap();
     let rows = settings.batch_size;
     let network = Network::new(&Spec::new(settings, problem));
     let phase = &network.phases()[0];

@@ -2,7 +2,8 @@
 
 use crate::sample::{self, Folder, assert_mentions, concepts_of, features_of, fixture, labels_of};
 use cbm_auc::data::container::Header;
-use cbm_auc::data::{Contents, Dataset, LabelValues, Number, Splits, Summary, Task, synthetic};
+use cbm_auc::data::{Contents, Dataset, LabelValues, Number, Splits, Summary, synthetic};
+use cbm_auc::task::Task;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -44,7 +45,7 @@ fn from_tensors(tensors: &[(&str, Number, &[usize], &[u8])]) -> anyhow::Result<D
 
 pub fn assert_is_version_1(file: &Dataset<'static>) {
     sample::assert_whole(file);
-    assert_eq!(file.task(), Some(Task { outputs: 3, multilabel: false }));
+    assert_eq!(file.task(), Some(Task::classes(3)));
     assert_eq!(file.class_names().unwrap(), sample::CLASSES);
     assert_eq!(file.concept_names().unwrap(), sample::CONCEPTS);
     assert_eq!(file.metadata("preprocessing"), Some(r#"{"resize": 8, "crop": 8}"#));

@@ -51,7 +51,7 @@ fn bdd_oia_gives_four_actions_and_reasons() {
     let (file, notes) = Folder::new().pack_with_notes(flags);
     let actions: Vec<_> =
         sample::concepts().iter().map(|row| [&row[..], &[1.0]].concat()).collect();
-    assert!(file.task().unwrap().multilabel);
+    assert!(file.has_label_matrix());
     assert_eq!(targets_of(&file), actions);
     assert_eq!(concepts_of(&file), sample::concepts());
     assert_eq!(file.class_names().unwrap(), ["forward", "stop", "left", "right"]);

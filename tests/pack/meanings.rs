@@ -94,7 +94,7 @@ fn one_hot_and_soft_labels_need_a_task() {
     folder.write("y.csv", lines(|row| ["1,0,0", "0,1,0", "0,0,1"][row % 3].into()));
     folder.refuses(LABELS, &["--task single", "--task multi"]);
     assert_eq!(labels_of(&folder.pack(&format!("{LABELS} --task single"))), sample::labels());
-    assert!(folder.pack(&format!("{LABELS} --task multi")).task().unwrap().multilabel);
+    assert!(folder.pack(&format!("{LABELS} --task multi")).has_label_matrix());
 
     folder.write("y.csv", lines(|row| [".8,.1,.1", ".3,.4,.3", "0,0,1"][row % 3].into()));
     folder.refuses(LABELS, &["line 1", "--task single"]);

@@ -1,7 +1,7 @@
 //! What `pack` must not overwrite, leave behind or echo.
 
 use crate::sample::{Folder, fixture, lines};
-use cbm_auc::atomic::{self, UNFINISHED_PREFIX};
+use cbm_auc::writing::atomic::{self, UNFINISHED_PREFIX};
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +10,7 @@ fn a_model_a_checkpoint_or_an_input_is_never_overwritten() {
     let folder = Folder::new();
     for name in ["model", "checkpoint"] {
         let bytes = fs::read(fixture(&format!("../run-v1/{name}.safetensors"))).unwrap();
-        folder.write("out.bin", &bytes).refuses("--features @x.npy", &["is a model"]);
+        folder.write("out.bin", &bytes).refuses("--features @x.npy", &["model", "would be lost"]);
         assert_eq!(fs::read(folder.path("out.bin")).unwrap(), bytes);
     }
     folder.write("out.bin", lines(|row| row.to_string()));

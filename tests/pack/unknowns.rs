@@ -44,7 +44,7 @@ fn pythons_nan_in_json_is_unknown() {
 fn targets_can_be_unknown() {
     let file = Folder::new().pack(&format!("{X} --labels @cases/unknown-targets.csv"));
     let unknown = |target| column(&targets_of(&file), target).iter().filter(|v| v.is_nan()).count();
-    assert!(file.task().unwrap().multilabel);
+    assert!(file.has_label_matrix());
     assert_eq!([unknown(0), unknown(1)], [4, 3]);
     let flags = format!("{X} --labels @cases/blank-is-no.csv --blank absent --minus-one absent");
     assert_eq!(

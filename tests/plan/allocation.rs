@@ -31,7 +31,10 @@ static ALLOCATOR: Counting = Counting;
 fn no_kernel_allocates() {
     // With one thread, every task runs where it is counted.
     let device = cpu::open(Some(1)).unwrap();
-    let large = Case::of_model("--theta-hidden 600,300 --discriminator-hidden 300", false);
+    let large = Case::of_model(
+        "--theta-hidden 600,300 --discriminator-hidden 300",
+        cbm_auc::task::Task::classes,
+    );
     for case in cbm_auc::doctor::cases().into_iter().chain([large]) {
         for operands in device.operand_types() {
             let compiled = compile(std::slice::from_ref(&case.step), Options::new(operands));

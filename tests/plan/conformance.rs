@@ -20,7 +20,7 @@ fn every_case_agrees_with_the_reference() {
 
 #[test]
 fn fusion_halves_the_kernels_of_a_step() {
-    let step = [doctor::Case::of_model("--theta-hidden 13,9", false).step];
+    let step = [doctor::Case::of_model("--theta-hidden 13,9", cbm_auc::task::Task::classes).step];
     let kernels = |fuse| {
         compile(&step, Options { fuse, ..Options::new(Dtype::F32) }).program.plans[0].kernels.len()
     };

@@ -8,7 +8,7 @@ use cbm_auc::train::made_up;
 
 fn step(preset: Preset, flags: &str, operands: Dtype) -> Program {
     let problem = made_up::problem(preset, 4796);
-    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), problem, None).unwrap();
+    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), problem).unwrap();
     let rows = settings.batch_size;
     let network = Network::new(&Spec::new(settings, problem));
     let phase = &network.phases()[0];

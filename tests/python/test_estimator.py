@@ -37,6 +37,7 @@ def test_every_setting_of_the_command_is_a_keyword_that_gives_the_same_run(demo)
     }
     keywords = inspect.signature(cbm_auc.Classifier).parameters.keys()
     assert keywords - settings.keys() == {
+        "random_state",
         "preset",
         "device",
         "threads",

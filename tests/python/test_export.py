@@ -160,7 +160,7 @@ def test_what_is_refused(files, tmp_path):
     model = (run / "model.safetensors").read_bytes()
     refusals = {
         "takes no --corrections": ["-o", tmp_path / "x.onnx", "--corrections"],
-        "one of the inputs": ["-o", run / "model.safetensors"],
+        "a trained model": ["-o", run / "model.safetensors"],
     }
     for cause, flags in refusals.items():
         command = [ENGINE, "export", run, *flags]

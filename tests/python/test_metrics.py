@@ -82,7 +82,7 @@ def test_multi_label_with_empty_rows_and_unknown_concepts(tmp_path):
 
 
 def test_the_probe_of_a_model_without_named_concepts(tmp_path):
-    scores, _, c, _, truth = scored(tmp_path, "m-senn")
+    scores, _, c, _, truth = scored(tmp_path, "m-senn", "--calibrate=false")
     probed = (
         linear_model.LinearRegression().fit(c[TRAIN], truth[TRAIN]).predict(c[TEST])
     )

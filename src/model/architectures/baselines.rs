@@ -35,7 +35,6 @@ fn recipe(shared: Settings, problem: &Problem) -> Settings {
     let epochs = shared.epochs * if problem.has_many_outputs() { 2 } else { 1 };
     Settings {
         weight_decay: decay_for(0.05, problem),
-        swap: 0.0,
         logit_gain: 1.0,
         lr: 0.005,
         epochs,

@@ -34,7 +34,7 @@ pub const CBM_AUC: Kind = Kind {
     about: "Named and unsupervised concepts, weighed by a network θ",
     flags: &[NAMED_FLAGS, THETA_FLAGS, &["swap", "drop-unsupervised", "erase"]],
     variants: &[("cbm-auc-decoder", "--decoder")],
-    recipe,
+    recipe: |shared, _| shared,
     build,
 };
 
@@ -47,19 +47,8 @@ pub const M_SENN: Kind = Kind {
     build,
 };
 
-fn recipe(shared: Settings, problem: &Problem) -> Settings {
-    let drop_unsupervised = match problem.task.multilabel {
-        _ if shared.named == 0 => 0.0,
-        // Labels fit through a free θ, which would take over from the dropped concepts.
-        true => 0.15,
-        false => 0.3,
-    };
-    Settings { drop_unsupervised, ..shared }
-}
-
 fn m_senn_recipe(shared: Settings, problem: &Problem) -> Settings {
-    let shared = Settings { swap: 0.0, ..shared };
-    if !(problem.has_many_outputs() && problem.is_wide()) || problem.task.multilabel {
+    if !(problem.needs().is_crowded && problem.is_wide()) {
         return shared;
     }
     // With no concept labels to hold them, wide features overfit the quick recipe for many classes.

@@ -27,7 +27,6 @@ pub const CEM: Kind = Kind {
 
 fn recipe(shared: Settings, problem: &Problem) -> Settings {
     Settings {
-        concept_loss: ConceptLoss::Bce,
         // Five times the mean over the concepts, of a loss that is a sum over them.
         lambda: two_digits(5.0 / shared.named.max(1) as f64),
         weight_decay: decay_for(0.5, problem),

@@ -32,13 +32,7 @@ pub const PCBM: Kind = Kind {
 };
 
 fn recipe(shared: Settings, problem: &Problem) -> Settings {
-    Settings {
-        sparsity: decay_for(0.15, problem),
-        weight_decay: decay_for(0.5, problem),
-        swap: 0.0,
-        lambda: 1.0,
-        ..shared
-    }
+    Settings { sparsity: decay_for(0.15, problem), weight_decay: decay_for(0.5, problem), ..shared }
 }
 
 struct Pcbm {

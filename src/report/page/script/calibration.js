@@ -1,7 +1,6 @@
 // Whether the model is right as often as it says, as a picture and in words.
 
-// A gap of this much between confidence and results is worth a warning.
-const CLEAR_GAP = 0.05;
+const FINDINGS = { sound: ["good", "On the whole, yes"], sure: ["bad", "No: it is too sure"], modest: ["unsure", "No: it is too modest"] };
 
 function shape(tag, attributes, ...children) {
   return fill(assign(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
@@ -32,17 +31,12 @@ function calibrationPicture(bins, yTitle) {
   );
 }
 
-function calibrationCard({ ece, bins }) {
-  const mean = (of) => sum(bins.map((bin) => bin.count * of(bin))) / sum(bins.map((bin) => bin.count));
-  // A label's probability under a half is confidence that the label is absent.
-  const towardsAnswer = (bin) => (data.multilabel && bin.claimed < 0.5 ? -1 : 1);
-  const excess = mean((bin) => towardsAnswer(bin) * (bin.claimed - bin.observed));
-  const fault = excess > 0 ? badge("bad", "No: it is too sure") : badge("unsure", "No: it is too modest");
-  const [yTitle, things] = data.multilabel ? ["How often the label applied", "Answers"] : ["How often it was right", "Rows"];
+function calibrationCard({ ece, finding, bins }) {
+  const [yTitle, things] = !TASK.hasRivals ? ["How often the label applied", "Answers"] : ["How often it was right", "Rows"];
   const figures = bins.map((bin) => [percent(bin.claimed), percent(bin.observed), whole(bin.count)]);
   return card(
     "Can its confidence be believed?",
-    el("p", ece < CLEAR_GAP ? badge("good", "On the whole, yes") : fault),
+    el("p", badge(...FINDINGS[finding])),
     el("p", "Its confidence and its results are ", el("b", { id: "ece" }, (100 * ece).toFixed(1)), " percentage points apart, on average."),
     calibrationPicture(bins, yTitle),
     el("p.quiet", `On the dashed line, “80% sure” comes true 80% of the time. Larger dots stand for more ${things.toLowerCase()}.`),

@@ -1,18 +1,16 @@
 // The list of classes, and the view of one.
 
-const foundRows = (k) => Math.round(data.classes[k].recall * data.classes[k].rows);
-
 function classLine(k) {
-  const { rows, recall, answered, confusedWith } = data.classes[k];
+  const { actual: rows, predicted: answered, hits, recall, confusedWith } = data.classes[k];
   const name = el("span.name", classLink(k));
   if (!data.scored) return el("li.line", name, el("span.figure", `The answer on ${counted(answered, "row")}`));
   if (!rows) return el("li.line", name, el("span.figure", badge("plain", "no rows to check")));
   const confusion = confusedWith.length > 0 && el("span.remark", "Most often taken for ", classLink(confusedWith[0][0]));
-  return el("li.line", name, el("span.figure", bar(recall), el("b", outOf(foundRows(k), rows))), confusion);
+  return el("li.line", name, el("span.figure", bar(recall), el("b", outOf(hits, rows))), confusion);
 }
 
 function classesView() {
-  const lastIfUnchecked = (key) => (k) => (data.classes[k].rows ? key(data.classes[k]) : Number.MAX_VALUE);
+  const lastIfUnchecked = (key) => (k) => (data.classes[k].actual ? key(data.classes[k]) : Number.MAX_VALUE);
   const byScore = { "Weakest first": lastIfUnchecked((one) => one.recall), "Strongest first": lastIfUnchecked((one) => -one.recall) };
   return el(
     "div",
@@ -30,24 +28,24 @@ function classesView() {
 }
 
 function classScoresCard(k) {
-  const { rows, recall, precision, answered } = data.classes[k];
-  const [low, high] = rows ? likelyRange(recall, rows) : [];
+  const { actual: rows, predicted: answered, hits, likelyRecall } = data.classes[k];
+  const [low, high] = likelyRecall ?? [];
   return card(
     "How often is it right?",
     rows > 0
-      ? el("p", `Of the rows with this ${CLASS}, the model recognises `, el("b", { id: "recall" }, outOf(foundRows(k), rows)), `. On more rows like them, expect ${percent(low)} to ${percent(high)}.`)
+      ? el("p", `Of the rows with this ${CLASS}, the model recognises `, el("b", { id: "recall" }, outOf(hits, rows)), `. On more rows like them, expect ${percent(low)} to ${percent(high)}.`)
       : el("p", `None of these rows has this ${CLASS}, so nothing shows whether the model recognises it.`),
     answered > 0
-      ? el("p", "When it gives this answer, it is right on ", el("b", { id: "precision" }, outOf(precision * answered, answered)), ".")
+      ? el("p", "When it gives this answer, it is right on ", el("b", { id: "precision" }, outOf(hits, answered)), ".")
       : el("p", "It never gives this answer on these rows."),
   );
 }
 
 function confusionCard(k) {
-  const { rows, confusedWith } = data.classes[k];
-  if (data.multilabel || !rows) return null;
+  const { actual: rows, hits, confusedWith } = data.classes[k];
+  if (!TASK.hasRivals || !rows) return null;
   const line = ([other, count]) => measure(classLink(other), count / rows, counted(count, "row"));
-  const rest = rows - foundRows(k) - sum(confusedWith.map(([, count]) => count));
+  const rest = rows - hits - sum(confusedWith.map(([, count]) => count));
   return card(
     "What is it taken for?",
     confusedWith.length ? el("ul.measures", { id: "confused" }, confusedWith.map(line)) : el("p", "Nothing else, on these rows."),
@@ -63,10 +61,10 @@ function evidenceCard(id, title, about, terms) {
 
 function classView(k) {
   const one = data.classes[k];
-  const versus = data.multilabel ? "" : ", relative to other classes";
+  const versus = !TASK.hasRivals ? "" : ", relative to other classes";
   const ownRows = data.scored ? "its rows" : "the rows that get this answer";
-  const answer = ({ row, value }) => (data.multilabel ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure of `, classLink(data.rows[row].answer)]);
-  const truth = ({ row, value }) => (data.multilabel ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure, but it is `, classLink(data.rows[row].truth)]);
+  const answer = ({ row, value }) => (!TASK.hasRivals ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure of `, classLink(data.rows[row].answer)]);
+  const truth = ({ row, value }) => (!TASK.hasRivals ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure, but it is `, classLink(data.rows[row].truth)]);
   return el(
     "div",
     backButton(),

@@ -3,9 +3,9 @@
 function conceptLine(d) {
   const { counts, serves } = data.concepts[d];
   const [name, grade] = [el("span.name", link(`concept/${d}`, conceptName(d))), el("span.figure", gradeBadge(gradeOf(d)))];
-  const [has, seen] = counts ? [counts.found + counts.missed, counts.found + counts.falseAlarms] : [0, 0];
-  const remark = has
-    ? [`Found on ${outOf(counts.found, has)}; `, seen ? `right on ${percent(counts.found / seen)} of sightings` : "never seen"]
+  const { actual, predicted, hits } = counts ?? {};
+  const remark = actual
+    ? [`Found on ${outOf(hits, actual)}; `, predicted ? `right on ${percent(hits / predicted)} of sightings` : "never seen"]
     : serves.length > 0 && ["Speaks for ", joined(serves.map(classLink))];
   return el("li.line", name, grade, remark && el("span.remark", remark));
 }
@@ -35,9 +35,7 @@ function conceptsView() {
 }
 
 function recognitionCard(d) {
-  const { found, missed, falseAlarms, absent } = data.concepts[d].counts;
-  const { rocAuc } = data.concepts[d];
-  const [has, seen, known] = [found + missed, found + falseAlarms, found + missed + falseAlarms + absent];
+  const { counts: { known, actual: has, predicted: seen, hits: found }, rocAuc } = data.concepts[d];
   if (!known) return card("How well is it recognised?", el("p", "None of these rows says whether it has this concept."));
   return card(
     "How well is it recognised?",

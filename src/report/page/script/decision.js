@@ -40,10 +40,7 @@ class Decision {
     // Once something is corrected, nothing is known of the classes whose weights are not held.
     const known = corrections.size ? this.classes : range(logits.length);
     const order = sortedBy(known, (k) => -logits[k]);
-    const odds = logits.map((logit) => Math.exp(logit - logits[order[0]]));
-    const total = sum(known.map((k) => odds[k]));
-    const probabilities = logits.map((logit, k) => (data.multilabel ? 1 / (1 + Math.exp(-logit)) : odds[k] / total));
-    const chosen = data.multilabel ? order.filter((k) => logits[k] > 0) : [order[0]];
+    const [probabilities, chosen] = [TASK.probabilities(logits, order), TASK.chosen(logits, order)];
     return { logits, probabilities, order: order.filter((k) => this.classes.includes(k)), chosen };
   }
 }

@@ -3,7 +3,7 @@
 // Which class is explained, and for a single answer which other it is compared with.
 function questionFor(decision, answer, asked) {
   const { example, classes } = decision;
-  if (data.multilabel) {
+  if (!TASK.hasRivals) {
     const own = decision.answer(new Map());
     return { explained: asked ?? mistakes(example, own.chosen, own.order)[0] ?? own.order[0], rival: null };
   }
@@ -70,12 +70,12 @@ function workbench(example, onReset) {
   };
   const partial =
     `This model is too large for the page to follow every ${CLASS}. It follows ${decision.classes.length} here, so after a correction ` +
-    (data.multilabel ? "the others are not shown." : "one of the others could be the real answer.");
+    (!TASK.hasRivals ? "the others are not shown." : "one of the others could be the real answer.");
   const rowCard = el("section.card.row", rowContent(example.row, { withAverages: true }), el("p.quiet.id", rowName(example.row)), data.rows[example.row].far && el("p.note", FAR_ROW));
-  const classesCard = card(data.multilabel ? "Each label" : "The likeliest classes", ranked, decision.isPartial && el("p.note", { id: "partial" }, partial));
+  const classesCard = card(!TASK.hasRivals ? "Each label" : "The likeliest classes", ranked, decision.isPartial && el("p.note", { id: "partial" }, partial));
   const actions = el(
     "div.controls",
-    decision.classes.length > RANKED && labelled(data.multilabel ? "Explain" : "Compare with", menu),
+    decision.classes.length > TASK.ranked && labelled(!TASK.hasRivals ? "Explain" : "Compare with", menu),
     reasons.search,
     hasLabels && assign(button(useLabels, `Use the ${RECORDED.toLowerCase()} values`), { id: "use-labels" }),
     assign(button(onReset, "Reset"), { id: "reset" }),

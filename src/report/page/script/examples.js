@@ -8,15 +8,15 @@ function mistakes(example, chosen, classes = range(data.classes.length)) {
 function outcomeBadge(example, chosen) {
   if (example.truth === null) return null;
   const wrong = mistakes(example, chosen).length;
-  if (!wrong) return badge("good", data.multilabel ? "no label wrong" : "right");
-  return badge("bad", data.multilabel ? `${counted(wrong, "label")} wrong` : "wrong");
+  if (!wrong) return badge("good", !TASK.hasRivals ? "no label wrong" : "right");
+  return badge("bad", !TASK.hasRivals ? `${counted(wrong, "label")} wrong` : "wrong");
 }
 
 function howExamplesWerePicked() {
   const all = data.examples.length;
   if (!data.scored) return `These ${all} rows were picked at random, across the model's answers. Nothing says whether they are right.`;
   const wrong = data.examples.filter((example) => mistakes(example, example.chosen).length).length;
-  const overall = data.multilabel ? "gets some label wrong" : "is wrong";
+  const overall = !TASK.hasRivals ? "gets some label wrong" : "is wrong";
   return (
     `These ${counted(all, "row")} are not a fair sample. Right and wrong answers were drawn in turn, at random and across ${CLASSES}, ` +
     `so ${wrong} here ${wrong === 1 ? "is" : "are"} wrong on purpose. Over all the rows, the model ${overall} on ${outOf(data.wrongRows, data.rowCount)}.`

@@ -38,7 +38,7 @@ function choiceReason(decision, choice, onChange) {
   const { name, members } = choice;
   const [control, refreshControl] = (members.length > 1 ? groupControl : switchControl)(decision, choice, onChange);
   const [opener, panel] = whereItLooks(decision, choice);
-  const unlearned = members.filter((d) => data.concepts[d].unlearned).length;
+  const unlearned = members.filter(isUnlearned).length;
   const groupMark = unlearned > 0 && badge("bad", unlearned < members.length ? "partly not learned" : "not learned");
   const correctedMark = el("span.badge.corrected", "corrected");
   const hasLabels = decision.labels.some((label) => !Number.isNaN(label));

@@ -2,19 +2,16 @@
 
 const WEAKEST_SHOWN = 6;
 
-// A model can find every row of a rare class, and still be wrong most times that it names it.
 function leastSureAnswer() {
-  const given = range(data.classes.length).filter((k) => data.classes[k].answered >= FEWEST_TO_GRADE);
-  const [k] = sortedBy(given, (other) => data.classes[other].precision);
-  if (k === undefined) return null;
-  const { precision, answered } = data.classes[k];
-  return el("p", "Its least reliable answer is ", classLink(k), ", which is right on ", el("b", { id: "least-sure" }, outOf(precision * answered, answered)), ".");
+  if (data.leastSure === null) return null;
+  const { hits, predicted } = data.classes[data.leastSure];
+  return el("p", "Its least reliable answer is ", classLink(data.leastSure), ", which is right on ", el("b", { id: "least-sure" }, outOf(hits, predicted)), ".");
 }
 
 function weakestClassesCard() {
-  const checked = range(data.classes.length).filter((k) => data.classes[k].rows > 0);
+  const checked = range(data.classes.length).filter((k) => data.classes[k].actual > 0);
   const weakest = sortedBy(checked, (k) => data.classes[k].recall).slice(0, WEAKEST_SHOWN);
-  const line = (k) => measure(classLink(k), data.classes[k].recall, outOf(foundRows(k), data.classes[k].rows));
+  const line = (k) => measure(classLink(k), data.classes[k].recall, outOf(data.classes[k].hits, data.classes[k].actual));
   const part = weakest.length < checked.length ? `These are the ${weakest.length} weakest.` : "The weakest is first.";
   const unchecked = data.classes.length - checked.length;
   return card(

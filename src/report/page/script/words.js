@@ -1,7 +1,6 @@
 // How figures and names are put for a reader who knows the subject, and not the method.
 
-const CLASS = data.multilabel ? "label" : "class";
-const CLASSES = data.multilabel ? "labels" : "classes";
+const [CLASS, CLASSES] = [TASK.one, data.task];
 // Concept labels that another model made are never called the truth.
 const RECORDED = data.labelledBy ? "Model-labelled" : "Recorded";
 const RECORD = data.labelledBy ? `the labels from the model ${data.labelledBy}` : "the recorded values";
@@ -16,7 +15,7 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 
 // A few mistakes among many rows must not round away to "100%".
 function outOf(part, all) {
-  const isNearlyAll = part > 0.995 * all && Math.round(part) < all;
+  const isNearlyAll = part > 0.995 * all && part < all;
   const share = isNearlyAll ? `${Math.floor((1000 * part) / all) / 10}%` : percent(part / all);
   return `${whole(part)} of ${whole(all)} (${share})`;
 }
@@ -32,6 +31,8 @@ const presence = (value) => percent(Math.min(1, Math.max(0, value)));
 
 const readable = (name) => name.replaceAll("::", ": ").replaceAll("_", " ").trim() || "(no name)";
 const isNamed = (concept) => concept < data.named;
+const gradeOf = (concept) => data.concepts[concept].grade;
+const isUnlearned = (concept) => gradeOf(concept) === "unlearned";
 const className = (k) => readable(data.classes[k].name);
 const classLink = (k) => link(`class/${k}`, className(k));
 const classNames = (classes) => classes.map(className).join(", ") || "none";
@@ -48,18 +49,10 @@ function badge(tone, text) {
 
 // Every mention of a concept goes through one of these two, so that an unlearned one is always marked.
 function conceptLink(d, text = conceptName(d)) {
-  const mark = data.concepts[d].unlearned && [" ", badge("bad", "not learned")];
+  const mark = isUnlearned(d) && [" ", badge("bad", "not learned")];
   return el("span.concept", link(`concept/${d}`, text), mark);
 }
 
 function conceptText(d, text = conceptName(d)) {
-  return data.concepts[d].unlearned ? `${text} (not learned)` : text;
-}
-
-// Wilson's 95% interval for a share that was measured on so many rows.
-function likelyRange(share, rows) {
-  const spread = 1.96 ** 2 / rows;
-  const centre = (share + spread / 2) / (1 + spread);
-  const half = Math.sqrt(spread * share * (1 - share) + spread ** 2 / 4) / (1 + spread);
-  return [Math.max(0, centre - half), Math.min(1, centre + half)];
+  return isUnlearned(d) ? `${text} (not learned)` : text;
 }

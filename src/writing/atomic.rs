@@ -19,7 +19,7 @@ static OWN_PREFIX: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// How long any other unfinished file must lie untouched before it counts as abandoned. A shared
-/// disk may not show another machine's locks, and the first release took none.
+/// disk may not show another machine's locks.
 const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Refuses an output that is the same file as one of `inputs`, by whatever path or symbolic link.

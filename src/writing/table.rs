@@ -1,6 +1,6 @@
 //! Rows of text under headings, for a terminal, Markdown or CSV.
 
-use crate::text::{markdown, printable, spreadsheet};
+use crate::writing::text::{markdown, printable, spreadsheet};
 use anyhow::Result;
 use console::{Alignment, measure_text_width, pad_str, style};
 use std::fmt;

@@ -1,4 +1,4 @@
-//! The two operations on runs of numbers that the host's own arithmetic is made of.
+//! The operations on runs of numbers that the host's own arithmetic is made of.
 
 use crate::cpu::with_widest_vectors;
 use std::iter::Sum;
@@ -18,6 +18,13 @@ pub fn dot<T: Copy + Default + AddAssign + Mul<Output = T> + Sum>(a: &[T], b: &[
         }
     }
     parts.into_iter().chain(a_rest.iter().zip(b_rest).map(|(&a, &b)| a * b)).sum()
+}
+
+pub fn sum(values: &[f32]) -> f32 {
+    let (chunks, rest) = values.as_chunks::<PARTS>();
+    let add =
+        |parts: [f32; PARTS], chunk: &[f32; PARTS]| std::array::from_fn(|i| parts[i] + chunk[i]);
+    chunks.iter().fold([0.0; PARTS], add).iter().chain(rest).sum()
 }
 
 /// A factor of zero adds nothing, even to values that are not finite.

@@ -1,0 +1,62 @@
+//! Binds the engine's reading of a caller's columns.
+
+use crate::caller::exception;
+use cbm_auc::explain::find;
+use cbm_auc::pack::memory::{Cells, Matrix, Table};
+use pyo3::prelude::*;
+use pyo3::types::PyByteArray;
+
+#[derive(FromPyObject)]
+enum Column {
+    Numbers(Vec<u8>, usize),
+    Texts(Vec<String>),
+}
+
+/// What messages call the columns, their headings, and their cells.
+#[derive(FromPyObject)]
+pub struct Columns(String, Option<Vec<String>>, Vec<Column>);
+
+impl From<Columns> for Table {
+    fn from(Columns(name, headings, columns): Columns) -> Self {
+        let cells = |column| match column {
+            Column::Numbers(bytes, width) => Cells::Numbers(bytes, width),
+            Column::Texts(texts) => Cells::Texts(texts),
+        };
+        Self { name, headings, columns: columns.into_iter().map(cells).collect() }
+    }
+}
+
+/// The values as f32, how many a row has, and their names.
+type Encoded<'py> = (Bound<'py, PyByteArray>, usize, Option<Vec<String>>);
+
+fn encoded(py: Python, matrix: anyhow::Result<Matrix>) -> PyResult<Encoded> {
+    let Matrix { names, width, values } = matrix.map_err(exception)?;
+    Ok((PyByteArray::new(py, bytemuck::cast_slice(&values)), width, names))
+}
+
+#[pyfunction]
+pub fn concepts(py: Python, columns: Columns, known: Vec<String>) -> PyResult<Encoded> {
+    encoded(py, py.detach(|| Table::from(columns).concepts(&known)))
+}
+
+#[pyfunction]
+pub fn targets(py: Python, columns: Columns) -> PyResult<Encoded> {
+    encoded(py, py.detach(|| Table::from(columns).targets()))
+}
+
+/// The names, each row's place among them or -1, and the notes.
+#[pyfunction]
+pub fn classes(
+    columns: Columns,
+    known: Vec<String>,
+) -> PyResult<(Vec<String>, Vec<i64>, Vec<String>)> {
+    let mut notes = Vec::new();
+    let (names, places) = Table::from(columns).classes(known, &mut notes).map_err(exception)?;
+    Ok((names, places.into_iter().map(|place| place.map_or(-1, i64::from)).collect(), notes))
+}
+
+/// The place of a typed name among `names`, as the command finds it.
+#[pyfunction]
+pub fn place_of(what: &str, typed: &str, names: Vec<String>) -> PyResult<usize> {
+    find(what, typed, &names).map_err(exception)
+}
