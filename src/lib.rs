@@ -15,8 +15,11 @@
 //! comparing and reporting.
 
 mod api;
-pub use api::{Arrays, Data, Device, Error, Features, Model, Observer, Page, Prediction, Split};
+pub use api::{
+    Arrays, Data, Device, Edits, Error, Features, Model, Observer, Page, Prediction, Split,
+};
 pub use explain::Question;
+pub use export::Extras;
 
 // The hidden modules serve the binary, the tests and the benchmarks. They are not public API.
 #[doc(hidden)]

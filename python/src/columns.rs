@@ -1,7 +1,7 @@
 //! Binds the engine's reading of a caller's columns.
 
 use crate::caller::exception;
-use cbm_auc::explain::find;
+use cbm_auc::data::lookup::find;
 use cbm_auc::pack::memory::{Cells, Matrix, Table};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;

@@ -2,7 +2,7 @@
 
 use crate::caller::{Caller, exception};
 use crate::data::{Data, Memory};
-use cbm_auc::{Error, Page, Question, Split};
+use cbm_auc::{Edits, Error, Extras, Page, Question, Split};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
 use std::path::PathBuf;
@@ -40,7 +40,9 @@ impl Model {
     }
 
     fn export(&self, py: Python, path: PathBuf, corrections: bool) -> PyResult<()> {
-        py.detach(|| self.0.export(path, corrections)).map_err(exception)
+        let mut extras = Extras::default();
+        extras.corrections = corrections;
+        py.detach(|| self.0.export(path, extras)).map_err(exception)
     }
 
     fn describe(&self) -> String {
@@ -61,9 +63,10 @@ impl Model {
     ) -> PyResult<Bound<'py, PyByteArray>> {
         let (py, mut values) = (call.listener.py(), Vec::new());
         let corrections = corrections.as_ref().map(Memory::of).transpose()?;
-        let corrections = corrections.map(|bytes| bytemuck::pod_collect_to_vec(bytes.as_ref()));
+        let mut edits = Edits::default();
+        edits.corrections = corrections.map(|bytes| bytemuck::pod_collect_to_vec(bytes.as_ref()));
         self.apply(call, |model, data, caller| {
-            model.predict_each(data, corrections, caller, |row| match result {
+            model.predict_each(data, edits, caller, |row| match result {
                 "logits" => values.extend(row.logits),
                 "concepts" => values.extend(row.concepts),
                 "probabilities" => values.extend(row.probabilities),

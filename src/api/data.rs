@@ -1,12 +1,14 @@
 //! The data that the public API takes.
 
 use super::Error;
-use crate::data::{Dataset, Number, Parts, Values, synthetic};
+use crate::data::{Dataset, FEATURE_WORDS, Number, Parts, Values, synthetic};
 use crate::inference::Selection;
+use crate::task::TaskName;
 use anyhow::ensure;
 use bytemuck::Pod;
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 /// Checked rows of features, with whatever is known of each. It borrows its values.
 #[derive(Debug)]
@@ -27,7 +29,9 @@ pub struct Arrays<'a> {
     pub labels: Option<&'a [i64]>,
     /// In place of `labels`: each row's yes-or-no targets, as 1, 0, or NaN for unknown.
     pub targets: Option<&'a [f32]>,
-    /// Each row's concept labels, from 0 to 1, or NaN for unknown.
+    /// In place of `labels`: each row's score, or NaN for unknown.
+    pub scores: Option<&'a [f32]>,
+    /// Each row's concept labels, from 0 to 1 or as ratings, or NaN for unknown.
     pub concepts: Option<&'a [f32]>,
     /// For each row, 0 to train, 1 to validate or 2 to test. Without it, the seed decides.
     pub split: Option<&'a [u8]>,
@@ -35,7 +39,10 @@ pub struct Arrays<'a> {
     pub groups: Option<&'a [i64]>,
     pub class_names: Option<&'a [String]>,
     pub concept_names: Option<&'a [String]>,
+    /// With these, the features are a table's, in which NaN is a blank.
     pub feature_names: Option<&'a [String]>,
+    /// For each such column, its words if it has words. A cell then holds its word's place.
+    pub feature_words: Option<&'a [Option<Vec<String>>]>,
 }
 
 /// The rows to score.
@@ -68,16 +75,26 @@ impl<'a> Arrays<'a> {
         ) -> anyhow::Result<Values<'_>> {
             Values::new(bytemuck::cast_slice::<T, u8>(values), number, shape)
         }
+        let given = [self.labels.is_some(), self.targets.is_some(), self.scores.is_some()];
         ensure!(
-            self.labels.is_none() || self.targets.is_none(),
-            "give labels or targets, not both"
+            given.iter().filter(|&&own| own).count() <= 1,
+            "give labels, targets or scores, not both"
         );
+        let words = self.feature_words.map(serde_json::to_string).transpose()?;
         let rows = self.features.len() / self.width.max(1);
         let matrix =
             |values: &'a [f32]| view(values, Number::F32, vec![rows, values.len() / rows.max(1)]);
         let numbers = |values: &'a [i64]| view(values, Number::I64, vec![values.len()]);
         Ok(Parts {
-            labels: self.labels.map(numbers).or(self.targets.map(matrix)).transpose()?,
+            labels: self
+                .labels
+                .map(numbers)
+                .or(self.targets.or(self.scores).map(matrix))
+                .transpose()?,
+            task: self.scores.map_or(TaskName::Auto, |_| TaskName::Regression),
+            metadata: Arc::new(
+                words.map(|json| (FEATURE_WORDS.into(), json)).into_iter().collect(),
+            ),
             concepts: self.concepts.map(matrix).transpose()?,
             split: self
                 .split

@@ -2,9 +2,11 @@
 
 mod data;
 mod model;
+mod rows;
 
 pub use data::{Arrays, Data, Features, Split};
-pub use model::{Device, Model, Page, Prediction};
+pub use model::{Device, Model, Page};
+pub use rows::{Edits, Prediction};
 
 use std::fmt;
 

@@ -2,26 +2,20 @@
 
 use super::{Data, Error, Features, Observer, Split};
 use crate::data::{Holding, check_destination};
-use crate::explain::{Audit, Explanation, Question};
+use crate::explain::Audit;
 use crate::hardware::{DeviceChoice, DeviceFlags};
-use crate::inference::{Applied, Corrections, Opened, Purpose};
+use crate::inference::{Applied, Opened, Purpose};
 use crate::pipeline::{self, Keywords, Request};
 use crate::settings::parse_arguments;
-use crate::task::Answer;
 use crate::train::{Epoch, read_history};
 use crate::writing::atomic;
 use crate::{export, model, report, train};
-use anyhow::{anyhow, ensure};
+use anyhow::anyhow;
 use serde::Serialize;
 use serde_json::{Value, json};
-use std::cell::RefCell;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-/// How often a prediction asks whether it is cancelled. In Python that takes the GIL.
-const ASKING_INTERVAL: Duration = Duration::from_millis(100);
 
 /// A trained model, and where it runs. A clone shares its weights.
 #[derive(Clone)]
@@ -30,6 +24,7 @@ pub struct Model {
     /// Or why they could not be read.
     epochs: Arc<Result<Vec<Epoch>, String>>,
     flags: DeviceFlags,
+    pub(super) coverage: Option<f64>,
 }
 
 /// What [`Model::report`] needs beside the rows. Start from the default.
@@ -55,21 +50,6 @@ pub enum Device {
     Cuda(usize),
 }
 
-/// The model's results for one row.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Prediction {
-    /// The most likely class or label, as a place in [`Model::class_names`].
-    pub class: usize,
-    /// That class, or every label that is on.
-    pub chosen: Vec<usize>,
-    pub logits: Vec<f32>,
-    /// For each class a softmax, or for each label a sigmoid.
-    pub probabilities: Vec<f32>,
-    /// In the order of [`Model::concept_names`].
-    pub concepts: Vec<f32>,
-}
-
 impl Model {
     /// Trains on the file's training rows. `flags` are the settings of `engine train`, those that
     /// a run's `settings.toml` lists and `--preset`: for example `["--epochs", "10"]`. They may
@@ -85,7 +65,7 @@ impl Model {
         let (request, mut relay) =
             (Request { flags, ..Request::default() }, Relay(observer, Vec::new()));
         let trained = pipeline::fit(&data.0, &request, hardware, &mut relay)?.outcome.model.into();
-        Ok(Self { trained, epochs: Ok(relay.1).into(), flags: hardware.device })
+        Ok(Self { trained, epochs: Ok(relay.1).into(), flags: hardware.device, coverage: None })
     }
 
     /// The same model, which from now on runs on `device`.
@@ -104,11 +84,18 @@ impl Model {
         Ok(Self { flags: parse_arguments(flags)?, ..self })
     }
 
+    /// The same model, whose predictions and scores from now on say what remains possible if the
+    /// truth is to be among that in this share of the rows.
+    #[must_use]
+    pub fn covering(self, coverage: f64) -> Self {
+        Self { coverage: Some(coverage), ..self }
+    }
+
     /// Reads a run folder or a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let trained = model::Model::load(path.as_ref())?.into();
         let epochs = read_history(path.as_ref()).map_err(|error| format!("{error:#}")).into();
-        Ok(Self { trained, epochs, flags: DeviceFlags::default() })
+        Ok(Self { trained, epochs, flags: DeviceFlags::default(), coverage: None })
     }
 
     /// Writes a model file, which every `engine` command takes in place of a run folder.
@@ -118,9 +105,9 @@ impl Model {
     }
 
     /// Writes ONNX, as `engine export` does.
-    pub fn export(&self, path: impl AsRef<Path>, corrections: bool) -> Result<(), Error> {
+    pub fn export(&self, path: impl AsRef<Path>, extras: export::Extras) -> Result<(), Error> {
         check_destination(path.as_ref(), None)?;
-        Ok(atomic::write(path.as_ref(), export::to_onnx(&self.trained, corrections)?.file)?)
+        Ok(atomic::write(path.as_ref(), export::to_onnx(&self.trained, extras)?.file)?)
     }
 
     /// The lines of its run's `metrics.jsonl`; none for a model that was loaded without its folder.
@@ -135,6 +122,9 @@ impl Model {
         json!({
             "settings": spec.settings,
             "spec": spec,
+            "task": spec.task.name(),
+            "columns": self.trained.columns(),
+            "encoding": provenance.encoding,
             "feature_names": provenance.feature_names,
             "class_names": class_names,
             "concept_names": concept_names,
@@ -154,50 +144,6 @@ impl Model {
         self.trained.unit_names()
     }
 
-    /// One prediction for each row, in order. The file needs no labels. Warnings go to standard error.
-    pub fn predict(&self, features: &Features) -> Result<Vec<Prediction>, Error> {
-        self.predict_data(features, &mut ())
-    }
-
-    /// As [`Model::predict`], on any data and with an observer.
-    pub fn predict_data(
-        &self,
-        data: &Data,
-        observer: &mut dyn Observer,
-    ) -> Result<Vec<Prediction>, Error> {
-        let mut all = Vec::with_capacity(data.rows());
-        self.predict_each(data, None, observer, |prediction| all.push(prediction))?;
-        Ok(all)
-    }
-
-    /// Passes each row's prediction to `visit`, and keeps none. `corrections` holds row after row,
-    /// with a value for each named concept, or NaN to keep the model's own.
-    pub fn predict_each(
-        &self,
-        data: &Data,
-        corrections: Option<Vec<f32>>,
-        observer: &mut dyn Observer,
-        mut visit: impl FnMut(Prediction),
-    ) -> Result<(), Error> {
-        let (model, observer) = (&*self.trained, RefCell::new(observer));
-        let warn = &mut |text: String| observer.borrow_mut().warning(&text);
-        let opened = Opened::new(model, &data.0, (Purpose::Answers, self.flags), warn)?;
-        let corrections =
-            corrections.map(|values| Corrections::new(model, &data.0, values)).transpose()?;
-        let (applied, mut asked) =
-            (Applied { corrections: corrections.as_ref(), ..opened.applied() }, Instant::now());
-        Ok(applied.predict(warn, |_, row| {
-            let Answer { best, chosen, probabilities, .. } = model.spec.task.answer(row.logits);
-            let (logits, concepts) = (row.logits.into(), row.corrected.into());
-            visit(Prediction { class: best, chosen, logits, probabilities, concepts });
-            if asked.elapsed() > ASKING_INTERVAL {
-                ensure!(!observer.borrow_mut().cancelled(), "the prediction was cancelled");
-                asked = Instant::now();
-            }
-            Ok(())
-        })?)
-    }
-
     /// The scores, as `engine eval --json` gives them.
     pub fn evaluate(
         &self,
@@ -206,33 +152,8 @@ impl Model {
         observer: &mut dyn Observer,
     ) -> Result<Value, Error> {
         self.apply(data, Purpose::Scores, observer, |applied, warn| {
+            applied.warn_of_pooled_classes(warn);
             as_json(applied.evaluate(&applied.rows(split.into(), warn)?)?)
-        })
-    }
-
-    /// Why a row gets its prediction, as `engine explain --json` gives it. Each correction is a
-    /// concept's name and the value to give it.
-    pub fn explain(
-        &self,
-        data: &Data,
-        row: usize,
-        corrections: &[(&str, f32)],
-        observer: &mut dyn Observer,
-    ) -> Result<Value, Error> {
-        let corrections =
-            corrections.iter().map(|&(name, value)| (name.into(), value.to_string())).collect();
-        self.explain_question(data, &Question { row, corrections, ..Question::default() }, observer)
-    }
-
-    /// As [`Model::explain`], for any class, and with corrections of groups too.
-    pub fn explain_question(
-        &self,
-        data: &Data,
-        question: &Question,
-        observer: &mut dyn Observer,
-    ) -> Result<Value, Error> {
-        self.apply(data, Purpose::OneRow, observer, |applied, warn| {
-            as_json(Explanation::of(applied, question, warn)?)
         })
     }
 
@@ -267,20 +188,33 @@ impl Model {
         })
     }
 
-    fn apply<T>(
+    pub(super) fn open<'a>(
+        &'a self,
+        data: &Data<'a>,
+        purpose: Purpose,
+        observer: &mut dyn Observer,
+    ) -> Result<Opened<'a>, Error> {
+        Ok(Opened::new(&self.trained, &data.0, (purpose, self.flags), &mut |text| {
+            observer.warning(&text)
+        })?)
+    }
+
+    pub(super) fn apply<T>(
         &self,
         data: &Data,
         purpose: Purpose,
         observer: &mut dyn Observer,
         work: impl FnOnce(Applied, &mut dyn FnMut(String)) -> anyhow::Result<T>,
     ) -> Result<T, Error> {
-        let warn = &mut |text: String| observer.warning(&text);
-        Ok(work(Opened::new(&self.trained, &data.0, (purpose, self.flags), warn)?.applied(), warn)?)
+        let opened = self.open(data, purpose, observer)?;
+        Ok(work(Applied { coverage: self.coverage, ..opened.applied() }, &mut |text| {
+            observer.warning(&text)
+        })?)
     }
 }
 
 /// By way of text, so that an f32 has the digits that the command prints.
-fn as_json(value: impl Serialize) -> anyhow::Result<Value> {
+pub(super) fn as_json(value: impl Serialize) -> anyhow::Result<Value> {
     Ok(serde_json::to_string(&value)?.parse()?)
 }
 

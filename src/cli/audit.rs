@@ -133,6 +133,9 @@ fn print_unsupervised(units: &[UnsupervisedConcept], dead: usize) -> Result<()> 
             closest.map(|(name, r)| format!("; closest to {} (r = {r:.2})", printable(name)));
         let (name, active) = (&unit.concept, percent(Some(unit.active.into())));
         print(format_args!("{name:<18}on in {active} of rows{}", closest.unwrap_or_default()))?;
+        if !unit.description.is_empty() {
+            print(format_args!("{:<18}goes with {}", "", printable(&unit.description.join(", "))))?;
+        }
         if !rows.is_empty() && !unit.classes.is_empty() {
             let classes = printable(&unit.classes.join(", "));
             print(

@@ -2,7 +2,7 @@
 
 use super::output::{merged, print, print_json};
 use crate::data::check_destination;
-use crate::export::to_onnx;
+use crate::export::{Extras, to_onnx};
 use crate::model::Model;
 use crate::writing::atomic;
 use anyhow::Result;
@@ -20,9 +20,8 @@ pub struct Args {
     /// The ONNX file to write
     #[arg(short, long, value_name = "FILE")]
     out: PathBuf,
-    /// Add the input `corrections`: a value for each named concept, or NaN to keep the model's own
-    #[arg(long)]
-    corrections: bool,
+    #[command(flatten)]
+    extras: Extras,
     /// Say what was written as one JSON object
     #[arg(long)]
     json: bool,
@@ -31,7 +30,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let model = Model::load(&args.run)?;
     check_destination(&args.out, None)?;
-    let exported = to_onnx(&model, args.corrections)?;
+    let exported = to_onnx(&model, args.extras)?;
     atomic::write(&args.out, &exported.file)?;
     let bytes = exported.file.len();
     if args.json {
@@ -45,7 +44,15 @@ pub fn run(args: Args) -> Result<()> {
     ))?;
     for (side, ports) in [("input", &exported.inputs), ("output", &exported.outputs)] {
         for port in ports {
-            print(format_args!("  {side:<7} {:<14} N×{}", port.name, port.columns))?;
+            let element = json!(port.element);
+            let element =
+                element.as_str().filter(|&name| name != "float").map(|name| format!(", {name}"));
+            print(format_args!(
+                "  {side:<7} {:<14} N×{}{}",
+                port.name,
+                port.columns,
+                element.unwrap_or_default()
+            ))?;
         }
     }
     Ok(())

@@ -1,8 +1,10 @@
 //! The `engine` command: one file for each subcommand, and no logic.
 
+mod ask;
 mod audit;
 mod compare;
 mod doctor;
+mod doubts;
 mod eval;
 mod explain;
 mod export;
@@ -11,7 +13,9 @@ mod inspect;
 pub mod output;
 mod pack;
 mod predict;
+mod reasons;
 mod report;
+mod sheet;
 mod study;
 mod sweep;
 mod train;
@@ -59,6 +63,8 @@ enum Command {
     Eval(eval::Args),
     Predict(Box<predict::Args>),
     Explain(Box<explain::Args>),
+    Ask(Box<ask::Args>),
+    Doubts(Box<doubts::Args>),
     Audit(Box<audit::Args>),
     Report(Box<report::Args>),
     Export(export::Args),
@@ -106,6 +112,8 @@ fn run(arguments: &[OsString]) -> Result<()> {
         Command::Eval(args) => eval::run(args),
         Command::Predict(args) => predict::run(*args),
         Command::Explain(args) => explain::run(*args),
+        Command::Ask(args) => ask::run(*args),
+        Command::Doubts(args) => doubts::run(*args),
         Command::Audit(args) => audit::run(*args),
         Command::Report(args) => report::run(*args),
         Command::Export(args) => export::run(args),

@@ -3,7 +3,6 @@
 use super::output::{note, progress_bar, warn};
 use crate::experiments::{Progress, Shard, Store, Trial, run_all};
 use crate::hardware::{DeviceFlags, Hardware};
-use crate::metrics::{decimal, percent};
 use crate::settings::Flags;
 use anyhow::Result;
 use std::collections::HashSet;
@@ -46,10 +45,13 @@ pub fn run_trials(
         Progress::Finished { trial, record } => {
             let score = match &record.diverged {
                 Some(_) => "diverged".into(),
-                None if record.scores.contains_key("mf1") => {
-                    format!("mF1 {}", decimal(record.score("mf1")))
-                }
-                None => format!("accuracy {}", percent(record.score("accuracy"))),
+                None => format!(
+                    "{} {}",
+                    trial.metric,
+                    record
+                        .score(trial.metric.key())
+                        .map_or("undefined".into(), |own| trial.metric.show(own))
+                ),
             };
             bar.suspend(|| note(format_args!("{}: {score}, {:.1} s", trial.label, record.seconds)));
             bar.inc(1);

@@ -45,7 +45,7 @@ impl Observer for Watcher {
             Event::Warning(text) => self.above_bar(|| warn(text)),
             Event::Note(text) => self.above_bar(|| note(text)),
             Event::Prepared { job, device, operands } => {
-                self.metric = Some(job.spec.task.metric);
+                self.metric = Some(job.spec.task.metric());
                 self.hardware = [device.id(), operands.name().into()];
                 introduce(job, device, operands);
                 // Until now there was nothing to save.
@@ -90,7 +90,8 @@ fn introduce(job: &Job, device: &dyn Device, operands: Dtype) {
     };
     note(format_args!(
         "Data:   {train} train, {val} val and {test} test rows{drawn}; {} features, {}",
-        spec.features, spec.task
+        data.columns(),
+        spec.task
     ));
     let parameters = HumanCount(Summary::of(spec).parameters as u64);
     let (model, named, unsupervised) =

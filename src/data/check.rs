@@ -1,9 +1,11 @@
 //! What a feature file must satisfy. Each error names the tensor, and the row where there is one.
 
 use super::container::show_shape;
-use super::{Dataset, Values};
-use crate::task::Task;
-use anyhow::{Result, bail, ensure};
+use super::labels::numbers_in;
+use super::{CONCEPT_SCALES, Dataset, FEATURE_WORDS, Scale, Values, are_strays};
+use crate::task::{Task, TaskName};
+use anyhow::{Context, Result, bail, ensure};
+use std::sync::Arc;
 
 pub const MAX_ROWS: usize = 100_000_000;
 pub const MAX_WIDTH: usize = 1_000_000;
@@ -76,9 +78,29 @@ pub(super) fn labels(file: &Dataset) -> Result<Option<Task>> {
     let names = file.class_names().map(<[String]>::len).filter(|&count| count > 0);
     let is_unknown = |value: f32| (value == -1.0) | value.is_nan();
     let is_binary = |value: f32| (value == 0.0) | (value == 1.0) | is_unknown(value);
+    let fractions = || {
+        let all = (0..file.rows()).map(|row| labels.value(row, 0));
+        all.filter(|label| label.is_finite() && label.fract() != 0.0).count()
+    };
+    let is_score = match file.parts.task {
+        TaskName::Auto if labels.columns() == 1 && names.unwrap_or(1) == 1 => {
+            Some(fractions()).is_some_and(|count| count > 0 && !are_strays(count, file.rows()))
+        }
+        task => task == TaskName::Regression,
+    };
+    let is_ordinal = file.parts.task == TaskName::Ordinal;
+    ensure!(
+        labels.columns() == 1 || !(is_score || is_ordinal),
+        "a row has one score or grade, not several"
+    );
+    if is_score {
+        let rule = "a score must be finite and fit in f32, or be NaN for unknown";
+        require(file, "labels", labels, |value| !value.is_infinite(), rule)?;
+        return Ok(Some(Task::score()));
+    }
     // A single column is a list of classes, unless it can only be one yes-or-no target.
     let one_target = || names.unwrap_or(1) == 1 && first_bad(labels, is_binary).is_none();
-    if labels.columns() > 1 || (labels.shape.len() == 2 && one_target()) {
+    if labels.columns() > 1 || (labels.shape.len() == 2 && !is_ordinal && one_target()) {
         let rule = "multi-label targets must be 0 or 1, or NaN or -1 for unknown";
         require(file, "labels", labels, is_binary, rule)?;
         return Ok(Some(Task::labels(labels.columns())));
@@ -104,7 +126,14 @@ pub(super) fn labels(file: &Dataset) -> Result<Option<Task>> {
         None => (MAX_CLASSES, format!("the limit is {MAX_CLASSES} classes, numbered from 0")),
     };
     require(file, "labels", labels, |value| (value as usize) < limit, &rule)?;
-    Ok(Some(Task::classes(names.unwrap_or(largest + 1))))
+    let count = names.unwrap_or(largest + 1);
+    if !is_ordinal {
+        return Ok(Some(Task::classes(count)));
+    }
+    let numbers = file.class_names().and_then(numbers_in).filter(|numbers| !numbers.is_empty());
+    let numbers = numbers.unwrap_or((0..count).map(|grade| grade as f64).collect());
+    ensure!(numbers.is_sorted(), "the names of `grades` are numbers, so they must rise");
+    Ok(Some(Task::grades(numbers.into_iter().map(|number| number as f32).collect())))
 }
 
 pub(super) fn values(file: &Dataset) -> Result<()> {
@@ -115,19 +144,92 @@ pub(super) fn values(file: &Dataset) -> Result<()> {
     if let Some(groups) = &file.parts.groups {
         require(file, "groups", groups, |value| value.fract() == 0.0, "a group is a whole number")?;
     }
-    if let Some(concepts) = &file.parts.concepts {
-        let is_concept =
-            |value: f32| (0.0..=1.0).contains(&value) | value.is_nan() | (value == -1.0);
-        let rule = "a concept must be from 0 to 1, or NaN or -1 for unknown";
-        require(file, "concepts", concepts, is_concept, rule)?;
-    }
-    for (name, tensor) in
-        [("features", Some(&file.parts.features)), ("maps", file.parts.maps.as_ref())]
-    {
-        let Some(tensor) = tensor else { continue };
-        require(file, name, tensor, f32::is_finite, "every value must be finite and fit in f32")?;
+    if let Some(maps) = &file.parts.maps {
+        require(file, "maps", maps, f32::is_finite, FINITE)?;
     }
     Ok(())
+}
+
+const FINITE: &str = "every value must be finite and fit in f32";
+
+/// For each column, its words and whether it has a blank.
+type Cells = (Arc<[Option<Vec<String>>]>, Arc<[bool]>);
+
+/// Only a table may have words or blanks.
+pub(super) fn cells(file: &Dataset) -> Result<Cells> {
+    let (features, columns) = (&file.parts.features, file.columns());
+    let words: Option<Vec<Option<Vec<String>>>> = json(file, FEATURE_WORDS)?;
+    if words.is_none() && first_bad(features, f32::is_finite).is_none() {
+        return Ok(Cells::default());
+    }
+    ensure!(
+        words.as_ref().is_none_or(|words| file.is_table() && words.len() == columns),
+        "`{FEATURE_WORDS}` needs `feature_names`, and an entry for each of them"
+    );
+    if !file.is_table() {
+        let rule = format!("{FINITE}; only a table, whose columns have names, may have blanks");
+        require(file, "features", features, f32::is_finite, &rule)?;
+    }
+    require(file, "features", features, |value| !value.is_infinite(), FINITE)?;
+    let (words, mut blanks, mut cells) =
+        (words.unwrap_or_default(), vec![false; columns], vec![0.0; columns]);
+    for row in 0..file.rows() {
+        features.decode(row, &mut cells);
+        ensure!(
+            !cells.iter().all(|x| x.is_nan()),
+            "{} has no value in any feature",
+            file.row_name(row)
+        );
+        blanks.iter_mut().zip(&cells).for_each(|(blank, x)| *blank |= x.is_nan());
+        for (column, (words, &code)) in words.iter().zip(&cells).enumerate() {
+            let is_word =
+                |words: &Vec<_>| code.fract() == 0.0 && (0.0..words.len() as f32).contains(&code);
+            ensure!(
+                code.is_nan() || words.as_ref().is_none_or(is_word),
+                "{}, which is the place of none of its words",
+                file.describe_cell(row, column)
+            );
+        }
+    }
+    Ok((words.into(), blanks.into()))
+}
+
+/// Checks the concepts, and gives their scales, or none if no concept is graded.
+pub(super) fn concepts(file: &Dataset) -> Result<Vec<Scale>> {
+    let Some(concepts) = &file.parts.concepts else { return Ok(Vec::new()) };
+    let stated: Option<Vec<Scale>> = json(file, CONCEPT_SCALES)?;
+    let is_plain = |value: f32| (0.0..=1.0).contains(&value) | value.is_nan() | (value == -1.0);
+    if stated.is_none() && first_bad(concepts, is_plain).is_none() {
+        return Ok(Vec::new());
+    }
+    let rise = |all: &Vec<Scale>| {
+        all.len() == file.named()
+            && all.iter().all(|own| own.span().is_normal() && own.low < own.high)
+    };
+    ensure!(
+        stated.as_ref().is_none_or(rise),
+        "`{CONCEPT_SCALES}` needs a `low` and a higher `high` for each concept"
+    );
+    let scale = |concept: usize| {
+        let column = file.concept_column(concept, 0..file.rows());
+        let (row, rule) = match stated.as_ref().map(|all| all[concept]) {
+            Some(own) => match column.iter().position(|&x| !own.is_unknown(x) && !own.holds(x)) {
+                Some(row) => (row, format!("its scale is {own}")),
+                None => return Ok(own),
+            },
+            None => match Scale::of(&column) {
+                Ok(own) => return Ok(own),
+                Err(row) => (row, "the column's other values are on another scale, such as from 0 to 1; NaN or -1 is unknown".into()),
+            },
+        };
+        bail!("{}: {rule}", place(file, "concepts", concepts, row * file.named() + concept))
+    };
+    (0..file.named()).map(scale).collect()
+}
+
+fn json<T: serde::de::DeserializeOwned>(file: &Dataset, key: &str) -> Result<Option<T>> {
+    let parsed = file.metadata(key).map(serde_json::from_str).transpose();
+    parsed.with_context(|| format!("the metadata `{key}` is damaged"))
 }
 
 fn require(
@@ -137,7 +239,13 @@ fn require(
     is_good: impl Fn(f32) -> bool,
     rule: &str,
 ) -> Result<()> {
-    let Some(index) = first_bad(tensor, is_good) else { return Ok(()) };
+    match first_bad(tensor, is_good) {
+        Some(index) => bail!("{}: {rule}", place(file, name, tensor, index)),
+        None => Ok(()),
+    }
+}
+
+fn place(file: &Dataset, name: &str, tensor: &Values, index: usize) -> String {
     let (row, column) = (index / tensor.columns(), index % tensor.columns());
     let value = tensor.value(row, column);
     let value = if value.abs() < 1e16 { format!("{value}") } else { format!("{value:e}") };
@@ -145,7 +253,7 @@ fn require(
     let id =
         id.map(|id| format!(" ({})", crate::writing::text::shortened(id, 80))).unwrap_or_default();
     let column = if tensor.columns() > 1 { format!(", column {column}") } else { String::new() };
-    bail!("`{name}` has {value} at row {row}{id}{column}: {rule}")
+    format!("`{name}` has {value} at row {row}{id}{column}")
 }
 
 fn first_bad(tensor: &Values, is_good: impl Fn(f32) -> bool) -> Option<usize> {

@@ -34,12 +34,47 @@ pub struct Columns {
     pub highest: Vec<f32>,
 }
 
-/// A row with a value that does not belong, and the first column that has one.
+/// A row with a value that does not belong, and the first feature that has one.
 #[derive(Clone, Copy, Debug)]
 pub struct Outlier {
     pub row: usize,
-    pub column: usize,
-    pub value: f32,
+    pub feature: usize,
+}
+
+/// For each feature, the values beyond which it is far outside its training range.
+pub struct Fences<'a> {
+    pub columns: &'a Columns,
+    pub floors: Vec<f32>,
+    pub ceilings: Vec<f32>,
+}
+
+impl Fences<'_> {
+    /// Pulls each far value to the edge of its range, and says which was the first.
+    pub fn pull_in(&self, features: &mut [f32]) -> Option<usize> {
+        let bounds = || self.floors.iter().zip(&self.ceilings);
+        let is_far = |(x, (low, high)): (&f32, (&f32, &f32))| (x < low) | (x > high);
+        // Without an early exit, this loop vectorises.
+        if !features.iter().zip(bounds()).fold(false, |any, value| any | is_far(value)) {
+            return None;
+        }
+        let first = features.iter().zip(bounds()).position(is_far);
+        for (feature, (x, bounds)) in features.iter_mut().zip(bounds()).enumerate() {
+            if is_far((x, bounds)) {
+                *x = x.max(self.columns.lowest[feature]).min(self.columns.highest[feature]);
+            }
+        }
+        first
+    }
+
+    /// The rows that have a far value.
+    pub fn outliers(&self, data: &Dataset, rows: &[usize]) -> Vec<Outlier> {
+        let mut values = vec![0.0; data.width()];
+        let outlier = |&row: &usize| {
+            data.features_into(row, &mut values);
+            Some(Outlier { row, feature: self.pull_in(&mut values)? })
+        };
+        rows.iter().filter_map(outlier).collect()
+    }
 }
 
 impl Columns {
@@ -101,8 +136,8 @@ impl Columns {
             let wild_values =
                 bounds.filter(|((x, median), reach)| (*x - *median).abs() > **reach).count();
             if wild_values > 0 {
-                let column = (0..width).find(|&column| is_wild(column)).expect("there is one");
-                wild.push(Outlier { row, column, value: values[column] });
+                let feature = (0..width).find(|&column| is_wild(column)).expect("there is one");
+                wild.push(Outlier { row, feature });
             }
             // A row that is mostly wild is broken throughout, in the quiet columns too.
             if 2 * wild_values > width {
@@ -148,8 +183,23 @@ impl Columns {
         }
     }
 
-    /// The rows with a value that is outside its column's range by several times that range.
-    pub fn outliers(&self, data: &Dataset, rows: &[usize]) -> Vec<Outlier> {
+    /// With each range widened to half deviations from the mean, so that it ends at no row's value.
+    pub fn coarse(mut self) -> Self {
+        for (column, (&mean, &deviation)) in self.means.iter().zip(&self.deviations).enumerate() {
+            let step = deviation / 2.0;
+            for end in [&mut self.lowest[column], &mut self.highest[column]] {
+                // An end that is on a step already stays there, whatever rounding has done to it.
+                let steps = ((*end - mean).abs() / step - 0.01).ceil();
+                if steps.is_finite() {
+                    *end = mean + (steps * step).copysign(*end - mean);
+                }
+            }
+        }
+        self
+    }
+
+    /// A value is far if it is outside its column's range by several times that range.
+    pub fn fences(&self) -> Fences<'_> {
         const RANGES: f32 = 3.0;
         let mut ranges: Vec<_> =
             self.highest.iter().zip(&self.lowest).map(|(h, l)| h - l).collect();
@@ -160,18 +210,7 @@ impl Columns {
         let floors: Vec<_> = self.lowest.iter().zip(&ranges).map(|(l, r)| l - RANGES * r).collect();
         let ceilings: Vec<_> =
             self.highest.iter().zip(&ranges).map(|(h, r)| h + RANGES * r).collect();
-        let mut values = vec![0.0; data.width()];
-        let outlier = |&row: &usize| {
-            data.features_into(row, &mut values);
-            let bounds = floors.iter().zip(&ceilings);
-            let mut outside =
-                values.iter().zip(bounds).map(|(x, (low, high))| (x < low) | (x > high));
-            // Without an early exit, the first loop vectorises.
-            let any = outside.clone().fold(false, |any, outside| any | outside);
-            let column = any.then(|| outside.position(|outside| outside))??;
-            Some(Outlier { row, column, value: values[column] })
-        };
-        rows.iter().filter_map(outlier).collect()
+        Fences { columns: self, floors, ceilings }
     }
 }
 
@@ -223,22 +262,4 @@ fn bulk(data: &Dataset, rows: &[usize]) -> (Vec<f32>, Vec<f32>) {
 fn usual(spans: &[f32], share: f64) -> f32 {
     let mut known: Vec<_> = spans.iter().copied().filter(|span| span.is_normal()).collect();
     if known.is_empty() { 0.0 } else { quantile(&mut known, share) }
-}
-
-impl Dataset<'_> {
-    /// As messages call it: `row 7 (its id)`.
-    pub fn row_name(&self, row: usize) -> String {
-        let id = self.ids().map(|ids| format!(" ({})", crate::writing::text::printable(&ids[row])));
-        format!("row {row}{}", id.unwrap_or_default())
-    }
-
-    pub fn column_name(&self, column: usize) -> String {
-        let name = self.feature_names().map(|names| format!("{:?}", names[column]));
-        name.unwrap_or_else(|| format!("column {column}"))
-    }
-
-    /// `row 7 has -9999 in column 0`.
-    pub fn describe(&self, Outlier { row, column, value }: Outlier) -> String {
-        format!("{} has {value} in {}", self.row_name(row), self.column_name(column))
-    }
 }

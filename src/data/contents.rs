@@ -14,6 +14,8 @@ pub enum LabelValues {
     Single(Vec<usize>),
     /// `outputs` values for each row, each 0 or 1, or NaN for unknown.
     Multi { outputs: usize, values: Vec<f32> },
+    /// A score for each row, or NaN for unknown.
+    Scores(Vec<f32>),
 }
 
 impl LabelValues {
@@ -72,6 +74,7 @@ impl Contents {
             LabelValues::Multi { outputs, values } => {
                 add("labels", Number::F32, &[*outputs], floats(values))?;
             }
+            LabelValues::Scores(scores) => add("scores", Number::F32, &[], floats(scores))?,
         }
         if let Some(groups) = &self.groups {
             add("groups", Number::I64, &[], bytemuck::cast_slice(groups))?;
@@ -94,6 +97,7 @@ impl Contents {
         header.set_list("feature_names", self.feature_names.as_deref());
         header.set_list("ids", self.ids.as_deref());
         header.set_list("texts", self.texts.as_deref());
+        super::mark_version(&mut header);
         Ok([header.to_bytes()?, data].concat())
     }
 }

@@ -1,8 +1,9 @@
 //! Rows of features, with what is known of each, that have passed their checks.
 
 use super::mapped::MappedFile;
-use super::{Number, Split, Values, check};
-use crate::task::{Stored, Task};
+use super::table::View;
+use super::{Number, Scale, Split, Values, check};
+use crate::task::{Task, TaskName};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,6 +19,8 @@ pub const CONCEPTS_LABELLED_BY: &str = "concepts_labelled_by";
 pub struct Parts<'a> {
     pub features: Values<'a>,
     pub labels: Option<Values<'a>>,
+    /// Whether `labels` are scores or grades, if their values are not to decide.
+    pub task: TaskName,
     pub concepts: Option<Values<'a>>,
     pub split: Option<Values<'a>>,
     pub groups: Option<Values<'a>>,
@@ -36,6 +39,7 @@ impl<'a> Parts<'a> {
         Self {
             features,
             labels: None,
+            task: TaskName::Auto,
             concepts: None,
             split: None,
             groups: None,
@@ -49,7 +53,7 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// Each tensor that is there, under its name in a feature file.
+    /// Each tensor that is there, under its plain name.
     pub(super) fn tensors(&self) -> impl Iterator<Item = (&'static str, &Values<'a>)> {
         let all = [
             ("groups", self.groups.as_ref()),
@@ -67,19 +71,26 @@ impl<'a> Parts<'a> {
 /// A clone shares the values.
 #[derive(Clone)]
 pub struct Dataset<'a> {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     pub(super) parts: Parts<'a>,
-    task: Option<Task>,
-    /// For each feature that is handed out, its stored column, where the two orders differ.
-    column_order: Option<Arc<[usize]>>,
+    pub(super) task: Option<Task>,
+    /// For each stored column, its words, and whether it has a blank. Each is empty if none has.
+    pub(super) words: Arc<[Option<Vec<String>>]>,
+    pub(super) blanks: Arc<[bool]>,
+    /// For each concept. It is empty if none is graded.
+    pub(super) scales: Arc<[Scale]>,
+    /// For each column that is handed out, the stored one, where the two orders differ.
+    pub(super) column_order: Option<Arc<[usize]>>,
+    /// How those columns become features, where they are not the features as they are.
+    pub(super) view: Option<Arc<View>>,
     /// For each stored class or label, the output that is handed out for it, where those differ.
-    output_places: Option<Arc<[Option<usize>]>>,
+    pub(super) output_places: Option<Arc<[Option<usize>]>>,
     /// The file under the values, if they are mapped from one.
     pub(super) source: Option<Arc<MappedFile>>,
     /// Warnings about the parts that are not used.
     pub(super) set_aside: Vec<String>,
     /// Clones share it, so that the values are hashed once.
-    fingerprint: Arc<OnceLock<u64>>,
+    pub(super) fingerprint: Arc<OnceLock<u64>>,
 }
 
 impl<'a> Dataset<'a> {
@@ -89,7 +100,11 @@ impl<'a> Dataset<'a> {
             path: name.into(),
             parts,
             task: None,
+            words: Arc::default(),
+            blanks: Arc::default(),
+            scales: Arc::default(),
             column_order: None,
+            view: None,
             output_places: None,
             source: None,
             set_aside: Vec::new(),
@@ -97,13 +112,15 @@ impl<'a> Dataset<'a> {
         };
         check::shapes(&data)?;
         data.task = check::labels(&data)?;
-        check::values(&data)?;
         data.set_aside_wrong_lengths();
+        check::values(&data)?;
+        (data.words, data.blanks) = check::cells(&data)?;
+        data.scales = check::concepts(&data)?.into();
         Ok(data)
     }
 
     fn set_aside_wrong_lengths(&mut self) {
-        let (classes, named) = (self.task.map(|task| task.outputs), self.named());
+        let (classes, named) = (self.task().map(|task| task.classes), self.named());
         let (rows, width, parts) = (self.rows(), self.width(), &mut self.parts);
         // Without labels or concepts, their names still say which model the file is meant for.
         let lists = [
@@ -140,35 +157,14 @@ impl<'a> Dataset<'a> {
         data
     }
 
-    /// The same rows, with only these of their features, in this order.
+    /// The same rows, with only these of their columns, in this order.
     pub fn with_columns(&self, columns: &[usize]) -> Self {
         let stored = |column: usize| self.column_order.as_ref().map_or(column, |old| old[column]);
-        let mut data = Self { fingerprint: Arc::default(), ..self.clone() };
+        let mut data = Self { view: None, fingerprint: Arc::default(), ..self.clone() };
         data.column_order = Some(columns.iter().map(|&column| stored(column)).collect());
         data.parts.feature_names = (self.feature_names())
             .map(|names| columns.iter().map(|&column| names[column].clone()).collect());
         data
-    }
-
-    /// The same rows with the outputs of `task`, given the place among those of each of its own.
-    /// A class without a place is still a label, which no output stands for.
-    pub fn with_outputs(
-        self,
-        task: Task,
-        names: Option<&[String]>,
-        places: Vec<Option<usize>>,
-    ) -> Self {
-        let mut data = self;
-        data.parts.class_names =
-            names.map(Arc::from).or(data.parts.class_names.filter(|_| data.task == Some(task)));
-        if places.iter().copied().eq((0..task.outputs).map(Some)) {
-            return data;
-        }
-        let earlier = data.output_places.take();
-        let composed =
-            |earlier: Arc<[Option<usize>]>| earlier.iter().map(|&place| places[place?]).collect();
-        let output_places = Some(earlier.map_or_else(|| places[..].into(), composed));
-        Self { task: Some(task), output_places, fingerprint: Arc::default(), ..data }
     }
 
     /// Fails if the values come from a file that has been written to since it was opened. Call
@@ -185,7 +181,13 @@ impl<'a> Dataset<'a> {
         self.parts.features.shape[0]
     }
 
+    /// How many features a row has.
     pub fn width(&self) -> usize {
+        self.view.as_ref().map_or(self.columns(), |view| view.owners.len())
+    }
+
+    /// How many columns those are made of.
+    pub fn columns(&self) -> usize {
         self.column_order.as_ref().map_or(self.parts.features.columns(), |order| order.len())
     }
 
@@ -199,12 +201,11 @@ impl<'a> Dataset<'a> {
         self.parts.concepts.as_ref().map_or(0, Values::columns)
     }
 
-    pub fn task(&self) -> Option<Task> {
-        self.task
-    }
-
     pub fn features_into(&self, row: usize, out: &mut [f32]) {
-        self.decode_columns(&self.parts.features, row, out);
+        match &self.view {
+            Some(view) => self.encode(view, row, out),
+            None => self.decode_columns(&self.parts.features, row, out),
+        }
     }
 
     /// Asks for a row's features ahead of their use. Batches visit rows in an order that the
@@ -216,7 +217,7 @@ impl<'a> Dataset<'a> {
     }
 
     /// Decodes a row that holds the features once, or once for each place of a map.
-    fn decode_columns(&self, values: &Values, row: usize, out: &mut [f32]) {
+    pub(super) fn decode_columns(&self, values: &Values, row: usize, out: &mut [f32]) {
         let Some(order) = &self.column_order else { return values.decode(row, out) };
         let stored = self.parts.features.columns();
         for (place, out) in out.chunks_mut(order.len()).enumerate() {
@@ -226,61 +227,14 @@ impl<'a> Dataset<'a> {
         }
     }
 
-    /// Whether the labels are stored as a target for each output, and not as a class's number.
-    pub fn has_label_matrix(&self) -> bool {
-        self.task.is_some_and(|task| Stored::from(task).multilabel)
-    }
-
-    /// A one-hot row, or the 0/1 row of a multi-label file. What is unknown is NaN.
-    pub fn targets_into(&self, row: usize, out: &mut [f32]) {
-        match (&self.parts.labels, &self.output_places) {
-            (Some(labels), None) if self.has_label_matrix() => decode_known(labels, row, out),
-            (Some(labels), Some(places)) if self.has_label_matrix() => {
-                out.fill(f32::NAN);
-                let stored = (0..).zip(&**places).map(|(k, place)| (labels.value(row, k), place));
-                for (value, place) in stored.filter(|(value, _)| *value >= 0.0) {
-                    place.iter().for_each(|&place| out[place] = value as f32);
-                }
-            }
-            _ => {
-                out.fill(if self.has_label(row) { 0.0 } else { f32::NAN });
-                self.label(row).into_iter().for_each(|label| out[label] = 1.0);
-            }
-        }
-    }
-
-    /// The row's class, if it is known and the file has one label for each row.
-    pub fn label(&self, row: usize) -> Option<usize> {
-        let labels = self.parts.labels.as_ref().filter(|_| !self.has_label_matrix())?;
-        let stored = Some(labels.value(row, 0)).filter(|&label| label >= 0.0)? as usize;
-        match &self.output_places {
-            Some(places) => *places.get(stored)?,
-            // A file that is overwritten while it is open can hold anything.
-            None => (stored < self.task?.outputs).then_some(stored),
-        }
-    }
-
-    /// Those of `rows` whose class no output stands for.
-    pub fn strangers(&self, rows: &[usize]) -> Vec<usize> {
-        let is_stranger = |&row: &usize| self.has_label(row) && self.label(row).is_none();
-        rows.iter().copied().filter(|row| !self.has_label_matrix() && is_stranger(row)).collect()
-    }
-
-    /// Whether the row's class, or any of its targets, is known.
-    pub fn has_label(&self, row: usize) -> bool {
-        let known = |labels: &Values| (0..labels.columns()).any(|k| labels.value(row, k) >= 0.0);
-        self.parts.labels.as_ref().is_some_and(known)
-    }
-
-    /// Those of `rows` that have a label, and so can be scored.
-    pub fn labelled(&self, rows: &[usize]) -> Vec<usize> {
-        rows.iter().copied().filter(|&row| self.has_label(row)).collect()
-    }
-
     /// Values from 0 to 1, and NaN for unknown. All are unknown if the file has no concepts.
     pub fn concepts_into(&self, row: usize, out: &mut [f32]) {
         match &self.parts.concepts {
-            Some(concepts) => decode_known(concepts, row, out),
+            Some(concepts) if self.scales.is_empty() => concepts.decode_known(row, out),
+            Some(concepts) => {
+                concepts.decode(row, out);
+                out.iter_mut().zip(&*self.scales).for_each(|(x, scale)| *x = scale.inward(*x));
+            }
             None => out.fill(f32::NAN),
         }
     }
@@ -297,7 +251,8 @@ impl<'a> Dataset<'a> {
 
     /// The rows and columns of each map.
     pub fn map_size(&self) -> Option<(usize, usize)> {
-        self.parts.maps.as_ref().map(|maps| (maps.shape[1], maps.shape[2]))
+        let maps = self.parts.maps.as_ref().filter(|_| self.view.is_none());
+        maps.map(|maps| (maps.shape[1], maps.shape[2]))
     }
 
     /// Map rows × map columns × width values. Panics if the file has no maps.
@@ -350,7 +305,7 @@ impl<'a> Dataset<'a> {
     pub fn fingerprint(&self) -> u64 {
         *self.fingerprint.get_or_init(|| {
             let mut hash = Xxh3::new();
-            hash.update(&(self.task.map_or(0, |task| task.outputs) as u64).to_le_bytes());
+            hash.update(&(self.task().map_or(0, |task| task.outputs) as u64).to_le_bytes());
             let Parts { features, labels, concepts, split, groups, .. } = &self.parts;
             let always = [Some(features), labels.as_ref(), concepts.as_ref(), split.as_ref()];
             for values in always.into_iter().chain(groups.as_ref().map(Some)) {
@@ -364,16 +319,14 @@ impl<'a> Dataset<'a> {
             self.output_places
                 .iter()
                 .for_each(|order| hash.update(format!("{order:?}").as_bytes()));
+            for word in self.words.iter().flatten().flatten() {
+                hash.update(format!("{:?}", super::text::fold(word)).as_bytes());
+            }
+            self.metadata(super::CONCEPT_SCALES)
+                .iter()
+                .for_each(|json| hash.update(json.as_bytes()));
             hash.digest()
         })
-    }
-}
-
-/// Decodes a row in which -1 means unknown, as NaN does.
-fn decode_known(values: &Values, row: usize, out: &mut [f32]) {
-    values.decode(row, out);
-    for value in out {
-        *value = if *value < 0.0 { f32::NAN } else { *value };
     }
 }
 

@@ -35,7 +35,15 @@ impl Dataset<'_> {
     /// For each of `rows`, its part. The parts get about `shares` of each class's labelled rows.
     /// A group without any label can be scored nowhere, so it goes to the first part.
     pub fn deal(&self, rows: &[usize], shares: &[f64], seed: u64) -> Vec<usize> {
-        let strata = self.strata();
+        self.deal_by(&self.strata(), rows, shares, seed)
+    }
+
+    /// The same, from nothing but what `rows` themselves hold.
+    pub fn deal_among(&self, rows: &[usize], shares: &[f64], seed: u64) -> Vec<usize> {
+        self.deal_by(&self.strata_among(rows), rows, shares, seed)
+    }
+
+    fn deal_by(&self, strata: &[usize], rows: &[usize], shares: &[f64], seed: u64) -> Vec<usize> {
         let mut totals = vec![0usize; strata.iter().max().map_or(0, |last| last + 1)];
         let mut groups: HashMap<u64, Vec<usize>> = HashMap::new();
         for &row in rows.iter().filter(|&&row| self.has_label(row)) {

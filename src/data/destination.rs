@@ -6,8 +6,8 @@ use anyhow::Result;
 use std::path::Path;
 
 /// What training writes to its folder. The first two mark the folder as a run's.
-const RUN_FILES: [&str; 4] =
-    ["settings.toml", "checkpoint.safetensors", "model.safetensors", "metrics.jsonl"];
+const RUN_FILES: [&str; 5] =
+    ["settings.toml", "checkpoint.safetensors", "model.safetensors", "metrics.jsonl", "rows.json"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holding {
@@ -24,7 +24,9 @@ impl Holding {
         let has = |key| header.metadata.as_ref().is_some_and(|metadata| metadata.contains_key(key));
         Some(match () {
             () if has("format_version") && has("settings") => Self::Model,
-            () if header.names().any(|name| name == "features") => Self::Features,
+            () if header.names().any(|name| ["features", "table"].contains(&name)) => {
+                Self::Features
+            }
             () => Self::Tensors,
         })
     }

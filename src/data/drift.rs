@@ -30,7 +30,7 @@ pub struct FeatureSummary {
 
 impl FeatureSummary {
     pub fn of(data: &Dataset, rows: &[usize], columns: Columns) -> Self {
-        let mut summary = Self { columns, directions: Vec::new(), share: 0.0 };
+        let mut summary = Self { columns: columns.coarse(), directions: Vec::new(), share: 0.0 };
         let standard = summary.standardised(data, rows);
         let rows = || standard.chunks(data.width());
         // Power iteration on every second row. It starts from rows, so it needs no random numbers.
@@ -84,13 +84,6 @@ impl FeatureSummary {
         shares.iter().sum::<f32>() / shares.len().max(1) as f32
     }
 
-    /// Names the rows that lie far outside the training range.
-    pub fn far_rows(&self, data: &Dataset, rows: &[usize]) -> Option<String> {
-        let found = self.columns.outliers(data, rows);
-        let problem = "far outside the training range, where the model's confidence means nothing";
-        listed("row is", "rows are", problem, found.into_iter().map(|o| data.describe(o)).collect())
-    }
-
     /// Says how the data as a whole is unlike the training rows.
     pub fn drift(&self, data: &Dataset) -> Option<String> {
         if data.rows() < FEWEST_ROWS {
@@ -98,7 +91,9 @@ impl FeatureSummary {
         }
         let rows: Vec<_> = (0..data.rows()).collect();
         let problem = "unlike the training rows in level or scale, as if in another unit or from another backbone";
-        let changed = self.changed_columns(data, &rows).map(|c| data.column_name(c)).collect();
+        let changed = self.changed_columns(data, &rows).map(|feature| data.column_of(feature));
+        let mut changed: Vec<_> = changed.map(|column| data.column_name(column)).collect();
+        changed.dedup();
         listed("feature is", "features are", problem, changed).or_else(|| {
             let chance = (self.directions.len() / data.width()) as f32 / data.width() as f32;
             let found = self.share_in(self.standardised(data, &rows).chunks(data.width()));

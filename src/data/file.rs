@@ -3,14 +3,43 @@
 use super::container::{Header, parse_list};
 use super::mapped::MappedFile;
 use super::values::SharedBytes;
-use super::{Dataset, Parts, Values, check};
+use super::{CONCEPT_SCALES, Dataset, FEATURE_WORDS, Parts, Values, check};
+use crate::task::TaskName;
 use crate::writing::atomic;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
 const TENSORS: [&str; 6] = ["features", "labels", "concepts", "split", "groups", "maps"];
+/// Only a file that has one of the tensors of version 2 states its version.
+const VERSION_KEY: &str = "feature_file_version";
+const VERSION: u32 = 2;
+const VERSION_2_TENSORS: [&str; 4] = ["table", "scores", "grades", "ratings"];
+
+/// What a file calls one of its tensors. Where version 1 would misread the values, they go under
+/// another name, so that an older release does not find them.
+pub fn tensor_name(
+    plain: &'static str,
+    task: TaskName,
+    metadata: &BTreeMap<String, String>,
+) -> &'static str {
+    match (plain, task) {
+        ("features", _) if metadata.contains_key(FEATURE_WORDS) => "table",
+        ("concepts", _) if metadata.contains_key(CONCEPT_SCALES) => "ratings",
+        ("labels", TaskName::Regression) => "scores",
+        ("labels", TaskName::Ordinal) => "grades",
+        _ => plain,
+    }
+}
+
+/// Call it once a header has all its tensors.
+pub fn mark_version(header: &mut Header) {
+    if header.names().any(|name| VERSION_2_TENSORS.contains(&name)) {
+        header.metadata.get_or_insert_default().insert(VERSION_KEY.into(), VERSION.to_string());
+    }
+}
 
 impl Dataset<'static> {
     pub fn open(path: &Path) -> Result<Self> {
@@ -37,8 +66,20 @@ impl Dataset<'static> {
     fn read(path: &Path, bytes: SharedBytes<'static>) -> Result<Self> {
         let mut header = Header::read((*bytes).as_ref())?;
         let mut metadata = header.metadata.take().unwrap_or_default();
+        let version =
+            metadata.get(VERSION_KEY).and_then(|version| version.parse().ok()).unwrap_or(1);
+        ensure!(version <= VERSION, "its format is version {version}: update the engine");
         let tensor = |name| anyhow::Ok(header.tensor(name)?.map(|at| Values::in_file(&bytes, at)));
-        let Some(features) = tensor("features")? else {
+        // In version 1 the later names were free, and could hold anything.
+        let has = |name: &str| header.names().any(|other| other == name);
+        let either = |plain, later| if version > 1 && has(later) { later } else { plain };
+        let (labels, task) = match (either("", "scores"), either("", "grades")) {
+            ("", "") => ("labels", TaskName::Auto),
+            ("", grades) => (grades, TaskName::Ordinal),
+            (scores, _) => (scores, TaskName::Regression),
+        };
+        let used = [either("features", "table"), labels, either("concepts", "ratings")];
+        let Some(features) = tensor(used[0])? else {
             let names: Vec<_> = header.names().take(8).collect();
             bail!("it has no tensor called `features`; it holds {names:?}");
         };
@@ -55,8 +96,9 @@ impl Dataset<'static> {
         let groups = tensor("groups").and_then(|groups| check::groups(groups, &features));
         let parts = Parts {
             features,
-            labels: tensor("labels")?,
-            concepts: tensor("concepts")?,
+            labels: tensor(labels)?,
+            task,
+            concepts: tensor(used[2])?,
             split: tensor("split")?,
             groups: groups.map_err(&mut ignore).unwrap_or(None),
             maps: tensor("maps")?,
@@ -68,7 +110,9 @@ impl Dataset<'static> {
             metadata: Arc::new(metadata),
         };
         let mut data = Self::new(path, parts)?;
-        let unused = header.names().filter(|name| !TENSORS.contains(name)).map(|name| {
+        let unused =
+            header.names().filter(|name| !used.contains(name) && !TENSORS[3..].contains(name));
+        let unused = unused.map(|name| {
             format!("the tensor `{name}` is ignored: only {} are read", TENSORS.join(", "))
         });
         data.set_aside.splice(..0, unused.chain(misfits));
@@ -87,8 +131,10 @@ impl Dataset<'_> {
         header.set_list("ids", self.ids());
         header.set_list("texts", self.texts());
         for (name, values) in self.parts.tensors() {
+            let name = tensor_name(name, self.parts.task, &self.parts.metadata);
             header.push(name, values.number, values.shape.clone());
         }
+        mark_version(&mut header);
         atomic::write_with(path, |file| {
             file.write_all(&header.to_bytes()?)?;
             self.parts.tensors().try_for_each(|(_, values)| Ok(file.write_all(values.bytes())?))

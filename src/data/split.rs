@@ -83,13 +83,25 @@ impl Dataset<'_> {
         parts.into_iter().map(|part| Split::ALL[part]).collect()
     }
 
-    /// Each row's class. A multi-label row counts as the rarest of its targets.
+    /// Each row's class. A multi-label row counts as the rarest of its targets, and a score as the
+    /// fifth of all scores that it lies in.
     pub(super) fn strata(&self) -> Vec<usize> {
+        self.strata_among(&Vec::from_iter(0..self.rows()))
+    }
+
+    /// For every row, with what is rare or high judged by `sample` alone.
+    pub(super) fn strata_among(&self, sample: &[usize]) -> Vec<usize> {
         let rows = 0..self.rows();
+        let mut scores: Vec<_> = sample.iter().filter_map(|&row| self.score(row)).collect();
+        if !scores.is_empty() {
+            scores.sort_unstable_by(f64::total_cmp);
+            let fifth = |own: f64| 5 * scores.partition_point(|&other| other < own) / scores.len();
+            return rows.map(|row| self.score(row).map_or(0, fifth)).collect();
+        }
         if !self.has_label_matrix() {
             return rows.map(|row| self.label(row).unwrap_or(0)).collect();
         }
-        let counts = self.class_counts(rows.clone());
+        let counts = self.class_counts(sample.iter().copied());
         let mut targets = vec![0.0; counts.len()];
         rows.map(|row| {
             self.targets_into(row, &mut targets);
@@ -102,7 +114,7 @@ impl Dataset<'_> {
     /// How many of `rows` each class has. Empty if the file has no labels.
     pub fn class_counts(&self, rows: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let Some(task) = self.task() else { return Vec::new() };
-        let (mut counts, mut targets) = (vec![0; task.outputs], vec![0.0; task.outputs]);
+        let (mut counts, mut targets) = (vec![0; task.classes], vec![0.0; task.classes]);
         for row in rows {
             if !self.has_label_matrix() {
                 self.label(row).into_iter().for_each(|label| counts[label] += 1);

@@ -1,6 +1,7 @@
 //! A feature file described for a person or a script.
 
-use super::{Dataset, Split, warnings};
+use super::{Dataset, Scale, Split, warnings};
+use crate::task::TaskName;
 use crate::writing::text::{printable, shortened};
 use serde::Serialize;
 use std::fmt;
@@ -11,12 +12,15 @@ pub struct Summary {
     pub rows: usize,
     pub width: usize,
     pub dtype: String,
-    /// `None` without labels.
+    /// `None` without labels, and for a score.
     pub classes: Option<usize>,
     pub multilabel: bool,
+    pub task: Option<TaskName>,
     /// How many rows have no known class or target, in a file that has labels.
     pub unlabelled: usize,
     pub concepts: usize,
+    /// For each concept, if any is graded.
+    pub concept_scales: Vec<Scale>,
     /// The share of concept labels that is unknown.
     pub unknown_concepts: f64,
     /// The model that labelled the concepts, if one did.
@@ -28,6 +32,9 @@ pub struct Summary {
     /// Whether each row has a text to show.
     pub texts: bool,
     pub feature_names: Option<Vec<String>>,
+    /// How many columns hold words, and how many have blanks.
+    pub word_columns: usize,
+    pub blank_columns: usize,
     /// Rows and columns.
     pub maps: Option<(usize, usize)>,
     /// The keys of the metadata.
@@ -58,18 +65,22 @@ impl Summary {
             rows: file.rows(),
             width: file.width(),
             dtype: file.number().to_string(),
-            classes: file.task().map(|task| task.outputs),
+            classes: file.task().filter(|task| task.has_classes()).map(|task| task.classes),
+            task: file.task().map(|task| task.name()),
             multilabel: file.has_label_matrix(),
             unlabelled: file
                 .task()
                 .map_or(0, |_| (0..file.rows()).filter(|&row| !file.has_label(row)).count()),
             concepts: file.named(),
+            concept_scales: file.concept_scales().into(),
             unknown_concepts: unknown as f64 / (file.rows() * file.named()).max(1) as f64,
             concepts_labelled_by: file.concepts_labelled_by(),
             split: file.has_split().then_some(SplitSizes { train, val, test }),
             groups: file.has_groups().then(|| count_groups(file)),
             texts: file.texts().is_some(),
             feature_names: file.feature_names().map(Vec::from),
+            word_columns: (0..file.columns()).filter_map(|column| file.words(column)).count(),
+            blank_columns: (0..file.columns()).filter(|&column| file.has_blanks(column)).count(),
             maps: file.map_size(),
             metadata: file.parts.metadata.keys().cloned().collect(),
             warnings: warnings(file, &splits),
@@ -96,6 +107,8 @@ fn some_of(names: &[String]) -> String {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let labels = match self.classes {
+            None if self.task.is_some() => "a score".into(),
+            Some(count) if self.task == Some(TaskName::Ordinal) => format!("{count} grades"),
             None => "none, so the file serves for prediction only".into(),
             Some(count) if self.multilabel => format!("{count} yes-or-no targets (multi-label)"),
             Some(count) => format!("{count} classes"),
@@ -108,6 +121,14 @@ impl fmt::Display for Summary {
             (0, _) => "none".into(),
             (count, 0.0) => count.to_string(),
             (count, unknown) => format!("{count}, with {:.1}% of labels unknown", 100.0 * unknown),
+        };
+        let mut graded: Vec<_> = self.concept_scales.iter().filter(|own| own.is_graded()).collect();
+        let count = graded.len();
+        graded.dedup();
+        let concepts = match graded[..] {
+            [] => concepts,
+            [scale] => format!("{concepts}; {count} graded, {scale}"),
+            _ => format!("{concepts}; {count} graded, each on its own scale"),
         };
         let concepts = match &self.concepts_labelled_by {
             Some(model) => format!("{concepts}, model-labelled by {model}"),
@@ -125,7 +146,10 @@ impl fmt::Display for Summary {
         let maps = self.maps.map_or("none".into(), |(rows, columns)| format!("{rows}×{columns}"));
         let metadata =
             if self.metadata.is_empty() { "none".into() } else { self.metadata.join(", ") };
-        let features = format!("{} rows × {}, {}", self.rows, self.width, self.dtype);
+        let mut features = format!("{} rows × {}, {}", self.rows, self.width, self.dtype);
+        for (count, what) in [(self.word_columns, "words"), (self.blank_columns, "blanks")] {
+            features.extend((count > 0).then(|| format!("; {what} in {count} of the columns")));
+        }
         f.write_str(&self.file)?;
         let lines = [
             ("features", Some(features)),

@@ -61,4 +61,12 @@ impl<'a> Values<'a> {
     pub(super) fn decode(&self, row: usize, out: &mut [f32]) {
         self.number.decode(self.row(row), out);
     }
+
+    /// Decodes a row in which -1 means unknown, as NaN does.
+    pub(super) fn decode_known(&self, row: usize, out: &mut [f32]) {
+        self.decode(row, out);
+        for value in out {
+            *value = if *value < 0.0 { f32::NAN } else { *value };
+        }
+    }
 }

@@ -47,7 +47,7 @@ fn name(names: Option<&[String]>, index: usize) -> String {
 }
 
 fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
-    let Some(task) = file.task() else { return Vec::new() };
+    let Some(task) = file.task().filter(|task| task.has_classes()) else { return Vec::new() };
     let mut found = Vec::new();
     let everywhere = file.class_counts(0..file.rows());
     let from_one = !file.has_label_matrix()
@@ -56,7 +56,7 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
     if from_one {
         found.push(
             "`labels` run from 1, not from 0, so class 0 has no rows: subtract 1, \
-             or pack with --first-label 1"
+             or pack with --first-label 1, or with --task ordinal if they are grades"
                 .into(),
         );
     }
@@ -67,7 +67,7 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
     }
     let in_training = file.class_counts(train.iter().copied());
     let classes_with = |rows: usize| {
-        let classes = (usize::from(from_one)..task.outputs).filter(|&c| in_training[c] == rows);
+        let classes = (usize::from(from_one)..task.classes).filter(|&c| in_training[c] == rows);
         classes.map(|class| name(file.class_names(), class)).collect()
     };
     found.extend(listed("class has", "classes have", "no training rows", classes_with(0)));
@@ -77,7 +77,7 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
         "on every training row",
         classes_with(labelled),
     ));
-    if file.has_label_matrix() && task.outputs > 1 && is_one_hot(file, task.outputs) {
+    if file.has_label_matrix() && task.classes > 1 && is_one_hot(file, task.classes) {
         found.push(
             "every row of `labels` has exactly one 1, yet a matrix means multi-label: \
              for one class in each row, store class numbers, or pack with --task single"
@@ -96,20 +96,12 @@ fn is_one_hot(file: &Dataset, outputs: usize) -> bool {
 }
 
 fn constant_features(file: &Dataset, train: &[usize]) -> Option<String> {
-    let (mut first, mut values) = (vec![0.0; file.width()], vec![0.0; file.width()]);
-    file.features_into(train[0], &mut first);
-    let mut constant: Vec<_> = (0..file.width()).collect();
-    for &row in train {
-        file.features_into(row, &mut values);
-        constant.retain(|&column| values[column] == first[column]);
-        if constant.is_empty() {
-            break;
-        }
-    }
-    let called = |&column: &usize| {
-        file.feature_names().map_or(format!("column {column}"), |names| names[column].clone())
+    let is_constant = |&column: &usize| {
+        let bits = |row: usize| file.stored_cell(row, column).to_bits();
+        train.iter().all(|&row| bits(row) == bits(train[0]))
     };
-    let columns = constant.iter().map(called).collect();
+    let columns =
+        (0..file.columns()).filter(is_constant).map(|column| file.heading(column)).collect();
     listed("feature is", "features are", "constant over the training rows", columns)
 }
 

@@ -26,9 +26,9 @@ impl Case {
         let problem =
             Problem { train_rows: ROWS, features: 37, concepts: 4, concept_support: 0.5, task };
         let settings = Flags::parse(&arguments)
-            .and_then(|flags| resolve(&flags, problem))
+            .and_then(|flags| resolve(&flags, &problem))
             .expect("the flags are valid");
-        let network = Network::new(&Spec::new(settings, problem));
+        let network = Network::new(&Spec::new(settings, &problem));
         let total =
             network.batch_losses(&Batch::fed(&network, ROWS, &network.phases()[0], false)).total;
 

@@ -11,12 +11,16 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 
 /// Key, heading, and whether people read it as a percentage. CSV and JSON hold them all.
-const COLUMNS: [(&str, Option<&str>, bool); 25] = [
+const COLUMNS: [(&str, Option<&str>, bool); 29] = [
     ("accuracy", Some("accuracy %"), true),
     ("error", None, true),
     ("top5", None, true),
     ("mf1", Some("mF1"), false),
     ("f1_all", Some("F1_all"), false),
+    ("rmse", Some("RMSE"), false),
+    ("mae", None, false),
+    ("target_r2", Some("R²"), false),
+    ("quadratic_kappa", Some("kappa"), false),
     ("concept_error", Some("concept error %"), true),
     ("concept_rmse", None, false),
     ("concept_auc", None, false),
@@ -82,6 +86,12 @@ pub struct Comparison {
     pub rows: Vec<Row>,
 }
 
+impl Row {
+    fn is_judged_by_accuracy(&self) -> bool {
+        !["mf1", "rmse"].iter().any(|key| self.scores.contains_key(*key))
+    }
+}
+
 impl Comparison {
     pub fn gather(
         entries: Vec<Entry>,
@@ -112,7 +122,8 @@ impl Comparison {
         store.save("compare.json", serde_json::to_string_pretty(self)?)?;
         store.save("compare.md", self.table().to_markdown())?;
         store.save("compare.csv", self.full_table().to_csv()?)?;
-        let task = if self.has("mf1") { ("mf1", "mF1") } else { ("error", "task error") };
+        let own = [("mf1", "mF1"), ("rmse", "RMSE")].into_iter().find(|(key, _)| self.has(key));
+        let task = own.unwrap_or(("error", "task error"));
         for (name, (key, title)) in [("task", task), ("r2", ("r2", "r²"))] {
             if with_plots && let Some(svg) = chart::svg("named concepts", title, self.lines(key))? {
                 store.save(&format!("figure2-{name}.svg"), svg)?;
@@ -137,7 +148,7 @@ impl Comparison {
         // Where one class has most of the rows, accuracy says little.
         let lopsided =
             |row: &Row| row.scores.get("constant_guess").is_some_and(|s| s.mean > LOPSIDED);
-        let imbalanced = !shows_f1 && self.rows.iter().any(lopsided);
+        let imbalanced = !shows_f1 && !self.has("rmse") && self.rows.iter().any(lopsided);
         let suits = |key: &str| match key {
             "macro_f1" => imbalanced,
             "average_precision" => imbalanced || shows_f1,
@@ -159,7 +170,8 @@ impl Comparison {
             let mut cells =
                 vec![row.features.clone(), model, format!("{}+{}", row.named, row.unsupervised)];
             cells.extend(columns.iter().map(|&(key, _, as_percent)| {
-                let as_percent = as_percent && !row.scores.contains_key("mf1");
+                let as_percent = as_percent
+                    && (key == "accuracy" || key == "concept_error" || row.is_judged_by_accuracy());
                 let digits = if key == "explanation_size" { 1 } else { 3 };
                 row.scores.get(key).map_or("–".into(), |spread| spread.show(as_percent, digits))
             }));
@@ -215,9 +227,11 @@ impl Comparison {
 
 /// A run's defined scores, with each label's F1 as `f1[k]`.
 fn numbers(run: &Record) -> Vec<(String, f64)> {
-    let has_mf1 = run.scores.contains_key("mf1");
-    // The audit calls its score `accuracy` even where it is mF1.
-    let keys = COLUMNS.iter().map(|column| column.0).filter(|&key| !(has_mf1 && key == "accuracy"));
+    // The audit calls its score `accuracy` whatever the metric. A true one comes with an `error`.
+    let keys = COLUMNS
+        .iter()
+        .map(|column| column.0)
+        .filter(|&key| key != "accuracy" || run.scores.contains_key("error"));
     let scores = keys.filter_map(|key| Some((key.to_owned(), run.score(key)?)));
     let labels =
         run.scores.get("f1").and_then(|f1| f1.as_array()).into_iter().flatten().enumerate();

@@ -4,7 +4,7 @@ use super::{Grid, Record, Store, Trial};
 use crate::data::{Dataset, Split};
 use crate::error::Usage;
 use crate::hardware::Precision;
-use crate::metrics::mean;
+use crate::metrics::{Metric, mean};
 use crate::settings::{Flags, Settings};
 use crate::writing::table::Table;
 use anyhow::Result;
@@ -15,7 +15,7 @@ pub struct Sweep<'a> {
     pub trials: Vec<Trial<'a>>,
     /// The combinations that contradict themselves, and why.
     pub skipped: Vec<String>,
-    metric: &'static str,
+    metric: Metric,
 }
 
 #[derive(Serialize)]
@@ -59,7 +59,9 @@ impl<'a> Sweep<'a> {
             varying.retain(|argument| !overridden.iter().any(|flag| argument.starts_with(flag)));
             let label =
                 if varying.is_empty() { "(the only setting)".into() } else { varying.join(" ") };
-            let flags = overrides.or(&Flags::parse(&arguments)?);
+            let mut flags = overrides.or(&Flags::parse(&arguments)?);
+            // The grid is the search, unless it asks for another within each setting.
+            flags.search.get_or_insert(false);
             match Trial::new(label.clone(), data, flags, Split::Val, precision) {
                 Ok(trial) => trials.extend(seen.insert(trial.key).then_some(trial)),
                 Err(error) if error.is::<Usage>() => skipped.push(format!("{label}: {error}")),
@@ -69,8 +71,14 @@ impl<'a> Sweep<'a> {
         if trials.is_empty() {
             return Err(Usage(format!("no setting of the grid can run; {}", skipped[0])).into());
         }
-        let task = data.task().expect("the trials have labels");
-        Ok(Self { trials, skipped, metric: task.metric.key() })
+        let metric = trials[0].metric;
+        if trials.iter().any(|trial| trial.metric != metric) {
+            return Err(Usage(
+                "the grid's tasks have different scores, which cannot be ranked".into(),
+            )
+            .into());
+        }
+        Ok(Self { trials, skipped, metric })
     }
 
     /// Merges what every shard has finished, and writes the summaries.
@@ -88,12 +96,13 @@ impl<'a> Sweep<'a> {
         }
         let mut ranking: Vec<_> =
             groups.iter().map(|(trial, records)| self.standing(trial, records)).collect();
-        ranking.sort_by(|a, b| b.score.unwrap_or(-1.0).total_cmp(&a.score.unwrap_or(-1.0)));
+        let merit = |own: &Standing| own.score.map_or(f64::MIN, |score| self.metric.merit(score));
+        ranking.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
         let records = || groups.iter().flat_map(|(_, records)| records);
         let (trials, finished) = (self.trials.len(), records().count());
         let ranking = Ranking {
             out: store.path.to_string_lossy().into(),
-            metric: self.metric,
+            metric: self.metric.key(),
             trials,
             finished,
             diverged: records().filter(|record| record.diverged.is_some()).count(),
@@ -118,7 +127,7 @@ impl<'a> Sweep<'a> {
         Standing {
             flags: flags.collect::<Vec<_>>().join(" "),
             seeds: records.len(),
-            score: average(self.metric),
+            score: average(self.metric.key()),
             true_concepts: average("true_concepts"),
             concept_error: average("concept_error"),
             diverged: records.iter().any(|record| record.diverged.is_some()),

@@ -3,6 +3,7 @@
 use crate::data::{Dataset, Split};
 use crate::hardware::Precision;
 use crate::inference::NotFinite;
+use crate::metrics::Metric;
 use crate::pipeline;
 use crate::plan::{Device, Dtype};
 use crate::settings::{Flags, Settings};
@@ -31,6 +32,7 @@ pub struct Trial<'a> {
     pub(super) flags: Flags,
     split: Split,
     pub settings: Settings,
+    pub metric: Metric,
     pub(super) outline: Outline,
     pub(super) precision: Precision,
     /// The same for the same engine, data, settings, split and precision, on any machine.
@@ -66,7 +68,7 @@ impl<'a> Trial<'a> {
         let fingerprint = data.fingerprint();
         let job = Job::new(data, &flags)?;
         let (outline, Job { splits, spec, .. }) = (Outline::of(&job), job);
-        let (path, settings) = (data.path().display(), spec.settings);
+        let (path, metric, settings) = (data.path().display(), spec.task.metric(), spec.settings);
         ensure!(
             !data.labelled(splits.rows(split)).is_empty(),
             "{path} has no {split} rows to score"
@@ -74,7 +76,17 @@ impl<'a> Trial<'a> {
         let resolved = serde_json::to_string(&settings)?;
         let identity = format!("{} {fingerprint} {resolved} {split} {precision:?}", *ENGINE);
         let key = xxh3_64(identity.as_bytes());
-        Ok(Self { label, data: data.clone(), flags, split, settings, outline, precision, key })
+        Ok(Self {
+            label,
+            data: data.clone(),
+            flags,
+            split,
+            settings,
+            metric,
+            outline,
+            precision,
+            key,
+        })
     }
 
     pub(super) fn job(&self) -> Result<Job<'a>> {

@@ -14,7 +14,8 @@ const LEAST_SKILL: f64 = 0.05;
 /// The rows are dealt into this many parts. Leaving out one at a time gives a standard error.
 const PARTS: u64 = 200;
 
-/// The scores are in `metric`, and `None` where the model or the file lacks that part.
+/// The scores are in `metric`, and `None` where the model or the file lacks that part. `accuracy` is
+/// that of the model as it is, whatever the metric.
 #[derive(Clone, Debug, Serialize)]
 pub struct Ablations {
     pub metric: Metric,
@@ -48,10 +49,17 @@ impl Ablations {
         lines.into_iter().filter_map(|(name, score)| Some((name, score?))).collect()
     }
 
-    /// Whether the true concepts lower the score by much, and by more than chance would.
+    /// How much worse than the model as it is a score is. See [`Metric::fall`].
+    pub fn fall_to(&self, score: f64) -> f64 {
+        self.metric.fall([self.accuracy, score], self.constant_guess)
+    }
+
+    /// Whether the true concepts worsen the score by much, and by more than chance would.
     pub fn truth_hurts(&self) -> bool {
-        let given = self.true_concepts.zip(self.true_concepts_se);
-        given.is_some_and(|(score, error)| self.accuracy - score > CLEAR_FALL.max(2.0 * error))
+        let is_clear = |(score, error): (f64, f64)| {
+            self.fall_to(score) > CLEAR_FALL && (self.accuracy - score).abs() > 2.0 * error
+        };
+        self.true_concepts.zip(self.true_concepts_se).is_some_and(is_clear)
     }
 }
 
@@ -66,7 +74,7 @@ pub(super) struct AblationTally<'a> {
 
 impl<'a> AblationTally<'a> {
     pub fn new(spec: &'a Spec) -> Self {
-        let tallies = std::array::from_fn(|_| AnswerTally::new(spec.task));
+        let tallies = std::array::from_fn(|_| AnswerTally::new(&spec.task));
         Self { spec, tallies, parts: vec![None; PARTS as usize], has_concept_labels: false }
     }
 
@@ -74,7 +82,7 @@ impl<'a> AblationTally<'a> {
     pub fn add(&mut self, own: Reasoning, labels: &RowLabels, group: u64) {
         let variants = || [own.logits].into_iter().chain(own.ablated);
         let part = self.parts[(xxh3_64(&group.to_le_bytes()) % PARTS) as usize]
-            .get_or_insert_with(|| std::array::from_fn(|_| AnswerTally::new(self.spec.task)));
+            .get_or_insert_with(|| std::array::from_fn(|_| AnswerTally::new(&self.spec.task)));
         for (tally, logits) in
             self.tallies.iter_mut().zip(variants()).chain(part.iter_mut().zip(variants()))
         {
@@ -83,18 +91,19 @@ impl<'a> AblationTally<'a> {
         self.has_concept_labels |= labels.named.iter().any(|label| !label.is_nan());
     }
 
-    /// In accuracy or mF1; and in balanced accuracy too, where one class has most of the rows.
+    /// In the task's metric; and in balanced accuracy too, where one class has most of the rows.
     pub fn finish(self) -> (Ablations, Option<Ablations>) {
         let own = self.tallies[0].scores();
         let balanced = own.balanced_guess.map(|guess| self.scores(Metric::BalancedAccuracy, guess));
-        (self.scores(self.spec.task.metric, own.constant_guess.unwrap_or(0.0)), balanced)
+        (self.scores(self.spec.task.metric(), own.constant_guess.unwrap_or(0.0)), balanced)
     }
 
     fn scores(&self, metric: Metric, constant_guess: f64) -> Ablations {
         let [accuracy, true_concepts, named_at_mean, unsupervised_off, theta_fixed] =
             self.tallies.each_ref().map(|tally| tally.score(metric));
         let named_at_mean = (self.spec.named() > 0).then_some(named_at_mean);
-        let lead = accuracy - constant_guess;
+        let fall = |from: f64, to: f64| metric.fall([from, to], constant_guess);
+        let lead = fall(accuracy, constant_guess);
         Ablations {
             metric,
             accuracy,
@@ -104,8 +113,9 @@ impl<'a> AblationTally<'a> {
             unsupervised_off,
             theta_fixed,
             constant_guess,
-            reliance: (named_at_mean.filter(|_| lead > LEAST_SKILL * (1.0 - constant_guess)))
-                .map(|at_mean| ((accuracy - at_mean) / lead).clamp(0.0, 1.0)),
+            reliance: (named_at_mean
+                .filter(|_| lead > LEAST_SKILL * fall(metric.perfect(), constant_guess)))
+            .map(|at_mean| (fall(accuracy, at_mean) / lead).clamp(0.0, 1.0)),
         }
     }
 

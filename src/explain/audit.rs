@@ -34,24 +34,24 @@ pub struct Audit {
 impl Audit {
     pub fn run(applied: Applied, chosen: &Rows) -> Result<Self> {
         let (Applied { model, file, .. }, spec) = (applied.explainable()?, &applied.model.spec);
-        let (split, rows, task) = (chosen.selection, &chosen.scored, spec.task);
+        let (split, rows, task) = (chosen.selection, &chosen.scored, &spec.task);
         let (training, verdict) =
             (applied.training_summary(chosen)?, Verdict::on(applied, chosen)?);
         let corrected = verdict.scores.true_concepts;
 
         let labelled = if file.named() > 0 { spec.named() } else { 0 };
-        let mut curves = if labelled > 0 { CurveTally::all(model) } else { vec![] };
-        let mut leakage = LeakageTally::new((task.questions)(task.outputs), labelled);
+        let mut curves = if labelled > 0 { CurveTally::all(model, &training) } else { vec![] };
+        let mut leakage = LeakageTally::new(task.questions(), labelled);
         let (mut profiles, mut labels) = (Profiles::new(applied), RowLabels::new(file, spec));
         let mut alone =
             corrected.and(training.head.as_ref()).map(|head| (head, AnswerTally::new(task)));
         applied.run(rows, Detail::Reasons, |row, reasoning| {
-            let labels = labels.read(row);
-            curves.iter_mut().for_each(|curves| curves.add(row, reasoning, labels));
+            let (labels, hash) = (labels.read(row), file.row_hash(row));
+            curves.iter_mut().for_each(|curves| curves.add(hash, reasoning, labels));
             leakage.add(
                 reasoning.concepts,
                 &labels.named[..labelled],
-                &(task.options)(&labels.targets),
+                &task.options(&labels.targets),
             );
             profiles.add(reasoning, row, labels);
             profiles.offer(row, reasoning);
@@ -63,7 +63,7 @@ impl Audit {
         let alone = alone.map(|(_, tally)| tally);
 
         let judged = verdict.judged();
-        let rests_on_context = judged.theta_fixed < judged.accuracy - CLEAR_FALL;
+        let rests_on_context = judged.fall_to(judged.theta_fixed) > CLEAR_FALL;
         let has_theta = spec.kind().takes("beta");
         let notes = [
             (
@@ -73,20 +73,18 @@ impl Audit {
             ),
             (
                 verdict.finding != Finding::Leaky
-                    && judged
-                        .true_concepts
-                        .is_some_and(|score| score < judged.accuracy - CLEAR_FALL),
-                "True concepts lower the score: the model may read more into the concepts' values than \
+                    && judged.true_concepts.is_some_and(|score| judged.fall_to(score) > CLEAR_FALL),
+                "True concepts worsen the score: the model may read more into the concepts' values than \
                  their names say, so corrections can mislead it.",
             ),
             (
                 rests_on_context && !has_theta,
-                "The score falls when all but the concepts' values is held at its mean, so part of each \
+                "The score worsens when all but the concepts' values is held at its mean, so part of each \
                  decision comes from the features by a way that no concept's name explains.",
             ),
             (
                 rests_on_context && has_theta,
-                "The score falls with θ fixed, so part of each decision is in the relevances, which no \
+                "The score worsens with θ fixed, so part of each decision is in the relevances, which no \
                  concept explains. A higher --beta moves it into the concepts, at some cost in score.",
             ),
             (
@@ -103,10 +101,11 @@ impl Audit {
             (rows.len() < FEW_ROWS, "With so few rows, the scores and the verdict are rough."),
         ];
         let notes = notes.iter().filter(|note| note.0).map(|note| note.1.into());
-        let unsupervised = profiles.unsupervised(&training.active);
+        let descriptions = applied.describe(rows)?.unwrap_or(training.descriptions.clone());
+        let unsupervised = profiles.unsupervised(&training.active, descriptions);
         let dead = unsupervised.iter().filter(|unit| unit.active == 0.0);
         Ok(Self {
-            true_concepts_only: alone.as_ref().map(|tally| tally.score(task.metric)),
+            true_concepts_only: alone.as_ref().map(|tally| tally.score(task.metric())),
             true_concepts_only_balanced: (alone.as_ref().filter(|_| verdict.balanced.is_some()))
                 .map(|tally| tally.score(Metric::BalancedAccuracy)),
             leakage: leakage.scores(),
@@ -134,7 +133,7 @@ fn model_labelled(file: &Dataset) -> Option<String> {
 /// Whether no two rows of a class disagree on a concept, and some could have.
 fn labels_follow_class(file: &Dataset, spec: &Spec, rows: &[usize]) -> bool {
     let mut labels = RowLabels::new(file, spec);
-    let (mut seen, mut compared) = (vec![f32::NAN; spec.outputs() * spec.named()], false);
+    let (mut seen, mut compared) = (vec![f32::NAN; spec.task.classes * spec.named()], false);
     for &row in rows {
         let Some(class) = file.label(row) else { return false };
         let pairs = seen[class * spec.named()..].iter_mut().zip(&labels.read(row).named);

@@ -1,65 +1,135 @@
-//! Reads corrections from a table with an `id` or `row` column, and one for each corrected concept
-//! or group.
+//! Reads corrections from tables. Each has an `id` or `row` column, and then a column for each
+//! corrected concept or group, or else a `question` and an `answer`, as `engine ask` writes them.
 
 use super::groups::Correctable;
-use super::lookup::find;
 use crate::data::Dataset;
+use crate::data::lookup::find;
+use crate::data::text::{fold, quantity};
 use crate::inference::Corrections;
 use crate::model::Model;
-use crate::pack::{TextTable, fold, quantity};
+use crate::pack::TextTable;
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+#[derive(Default)]
+pub struct Answers {
+    /// `None` without any table.
+    pub corrections: Option<Corrections<'static>>,
+    /// (row, concept) where a question was answered with a word for unknown.
+    pub declined: HashSet<(usize, usize)>,
+}
+
+impl Answers {
+    pub fn is_empty(&self) -> bool {
+        let is_blank = |own: &Corrections| matches!(own, Corrections::Given(all, _) if all.iter().all(|x| x.is_nan()));
+        self.declined.is_empty() && self.corrections.as_ref().is_none_or(is_blank)
+    }
+}
 
 pub fn read_corrections(
-    path: &Path,
+    paths: &[PathBuf],
     model: &Model,
     file: &Dataset,
     warn: &mut dyn FnMut(String),
-) -> Result<Corrections<'static>> {
-    let named = Corrections::named_in(model)?;
-    let mut table = TextTable::read(path, &["id", "row"])?;
-    table.note.take().into_iter().for_each(|note| warn(format!("in {}, {note}", path.display())));
-    // The cause is flattened, since a fault in a file is no misuse of the command line.
-    let values = values_of(&table, &model.unit_names()[..named], file)
-        .map_err(|error| anyhow!("cannot use the corrections in {}: {error:#}", path.display()))?;
-    if values.iter().all(|value| value.is_nan()) {
-        warn(format!("{} corrects nothing", path.display()));
+) -> Result<Answers> {
+    if paths.is_empty() {
+        return Ok(Answers::default());
     }
-    Corrections::new(model, file, values)
+    let named = Corrections::named_in(model)?;
+    let concepts = &model.unit_names()[..named];
+    let mut reader = Reader {
+        model,
+        concepts,
+        values: vec![f32::NAN; file.rows() * named],
+        declined: HashSet::new(),
+    };
+    for path in paths {
+        let (mut table, path) = (TextTable::read(path, &["id", "row"])?, path.display());
+        table.note.take().into_iter().for_each(|note| warn(format!("in {path}, {note}")));
+        // The cause is flattened, since a fault in a file is no misuse of the command line.
+        let count = reader
+            .read(&table, file)
+            .map_err(|error| anyhow!("cannot use the corrections in {path}: {error:#}"))?;
+        if count == 0 {
+            warn(format!("{path} corrects nothing"));
+        }
+    }
+    Ok(Answers {
+        corrections: Some(Corrections::Given(reader.values, named)),
+        declined: reader.declined,
+    })
 }
 
-fn values_of(table: &TextTable, concepts: &[String], file: &Dataset) -> Result<Vec<f32>> {
-    let keys = RowKeys::of(table, file)?;
-    let mut columns = Vec::new();
-    for (column, heading) in table.headings.iter().enumerate() {
-        // pandas writes its index first, without a heading.
-        let is_index = column == 0 && heading.is_empty();
-        if !is_index && ![keys.id_column, keys.row_column].contains(&Some(column)) {
-            let found = Correctable::find(heading, concepts);
-            columns.push((column, found.with_context(|| format!("column {}", column + 1))?));
-        }
-    }
-    let mut values = vec![f32::NAN; file.rows() * concepts.len()];
-    for (line, cells) in &table.rows {
-        let row = keys.row_of(cells).with_context(|| format!("line {line}"))?;
-        let values = &mut values[row * concepts.len()..][..concepts.len()];
-        for (column, correctable) in &columns {
-            let place = || format!("line {line}, column {:?}", table.headings[*column]);
-            let cell = &cells[*column];
-            for (concept, value) in correctable.settings(cell).with_context(place)? {
-                ensure!((0.0..=1.0).contains(&value), "{}: {cell} is not from 0 to 1", place());
-                let earlier = std::mem::replace(&mut values[concept], value);
-                ensure!(
-                    earlier.is_nan() || earlier == value,
-                    "{}: {:?} of this row was already set to {earlier}",
-                    place(),
-                    concepts[concept]
-                );
+struct Reader<'a> {
+    model: &'a Model,
+    concepts: &'a [String],
+    values: Vec<f32>,
+    declined: HashSet<(usize, usize)>,
+}
+
+impl Reader<'_> {
+    /// Returns how many values the table sets.
+    fn read(&mut self, table: &TextTable, file: &Dataset) -> Result<usize> {
+        let keys = RowKeys::of(table, file)?;
+        let column_called =
+            |name: &str| table.headings.iter().position(|heading| fold(heading) == name);
+        let is_sheet = Correctable::find("question", self.concepts).is_err();
+        let sheet = column_called("question").zip(column_called("answer")).filter(|_| is_sheet);
+        let mut columns = Vec::new();
+        for (column, heading) in table.headings.iter().enumerate() {
+            // pandas writes its index first, without a heading.
+            let is_index = column == 0 && heading.is_empty();
+            if !is_index && ![keys.id_column, keys.row_column].contains(&Some(column)) {
+                match Correctable::find(heading, self.concepts) {
+                    // An expert's sheet may have notes beside the answers.
+                    Err(_) if sheet.is_some() => {}
+                    found => columns
+                        .push((column, found.with_context(|| format!("column {}", column + 1))?)),
+                }
             }
         }
+        let mut count = 0;
+        // Sheets that were put one after the other repeat their header.
+        for (line, cells) in table.rows.iter().filter(|(_, cells)| *cells != table.headings) {
+            let row = keys.row_of(cells).with_context(|| format!("line {line}"))?;
+            let place = |column: usize| format!("line {line}, column {:?}", table.headings[column]);
+            for (column, correctable) in &columns {
+                count +=
+                    self.set(row, correctable, &cells[*column]).with_context(|| place(*column))?;
+            }
+            let Some((question, answer)) = sheet.filter(|&(_, answer)| !cells[answer].is_empty())
+            else {
+                continue;
+            };
+            // `ask` puts a quote before a name that a spreadsheet would take for a formula.
+            let unquoted =
+                |_| Correctable::find(cells[question].trim_start_matches('\''), self.concepts);
+            let asked = Correctable::find(&cells[question], self.concepts)
+                .or_else(unquoted)
+                .with_context(|| place(question))?;
+            match self.set(row, &asked, &cells[answer]).with_context(|| place(answer))? {
+                0 => self.declined.extend(asked.members().iter().map(|&concept| (row, concept))),
+                set => count += set,
+            }
+        }
+        Ok(count)
     }
-    Ok(values)
+
+    fn set(&mut self, row: usize, correctable: &Correctable, cell: &str) -> Result<usize> {
+        let settings = correctable.settings(cell, self.model)?;
+        for &(concept, value) in &settings {
+            let earlier =
+                std::mem::replace(&mut self.values[row * self.concepts.len() + concept], value);
+            ensure!(
+                earlier.is_nan() || earlier == value,
+                "{:?} of this row was already set to {}",
+                self.concepts[concept],
+                self.model.spec.scale_of(concept).outward(earlier)
+            );
+        }
+        Ok(settings.len())
+    }
 }
 
 /// Finds the row of the features that a line of the table is about.

@@ -1,17 +1,18 @@
 //! Intervention curves: the score as more and more named concepts are corrected.
 
-use super::groups::group_of;
+use super::{Asker, Stakes};
 use crate::host::random;
 use crate::inference::{Reasoning, RowLabels};
 use crate::metrics::Metric;
-use crate::model::Model;
+use crate::model::{Model, TrainingSummary};
 use crate::task::AnswerTally;
 use rand::Rng;
 use serde::Serialize;
-use std::collections::BTreeMap;
 
 /// The most intervals on a curve.
 const STEPS: usize = 16;
+/// The order by information is worked out anew before each of the first so many points.
+const FRESH_POINTS: usize = 3;
 
 /// What one correction covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -31,10 +32,13 @@ pub enum Order {
     Contribution,
     /// As `Random`, but each concept gets the opposite of its label.
     Wrong,
+    /// As `engine ask` would have them.
+    Information,
 }
 
 impl Order {
-    const ALL: [Self; 4] = [Self::Random, Self::Uncertain, Self::Contribution, Self::Wrong];
+    const ALL: [Self; 5] =
+        [Self::Random, Self::Uncertain, Self::Contribution, Self::Wrong, Self::Information];
 
     pub fn label(self) -> &'static str {
         [
@@ -42,6 +46,7 @@ impl Order {
             "Most uncertain first",
             "Largest contribution first",
             "With wrong values",
+            "Most informative first",
         ][self as usize]
     }
 }
@@ -58,7 +63,7 @@ pub struct Curve {
     pub order: Order,
     /// From none to all.
     pub corrected: Vec<usize>,
-    /// In accuracy, or mF1.
+    /// In the task's metric.
     pub scores: Vec<f64>,
     pub balanced_accuracy: Vec<f64>,
 }
@@ -67,73 +72,89 @@ pub struct Curve {
 pub(super) struct CurveTally<'a> {
     model: &'a Model,
     by: Unit,
-    /// The concepts that each correction covers.
-    members: Vec<Vec<usize>>,
+    /// Each of its topics is one correction.
+    asker: Asker<'a>,
     corrected: Vec<usize>,
     /// For each order, one for each point.
-    tallies: [Vec<AnswerTally>; 4],
+    tallies: [Vec<AnswerTally>; 5],
 }
 
 impl<'a> CurveTally<'a> {
     /// By concept, and by group if any two concepts share one.
-    pub fn all(model: &'a Model) -> Vec<Self> {
-        let named = model.spec.named();
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for concept in 0..named {
-            let name = model.concept_name(concept);
-            let group = group_of(&name).map(|(group, _)| group.to_owned());
-            groups.entry(group.ok_or(concept)).or_default().push(concept);
-        }
-        let mut all = vec![Self::new(model, Unit::Concept, (0..named).map(|d| vec![d]).collect())];
-        if groups.len() < named {
-            all.push(Self::new(model, Unit::Group, groups.into_values().collect()));
+    pub fn all(model: &'a Model, summary: &TrainingSummary) -> Vec<Self> {
+        let mut all = vec![Self::new(model, Unit::Concept, Asker::by_concept(model, summary))];
+        let by_topic = Asker::new(model, summary);
+        if by_topic.topics.len() < model.spec.named() {
+            all.push(Self::new(model, Unit::Group, by_topic));
         }
         all
     }
 
-    fn new(model: &'a Model, by: Unit, members: Vec<Vec<usize>>) -> Self {
-        let stride = members.len().div_ceil(STEPS).max(1);
-        let corrected: Vec<_> = (0..members.len()).step_by(stride).chain([members.len()]).collect();
-        let tallies = Order::ALL.map(|_| vec![AnswerTally::new(model.spec.task); corrected.len()]);
-        Self { model, by, members, corrected, tallies }
+    fn new(model: &'a Model, by: Unit, asker: Asker<'a>) -> Self {
+        let count = asker.topics.len();
+        let corrected: Vec<_> =
+            (0..count).step_by(count.div_ceil(STEPS).max(1)).chain([count]).collect();
+        let tallies = Order::ALL.map(|_| vec![AnswerTally::new(&model.spec.task); corrected.len()]);
+        Self { model, by, asker, corrected, tallies }
     }
 
-    /// A concept whose label is unknown takes its turn, and keeps its value.
-    pub fn add(&mut self, row: usize, reasoning: Reasoning, labels: &RowLabels) {
+    /// A concept whose label is unknown takes its turn, and keeps its value. The row's `hash`
+    /// decides its random order, so that the other rows in its file do not.
+    pub fn add(&mut self, hash: u64, reasoning: Reasoning, labels: &RowLabels) {
         for order in Order::ALL {
-            let queue = self.queue(order, row, reasoning);
+            let mut queue = self.queue(order, hash, reasoning);
             let (mut logits, mut done) = (reasoning.logits.to_vec(), 0);
-            for (&count, tally) in self.corrected.iter().zip(&mut self.tallies[order as usize]) {
-                for &concept in queue[done..count].iter().flat_map(|&unit| &self.members[unit]) {
+            for (point, &count) in self.corrected.iter().enumerate() {
+                if order == Order::Information
+                    && (1..=FRESH_POINTS).contains(&point)
+                    && done < count
+                {
+                    let now = Reasoning { logits: &logits, ..reasoning };
+                    let stakes = Stakes::among(
+                        now,
+                        &self.model.spec.task.contenders(&logits),
+                        labels.named.len(),
+                    );
+                    queue[done..]
+                        .iter_mut()
+                        .for_each(|entry| entry.0 = self.asker.gain(entry.1, &stakes));
+                    queue[done..].sort_by(|a, b| b.0.total_cmp(&a.0));
+                }
+                for &concept in
+                    queue[done..count].iter().flat_map(|entry| &self.asker.topics[entry.1].members)
+                {
                     let label = labels.named[concept];
                     let value = if order == Order::Wrong { 1.0 - label } else { label };
                     reasoning.correct(&mut logits, concept, value);
                 }
                 done = count;
-                tally.add(&logits, &labels.targets);
+                self.tallies[order as usize][point].add(&logits, &labels.targets);
             }
         }
     }
 
-    fn queue(&self, order: Order, row: usize, reasoning: Reasoning) -> Vec<usize> {
+    /// Each topic's urgency, and its place.
+    fn queue(&self, order: Order, hash: u64, reasoning: Reasoning) -> Vec<(f32, usize)> {
         let spec = &self.model.spec;
-        let outputs = (spec.task.stated)(reasoning.logits);
+        let outputs = spec.task.weighed(reasoning.logits);
         let size = |&concept: &usize| {
             outputs.clone().map(|k| reasoning.contribution(concept, k).abs()).sum::<f32>()
         };
         let doubt = |&concept: &usize| -(reasoning.concepts[concept] - 0.5).abs();
-        let mut random = random::stream(spec.settings.seed, "corrections", row);
+        let mut random = random::stream(spec.settings.seed ^ hash, "corrections", 0);
         let urgency = |members: &Vec<usize>| match order {
             Order::Random | Order::Wrong => random.random(),
             Order::Uncertain => members.iter().map(doubt).sum::<f32>() / members.len() as f32,
             Order::Contribution => members.iter().map(size).sum(),
+            Order::Information => 0.0,
         };
-        let mut queue: Vec<_> = self.members.iter().map(urgency).zip(0..).collect();
+        let members = self.asker.topics.iter().map(|topic| &topic.members);
+        let mut queue: Vec<_> = members.map(urgency).zip(0..).collect();
         arrange(&mut queue, 0, &self.corrected[1..self.corrected.len() - 1]);
-        queue.into_iter().map(|(_, unit)| unit).collect()
+        queue
     }
 
-    pub fn curves(&self) -> [Curve; 4] {
+    pub fn curves(&self) -> [Curve; 5] {
         let scores = |order: Order, metric: Metric| {
             self.tallies[order as usize].iter().map(|tally| tally.score(metric)).collect()
         };
@@ -141,7 +162,7 @@ impl<'a> CurveTally<'a> {
             by: self.by,
             order,
             corrected: self.corrected.clone(),
-            scores: scores(order, self.model.spec.task.metric),
+            scores: scores(order, self.model.spec.task.metric()),
             balanced_accuracy: scores(order, Metric::BalancedAccuracy),
         })
     }

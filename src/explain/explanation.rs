@@ -1,53 +1,14 @@
-//! Why one row gets its prediction, and what it would get after corrections.
+//! Why a row gets its prediction, and what it would get after corrections.
 
-use super::groups::Correctable;
-use super::lookup::find_class;
+use super::question::typed_values;
 use super::saliency::Mapper;
+use super::{ColumnEffects, Question, Splitter};
+use crate::data::lookup::find_class;
 use crate::error::usage;
-use crate::inference::{Applied, Detail, Reasoning, RowLabels, check_labels};
+use crate::inference::{Applied, Detail, NotFinite, Reasoning, RowLabels, check_labels};
 use crate::model::Model;
 use anyhow::Result;
 use serde::Serialize;
-
-/// Splits `NAME=VALUE` as it was typed.
-pub fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
-    // A group's value may be such as `>=50`, so a sign that follows another does not split.
-    let splits = |&(at, _): &(usize, &str)| !text[..at].ends_with(['<', '>']);
-    let (at, _) = (text.rmatch_indices('=').find(splits).or(text.rmatch_indices('=').next()))
-        .ok_or("expected NAME=VALUE, such as red=1 or food=positive")?;
-    Ok((text[..at].into(), text[at + 1..].into()))
-}
-
-/// What to explain. Start from the default, and set what you want to ask.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Question {
-    pub row: usize,
-    /// The class to explain, if not the predicted one.
-    pub class: Option<String>,
-    /// The class whose logit to compare that one's with.
-    pub versus: Option<String>,
-    /// Each is a concept and a number, or a group and one of its values.
-    pub corrections: Vec<(String, String)>,
-}
-
-impl Question {
-    /// Each corrected concept's place among the model's, and its value.
-    fn values(&self, model: &Model) -> Result<Vec<(usize, f32)>> {
-        let (units, mut values) = (model.unit_names(), Vec::new());
-        for (name, value) in &self.corrections {
-            let set = Correctable::find(name, &units)?.settings(value)?;
-            if set.is_empty() {
-                usage!("{value:?} must be a number, or one of a group's values, to set {name:?}");
-            }
-            if set.iter().any(|&(unit, x)| unit < model.spec.named() && !(0.0..=1.0).contains(&x)) {
-                usage!("{name:?} cannot be set to {value}: a named concept runs from 0 to 1");
-            }
-            values.extend(set);
-        }
-        Ok(values)
-    }
-}
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -56,13 +17,14 @@ pub struct Explanation {
     /// For a row that is a text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
-    /// The file's own class or labels for the row, if it has any that suit the model.
+    /// The file's own class, labels or score for the row, if it has any that suit the model.
     pub truth: Option<Vec<String>>,
     /// The class, or the labels that are on, after any corrections.
     pub predicted: Vec<String>,
+    pub unusual: bool,
     #[serde(flatten)]
-    pub output: Output,
-    /// These sum to `logit`.
+    pub answer: Output,
+    /// Its contributions and its bias sum to `logit`.
     #[serde(flatten)]
     pub terms: Terms,
     pub versus: Option<Versus>,
@@ -72,15 +34,28 @@ pub struct Explanation {
 
 #[derive(Debug, Serialize)]
 pub struct Output {
+    /// For a score, its name.
     pub class: String,
     pub class_index: usize,
     pub logit: f32,
-    pub confidence: f32,
+    /// A score has none.
+    pub confidence: Option<f32>,
+    /// The score or the expected grade, and the ends of its interval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prediction: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub low: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub high: Option<f32>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Terms {
-    /// All that belongs to no concept, with any residual.
+    /// What the effects and the baseline sum to: the log-odds of one of two classes, or else the logit.
+    pub output: f32,
+    /// The output if every concept had its usual value.
+    pub baseline: f32,
+    /// All of the logit that belongs to no concept, with any residual.
     pub bias: f32,
     /// The part of `bias` that comes straight from the features, in a model that has one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,19 +64,32 @@ pub struct Terms {
     pub named_share: Option<f32>,
     /// One for each concept, in the model's order.
     pub contributions: Vec<Contribution>,
+    /// Of a table's row as it is, so not after corrections.
+    #[serde(flatten)]
+    pub by_column: Option<ColumnEffects>,
 }
 
+/// Values are in the concept's own units.
 #[derive(Debug, Serialize)]
 pub struct Contribution {
     pub concept: String,
     pub named: bool,
     pub value: f32,
+    /// Its mean over the training rows; the low end of its scale in a model that lacks that.
+    pub usual: f32,
+    /// What it adds to the output by being at `value` and not at `usual`.
+    pub effect: f32,
     pub relevance: f32,
     /// The value times the relevance, and in an embedding model what the concept adds when off.
     pub contribution: f32,
-    /// The model's own value, where it was corrected.
+    /// What an unsupervised concept goes with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<Vec<String>>,
+    /// The model's own value, where a correction or a what-if has set or moved it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub was: Option<f32>,
+    #[serde(skip)]
+    is_set: bool,
     /// Rows of the concept's map, where the file has maps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saliency: Option<Vec<Vec<f32>>>,
@@ -110,7 +98,7 @@ pub struct Contribution {
 #[derive(Debug, Serialize)]
 pub struct Versus {
     #[serde(flatten)]
-    pub output: Output,
+    pub answer: Output,
     /// The explained class's logit less this one's.
     pub margin: f32,
     /// These sum to `margin`.
@@ -122,135 +110,221 @@ pub struct Versus {
 pub struct Before {
     pub predicted: Vec<String>,
     #[serde(flatten)]
-    pub output: Output,
+    pub answer: Output,
 }
 
 impl Explanation {
     pub fn of(applied: Applied, question: &Question, warn: &mut dyn FnMut(String)) -> Result<Self> {
-        let (Applied { model, file, .. }, row) = (applied.explainable()?, question.row);
-        if row >= file.rows() {
+        Ok(Self::of_rows(applied, question, &[question.row], warn)?.remove(0))
+    }
+
+    /// The same question of each of `rows`, in place of its own row.
+    pub fn of_rows(
+        applied: Applied,
+        question: &Question,
+        rows: &[usize],
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Vec<Self>> {
+        let Applied { model, file, .. } = applied.explainable()?;
+        if let Some(row) = rows.iter().find(|&&row| row >= file.rows()) {
             let (path, last) = (file.path().display(), file.rows() - 1);
             usage!("there is no row {row}: {path} has rows 0 to {last}");
         }
-        let mut explained = None;
-        applied.run(&[row], Detail::Reasons, |_, reasoning| {
-            explained = Some(Self::from_reasoning(model, reasoning, question)?);
-            Ok(())
-        })?;
-        let mut explanation = explained.expect("the row was visited");
-        explanation.id = file.ids().map(|ids| ids[row].clone());
-        explanation.text = file.texts().map(|texts| texts[row].clone());
-        explanation.truth = (check_labels(model, file).is_ok() && file.has_label(row)).then(|| {
-            let classes = RowLabels::new(file, &model.spec).read(row).classes();
-            classes.into_iter().map(|class| model.class_name(class)).collect()
-        });
-        if let Some(mut mapper) = Mapper::new(applied)? {
-            let terms = &mut explanation.terms.contributions;
-            for (map, term) in mapper.maps(row, 0..terms.len())?.iter().zip(terms) {
-                term.saliency = Some(map.values.chunks(map.columns).map(Vec::from).collect());
-            }
-        }
-        applied.warn_of_far_rows(&[row], warn);
-        file.check_unchanged()?;
-        Ok(explanation)
-    }
-
-    fn from_reasoning(model: &Model, own: Reasoning, question: &Question) -> Result<Self> {
-        let (units, classes) = (model.unit_names(), model.output_names());
-        let mut values = own.concepts.to_vec();
-        let mut was = vec![None; values.len()];
-        for (concept, value) in question.values(model)? {
-            if was[concept].replace(own.concepts[concept]).is_some() && values[concept] != value {
-                usage!("--set gives {:?} two values", units[concept]);
-            }
-            values[concept] = value;
-        }
-        let mut logits = own.logits.to_vec();
-        (0..).zip(&values).for_each(|(concept, &value)| own.correct(&mut logits, concept, value));
-        if !logits.iter().all(|x| x.is_finite()) {
-            usage!("the corrected values are too large");
-        }
-        let corrected = Reasoning { concepts: &values, logits: &logits, ..own };
+        let (corrections, what_if) =
+            (typed_values(model, &question.corrections)?, typed_values(model, &question.what_if)?);
+        let is_edited = corrections.is_some() || what_if.is_some();
+        let edited =
+            Applied { corrections: corrections.as_ref(), what_if: what_if.as_ref(), ..applied };
+        let classes = model.output_names();
         let asked = |name: &Option<String>| {
             name.as_ref().map(|name| find_class(name, &classes)).transpose()
         };
-        let (class, rival) = (asked(&question.class)?, asked(&question.versus)?);
-
-        let decide = |reasoning: Reasoning, class: Option<usize>| {
-            let (logits, answer) = (reasoning.logits, model.spec.task.answer(reasoning.logits));
-            let class_index = class.unwrap_or(answer.best);
-            let (logit, confidence) = (logits[class_index], answer.probabilities[class_index]);
-            let class = classes[class_index].clone();
-            (
-                answer.chosen.iter().map(|&k| classes[k].clone()).collect(),
-                Output { class, class_index, logit, confidence },
-            )
+        let mut explainer = Explainer {
+            applied: edited,
+            class: asked(&question.class)?,
+            rival: asked(&question.versus)?,
+            units: model.unit_names(),
+            limits: applied.limits()?,
+            splitter: if is_edited { None } else { Splitter::new(applied)? },
+            mapper: Mapper::new(applied)?,
+            has_truth: check_labels(model, file).is_ok(),
         };
-        let (predicted, output) = decide(corrected, class);
-        if rival == Some(output.class_index) {
-            usage!("--versus needs another class than the one explained, {:?}", output.class);
+        let mut all = Vec::with_capacity(rows.len());
+        match edited.run(rows, Detail::Reasons, |row, own| {
+            explainer.explain(row, own).map(|one| all.push(one))
+        }) {
+            Err(error) if is_edited && error.is::<NotFinite>() => {
+                usage!("the corrected values are too large")
+            }
+            result => result?,
         }
-        let terms = |rival: Option<usize>| {
-            let lead = |of: &[f32]| of[output.class_index] - rival.map_or(0.0, |rival| of[rival]);
-            let term = |(unit, name): (usize, &String)| {
-                let (value, relevance) = (values[unit], lead(own.relevance_of(unit)));
-                let (concept, named) = (name.clone(), unit < model.spec.named());
-                let against = rival.map_or(0.0, |rival| corrected.contribution(unit, rival));
-                let contribution = corrected.contribution(unit, output.class_index) - against;
-                Contribution {
-                    concept,
-                    named,
-                    value,
-                    relevance,
-                    contribution,
-                    was: was[unit],
-                    saliency: None,
-                }
-            };
-            let [bias, residual] =
-                [own.bias, own.residual].map(|part| (!part.is_empty()).then(|| lead(part)));
-            Terms::new(
-                bias.unwrap_or(0.0) + residual.unwrap_or(0.0),
-                residual,
-                units.iter().enumerate().map(term).collect(),
-            )
-        };
-        let versus = rival.map(|_| decide(corrected, rival).1).map(|other| Versus {
-            margin: output.logit - other.logit,
-            output: other,
-            terms: terms(rival),
+        applied.warn_of_unusual_rows(rows, warn);
+        Ok(all)
+    }
+}
+
+/// What the explanations of several rows share.
+struct Explainer<'a> {
+    applied: Applied<'a>,
+    class: Option<usize>,
+    rival: Option<usize>,
+    units: Vec<String>,
+    limits: Option<Vec<f32>>,
+    splitter: Option<Splitter<'a>>,
+    mapper: Option<Mapper<'a>>,
+    has_truth: bool,
+}
+
+impl Explainer<'_> {
+    fn explain(&mut self, row: usize, own: Reasoning) -> Result<Explanation> {
+        let (Applied { model, file, corrections, what_if, .. }, task) =
+            (self.applied, &self.applied.model.spec.task);
+        let (predicted, answer) = self.decide(own.logits, self.class);
+        if self.rival.is_some() && task.outputs == 1 {
+            usage!("--versus needs classes with a logit each, and this model has one for {task}");
+        } else if self.rival == Some(answer.class_index) {
+            usage!("--versus needs another class than the one explained, {:?}", answer.class);
+        }
+        let logit = task.direction(answer.class_index).0;
+        let mut terms = self.terms(row, own, logit, None)?;
+        if let Some(mapper) = &mut self.mapper {
+            for (map, term) in
+                mapper.maps(row, 0..self.units.len())?.iter().zip(&mut terms.contributions)
+            {
+                term.saliency = Some(map.values.chunks(map.columns).map(Vec::from).collect());
+            }
+        }
+        let versus = self.rival.map(|rival| {
+            let (_, other) = self.decide(own.logits, Some(rival));
+            anyhow::Ok(Versus {
+                margin: answer.logit - other.logit,
+                answer: other,
+                terms: self.terms(row, own, logit, Some(rival))?,
+            })
         });
-        let before = was.iter().any(Option::is_some).then(|| decide(own, class));
-        let before = before.map(|(predicted, output)| Before { predicted, output });
-        let (row, terms) = (question.row, terms(None));
-        Ok(Self {
+        let before = corrections.or(what_if).map(|_| {
+            let (mut logits, edited) =
+                (own.logits.to_vec(), Reasoning { concepts: own.corrected, ..own });
+            (0..)
+                .zip(own.concepts)
+                .for_each(|(concept, &value)| edited.correct(&mut logits, concept, value));
+            let (predicted, answer) = self.decide(&logits, self.class);
+            Before { predicted, answer }
+        });
+        Ok(Explanation {
             row,
-            id: None,
-            text: None,
-            truth: None,
+            id: file.ids().map(|ids| ids[row].clone()),
+            text: file.texts().map(|texts| texts[row].clone()),
+            truth: (self.has_truth && file.has_label(row)).then(|| match file.score(row) {
+                Some(score) => vec![(score as f32).to_string()],
+                None => names(model, RowLabels::new(file, &model.spec).read(row).classes()),
+            }),
             predicted,
-            output,
+            unusual: own.unusual,
+            answer,
             terms,
-            versus,
+            versus: versus.transpose()?,
             before,
+        })
+    }
+
+    /// The classes that the logits choose, and what they say of `class`, or else of the likeliest.
+    fn decide(&self, logits: &[f32], class: Option<usize>) -> (Vec<String>, Output) {
+        let (model, task) = (self.applied.model, &self.applied.model.spec.task);
+        let answer = task.answer(logits);
+        let class_index = class.unwrap_or(answer.best);
+        let interval =
+            self.limits.as_ref().and_then(|limits| task.possible(logits, limits).interval);
+        let output = Output {
+            class: model.class_name(class_index),
+            class_index,
+            logit: logits[task.direction(class_index).0],
+            confidence: answer.probabilities.get(class_index).copied(),
+            prediction: answer.estimate,
+            low: interval.map(|ends| ends[0]),
+            high: interval.map(|ends| ends[1]),
+        };
+        (names(model, answer.chosen), output)
+    }
+
+    /// Of one logit, less that of any `rival`.
+    fn terms(
+        &mut self,
+        row: usize,
+        own: Reasoning,
+        logit: usize,
+        rival: Option<usize>,
+    ) -> Result<Terms> {
+        let (Applied { model, corrections, what_if, .. }, spec) =
+            (self.applied, &self.applied.model.spec);
+        let (summary, opposite) =
+            (model.provenance.training.as_ref(), rival.or(spec.task.opposite(logit)));
+        let lead = |of: &[f32], over: Option<usize>| match of.is_empty() {
+            true => 0.0,
+            false => of[logit] - over.map_or(0.0, |other| of[other]),
+        };
+        let residual = (!own.residual.is_empty()).then(|| lead(own.residual, rival));
+        let mut bias = lead(own.bias, rival) + residual.unwrap_or(0.0);
+        let [mut named_sizes, mut all_sizes] = [0.0, residual.map_or(0.0, f32::abs)];
+        let term = |(unit, name): (usize, &String)| {
+            let (scale, value, named) =
+                (spec.scale_of(unit), own.corrected[unit], unit < spec.named());
+            let (weights, usual) =
+                (own.relevance_of(unit), summary.map_or(0.0, |own| own.concepts[unit]));
+            let (relevance, added) = (
+                lead(weights, rival) / scale.span(),
+                lead(weights, rival) * value + lead(own.offsets_of(unit), rival),
+            );
+            // A rating of 1 adds nothing inside the model, so what it adds in its own units leaves the bias.
+            bias -= relevance * scale.low;
+            (named_sizes, all_sizes) =
+                (named_sizes + f32::from(named) * added.abs(), all_sizes + added.abs());
+            let is_set = corrections.into_iter().chain(what_if).any(|edit| edit.sets(row, unit));
+            let has_moved = (value - own.concepts[unit]).abs() > 1e-5;
+            Contribution {
+                concept: name.clone(),
+                named,
+                value: scale.outward(value),
+                usual: scale.outward(usual),
+                effect: lead(weights, opposite) * (value - usual),
+                relevance,
+                contribution: added + relevance * scale.low,
+                description: summary
+                    .filter(|_| !named)
+                    .map(|own| own.descriptions[unit - spec.named()].clone()),
+                was: (is_set || has_moved).then(|| scale.outward(own.concepts[unit])),
+                is_set,
+                saliency: None,
+            }
+        };
+        let contributions: Vec<_> = self.units.iter().enumerate().map(term).collect();
+        let output = lead(own.logits, opposite);
+        Ok(Terms {
+            output,
+            baseline: output - contributions.iter().map(|term| term.effect).sum::<f32>(),
+            bias,
+            residual,
+            named_share: (all_sizes > 0.0).then(|| named_sizes / all_sizes),
+            contributions,
+            by_column: self
+                .splitter
+                .as_mut()
+                .map(|own| own.split(row, logit, opposite))
+                .transpose()?,
         })
     }
 }
 
-impl Terms {
-    fn new(bias: f32, residual: Option<f32>, contributions: Vec<Contribution>) -> Self {
-        let size = |term: &Contribution| term.contribution.abs();
-        let all = contributions.iter().map(size).sum::<f32>() + residual.map_or(0.0, f32::abs);
-        let named =
-            contributions.iter().filter(|term| term.named).map(size).fold(0.0, |a, b| a + b);
-        Self { bias, residual, named_share: (all > 0.0).then(|| named / all), contributions }
-    }
+fn names(model: &Model, classes: Vec<usize>) -> Vec<String> {
+    classes.into_iter().map(|class| model.class_name(class)).collect()
+}
 
-    /// The places of the `count` largest contributions, of either sign, and of any corrected ones.
+impl Terms {
+    /// The places of the `count` largest effects, of either sign, and of any concepts that were set.
     pub fn largest(&self, count: usize) -> Vec<usize> {
         let terms = &self.contributions;
-        let order = super::descending(terms.iter().map(|term| term.contribution.abs().into()));
-        let shown = |&(rank, unit): &(usize, usize)| rank < count || terms[unit].was.is_some();
+        let order = super::descending(terms.iter().map(|term| term.effect.abs().into()));
+        let shown = |&(rank, unit): &(usize, usize)| rank < count || terms[unit].is_set;
         order.into_iter().enumerate().filter(shown).map(|(_, unit)| unit).collect()
     }
 }

@@ -60,7 +60,10 @@ const LEARN_CONCEPTS: &[Advice] = &[
 ];
 
 const LEARN_TASK: &[Advice] = &[
-    (None, "Train --model linear, to see whether these features tell the classes apart at all."),
+    (
+        None,
+        "Train --model linear, to see whether these features say anything of the labels at all.",
+    ),
     (None, "Train for more --epochs, or check the labels with `engine inspect`."),
 ];
 

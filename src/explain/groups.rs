@@ -1,14 +1,11 @@
 //! What a person can correct by name: one concept, or a group such as `food` of `food::positive`.
 
-use super::lookup::{find, only_exact};
+use crate::data::lookup::{find, only_exact};
+use crate::data::text::{fold, quantity};
 use crate::error::usage;
-use crate::pack::{fold, quantity};
+use crate::model::{Model, group_of};
+use crate::pack::items;
 use anyhow::Result;
-
-/// The group that a concept belongs to, and the value that it stands for there.
-pub(super) fn group_of(concept: &str) -> Option<(&str, &str)> {
-    concept.split_once("::")
-}
 
 pub(super) enum Correctable {
     Concept(usize),
@@ -33,30 +30,64 @@ impl Correctable {
         Ok(Self::Group { members, values })
     }
 
-    /// Each concept that `typed` sets, with its value. Empty if `typed` is blank, or a word for unknown.
-    pub fn settings(&self, typed: &str) -> Result<Vec<(usize, f32)>> {
+    pub fn members(&self) -> &[usize] {
+        match self {
+            Self::Concept(concept) => std::slice::from_ref(concept),
+            Self::Group { members, .. } => members,
+        }
+    }
+
+    /// Each concept that `typed` sets, with its value as the model has it. Empty if `typed` is
+    /// blank, or a word for unknown.
+    pub fn settings(&self, typed: &str, model: &Model) -> Result<Vec<(usize, f32)>> {
         let (word, number) = (fold(typed), quantity(typed.trim()));
         let is_unknown = number.is_some_and(f64::is_nan);
-        match self {
-            Self::Concept(_) if is_unknown => Ok(vec![]),
-            Self::Concept(concept) => {
-                let switch = ["off", "on"].iter().position(|&state| state == word);
-                match number.map(|x| x as f32).or(switch.map(|state| state as f32)) {
-                    Some(value) if value.is_finite() => Ok(vec![(*concept, value)]),
-                    _ => usage!("{typed:?} must be a number, such as 0 for off or 1 for on"),
-                }
+        let (members, values) = match self {
+            Self::Concept(_) if is_unknown => return Ok(vec![]),
+            &Self::Concept(concept) => return of_concept(concept, typed, model),
+            Self::Group { members, values } => (members, values),
+        };
+        let place = |typed: &str| {
+            // A spreadsheet or pandas may have turned the value 2 into 2.0.
+            let number = quantity(typed.trim()).filter(|number| !number.is_nan());
+            let same_number = |value: &String| number.is_some() && quantity(value) == number;
+            find("value of the group", typed, values)
+                .or_else(|error| values.iter().position(same_number).ok_or(error))
+        };
+        let takes_many = !model.spec.groups.contains(members);
+        let chosen = match place(typed) {
+            Ok(chosen) => vec![chosen],
+            // Where a row has exactly one value, "none" could as well mean unknown, and is refused.
+            Err(_) if word == "none" && takes_many => vec![],
+            Err(_) if is_unknown && word != "none" => return Ok(vec![]),
+            Err(_) if takes_many => {
+                items(typed).iter().map(|item| place(item)).collect::<Result<_>>()?
             }
-            Self::Group { members, values } => {
-                // A spreadsheet or pandas may have turned the value 2 into 2.0.
-                let same_number = |value: &String| number.is_some() && quantity(value) == number;
-                let chosen = match find("value of the group", typed, values) {
-                    Ok(chosen) => chosen,
-                    // "None" could as well mean that every member is off, so it is not guessed at.
-                    Err(_) if is_unknown && word != "none" => return Ok(vec![]),
-                    Err(error) => values.iter().position(same_number).ok_or(error)?,
-                };
-                Ok(members.iter().map(|&d| (d, f32::from(d == members[chosen]))).collect())
-            }
+            Err(error) => return Err(error),
+        };
+        Ok((0..)
+            .zip(members)
+            .map(|(place, &concept)| (concept, chosen.contains(&place).into()))
+            .collect())
+    }
+}
+
+fn of_concept(concept: usize, typed: &str, model: &Model) -> Result<Vec<(usize, f32)>> {
+    let scale = model.spec.scale_of(concept);
+    let switch =
+        ["off", "on"].iter().position(|&state| state == fold(typed)).filter(|_| !scale.is_graded());
+    match quantity(typed.trim())
+        .map(|x| x as f32)
+        .or(switch.map(|state| state as f32))
+        .filter(|x| x.is_finite())
+    {
+        Some(value) if concept >= model.spec.named() => Ok(vec![(concept, value)]),
+        Some(value) if scale.is_unknown(value) => Ok(vec![]),
+        Some(value) if scale.holds(value) => Ok(vec![(concept, scale.inward(value))]),
+        Some(_) => {
+            usage!("{:?} cannot be set to {typed}: it runs {scale}", model.concept_name(concept))
         }
+        None if scale.is_graded() => usage!("{typed:?} must be a number {scale}"),
+        None => usage!("{typed:?} must be a number, such as 0 for off or 1 for on"),
     }
 }

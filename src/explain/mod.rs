@@ -2,28 +2,36 @@
 
 mod ablation;
 mod audit;
+mod columns;
 mod correction_table;
 mod curves;
+mod doubts;
 mod explanation;
 mod finding;
 mod groups;
+mod information;
 mod learning;
-mod lookup;
 mod photos;
 mod profiles;
+mod question;
+mod questions;
 mod saliency;
 mod verdict;
 
 pub use ablation::{Ablations, CLEAR_FALL};
 pub use audit::Audit;
-pub use correction_table::read_corrections;
+pub use columns::{ColumnEffect, ColumnEffects, Splitter};
+pub use correction_table::{Answers, read_corrections};
 pub use curves::{Curve, Order, Unit};
-pub use explanation::{Explanation, Output, Question, Terms, name_and_value};
+pub use doubts::{Doubted, doubts};
+pub use explanation::{Contribution, Explanation, Output, Terms};
 pub use finding::Finding;
+pub use information::{Asker, Stakes};
 pub use learning::Learning;
-pub use lookup::find;
 pub use photos::{CROP_UNKNOWN, Photos, SHADE, overlaid};
 pub use profiles::{Profiles, UnsupervisedConcept};
+pub use question::{Question, name_and_value};
+pub use questions::{Asked, ask};
 pub use saliency::{MAPS_NEEDED, Mapper, Saliency};
 pub use verdict::Verdict;
 

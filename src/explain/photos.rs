@@ -4,7 +4,7 @@ use super::Saliency;
 use crate::data::Dataset;
 use anyhow::{Context, Result, ensure};
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage};
+use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage, RgbaImage};
 use serde::Deserialize;
 use std::path::{Component, Path, PathBuf};
 
@@ -15,18 +15,30 @@ pub const SHADE: [u8; 4] = [8, 12, 30, 175];
 pub const CROP_UNKNOWN: &str =
     "the file does not record its `preprocessing`, so each map is spread over its whole photograph";
 
-/// The part of `extract.py`'s record that says what the maps cover.
-#[derive(Deserialize)]
-struct Preprocessing {
-    resize: f64,
-    crop: f64,
+/// The part of extraction's record that says what the maps cover: the middle of the photograph.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged)]
+pub enum Crop {
+    /// A square, whose side is `crop` where the photograph's shorter one is `resize`.
+    Square { resize: f64, crop: f64 },
+    /// This share of the width, and of the height.
+    Stretched { covers: f64 },
+}
+
+impl Crop {
+    fn share(self) -> f64 {
+        match self {
+            Self::Square { resize, crop } => crop / resize,
+            Self::Stretched { covers } => covers,
+        }
+    }
 }
 
 pub struct Photos<'a> {
     folder: &'a Path,
     ids: &'a [String],
-    /// The side of the centred square, as a share of the shorter side. `None` for the whole image.
-    pub crop: Option<f64>,
+    /// `None` for the whole image.
+    pub crop: Option<Crop>,
 }
 
 impl<'a> Photos<'a> {
@@ -36,9 +48,13 @@ impl<'a> Photos<'a> {
         let ids = file.ids().with_context(|| {
             format!("--images needs `ids`, the images' paths, and {path} has none")
         })?;
-        let steps = file.metadata("preprocessing").and_then(|text| serde_json::from_str(text).ok());
-        let crop = steps.map(|Preprocessing { resize, crop }| crop / resize);
-        Ok(Self { folder, ids, crop: crop.filter(|share| *share > 0.0 && *share <= 1.0) })
+        let crop =
+            file.metadata("preprocessing").and_then(|text| serde_json::from_str::<Crop>(text).ok());
+        Ok(Self {
+            folder,
+            ids,
+            crop: crop.filter(|crop| crop.share() > 0.0 && crop.share() <= 1.0),
+        })
     }
 
     /// Only under the folder, so that a file's ids cannot put other pictures into a report.
@@ -59,12 +75,22 @@ impl<'a> Photos<'a> {
             self.path(row).with_context(|| format!("there is no image {id:?} under {folder}"))?;
         let mut image =
             upright(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        if let Some(share) = self.crop {
+        if let Some(crop) = self.crop {
             let (width, height) = (image.width(), image.height());
-            let square = ((f64::from(width.min(height)) * share).round() as u32).max(1);
-            image = image.crop_imm((width - square) / 2, (height - square) / 2, square, square);
+            let sides = if let Crop::Square { .. } = crop {
+                [width.min(height); 2]
+            } else {
+                [width, height]
+            };
+            let [wide, high] =
+                sides.map(|side| ((f64::from(side) * crop.share()).round() as u32).max(1));
+            image = image.crop_imm((width - wide) / 2, (height - high) / 2, wide, high);
         }
-        Ok(image.resize(side, side, FilterType::Triangle).into_rgb8())
+        // The backbone saw what is transparent as white.
+        let image = image.resize(side, side, FilterType::Triangle).into_rgba8();
+        let mut page = RgbaImage::from_pixel(image.width(), image.height(), [255; 4].into());
+        imageops::overlay(&mut page, &image, 0, 0);
+        Ok(DynamicImage::from(page).into_rgb8())
     }
 }
 

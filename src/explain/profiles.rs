@@ -19,6 +19,8 @@ pub struct UnsupervisedConcept {
     pub concept: String,
     /// The share of the training rows on which it is among the winners.
     pub active: f32,
+    /// The columns or the words that it clearly goes with, the strongest first.
+    pub description: Vec<String>,
     pub top_rows: Vec<usize>,
     pub classes: Vec<String>,
     /// The named concept with the largest correlation, if that is clearly positive.
@@ -56,10 +58,10 @@ impl<'a> Profiles<'a> {
             model,
             file,
             top: vec![vec![]; spec.concepts()],
-            by_class: vec![Sums::default(); spec.outputs() * spec.concepts()],
+            by_class: vec![Sums::default(); spec.task.classes * spec.concepts()],
             totals: vec![0.0; spec.concepts()],
             rows: 0,
-            class_rows: vec![0; spec.outputs()],
+            class_rows: vec![0; spec.task.classes],
             correlations: Correlations::new(spec.named(), spec.settings.unsupervised),
         }
     }
@@ -74,7 +76,7 @@ impl<'a> Profiles<'a> {
 
         let classes = match self.file.has_label(row) {
             true => labels.classes(),
-            false => (spec.task.chosen)(reasoning.logits),
+            false => spec.task.chosen(reasoning.logits),
         };
         classes.iter().for_each(|&class| self.class_rows[class] += 1);
         self.rows += 1;
@@ -86,10 +88,11 @@ impl<'a> Profiles<'a> {
             }
             self.totals[concept] += f64::from(value);
             let (common_weight, common_offset) =
-                ((spec.task.idle_part)(weights), (spec.task.idle_part)(offsets));
+                (spec.task.idle_part(weights), spec.task.idle_part(offsets));
             for &class in &classes {
-                let weight = weights[class] - common_weight;
-                let offset = offsets.get(class).map_or(0.0, |offset| offset - common_offset);
+                let (logit, towards) = spec.task.direction(class);
+                let weight = towards * (weights[logit] - common_weight);
+                let offset = towards * offsets.get(logit).map_or(0.0, |own| own - common_offset);
                 let sums = &mut self.by_class[class * spec.concepts() + concept];
                 sums.value += f64::from(value);
                 sums.contribution += f64::from(weight * value + offset);
@@ -148,18 +151,23 @@ impl<'a> Profiles<'a> {
         (correlation >= LEAST_CORRELATION).then(|| (self.model.concept_name(closest), correlation))
     }
 
-    pub(super) fn unsupervised(&self, active: &[f32]) -> Vec<UnsupervisedConcept> {
-        let describe = |concept| {
+    pub(super) fn unsupervised(
+        &self,
+        active: &[f32],
+        descriptions: Vec<Vec<String>>,
+    ) -> Vec<UnsupervisedConcept> {
+        let describe = |(concept, description)| {
             let (closest, correlation) = self.closest(concept).unzip();
             UnsupervisedConcept {
                 concept: self.model.concept_name(concept),
                 active: active[concept],
+                description,
                 top_rows: self.top_rows(concept),
                 classes: self.classes_served(concept),
                 closest,
                 correlation,
             }
         };
-        (self.model.spec.named()..self.top.len()).map(describe).collect()
+        (self.model.spec.named()..self.top.len()).zip(descriptions).map(describe).collect()
     }
 }

@@ -18,7 +18,7 @@ const MOST_UNLEARNED: f64 = 0.1;
 pub struct Verdict {
     pub split: Selection,
     pub rows: usize,
-    /// In accuracy, or mF1.
+    /// In the task's metric.
     #[serde(flatten)]
     pub scores: Ablations,
     /// The same in balanced accuracy, where one class has most of the rows.
@@ -95,7 +95,7 @@ impl Verdict {
                 learning.unlearned_concepts.len()
             ),
             (Finding::Leaky, _) => format!(
-                "{split} {metric} falls from {own} to {} when the true ones are given",
+                "{split} {metric} goes from {own} to {} when the true ones are given",
                 given.unwrap_or_default()
             ),
             (Finding::Unclear, _) => format!(
@@ -127,10 +127,12 @@ impl Verdict {
             }
             _ => "",
         };
+        let unit =
+            if scores.metric == Metric::Rmse { "% of a constant guess's error" } else { " points" };
         format!(
             "{why_balanced}Reliance is the share of the model's lead over a constant guess that it loses \
              with the named concepts at their means: here {}. Under {bypassed:.0}% they are bypassed, and \
-             under {weak:.0}% weak. They leak if the true ones lower the score by over {fall:.0} points and two \
+             under {weak:.0}% weak. They leak if the true ones worsen the score by over {fall:.0}{unit} and two \
              standard errors. They are unlearned if their mean ROC-AUC is under {LEARNED_AUC} (here {}), or if \
              those under it carry over {unlearned:.0}% of the named contributions (here {}).",
             percent(scores.reliance),

@@ -12,17 +12,31 @@ const OPSET: i64 = 17;
 /// Element types.
 pub(super) const FLOAT: i64 = 1;
 const INT64: i64 = 7;
+/// The operators for tables, of which only `LabelEncoder` is used.
+const ML_DOMAIN: (&str, i64) = ("ai.onnx.ml", 3);
 
-/// An input or an output: f32, with a row for each row of the batch.
+/// The values are ONNX's numbers for them.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Element {
+    Float = 1,
+    String = 8,
+    Double = 11,
+}
+
+/// An input or an output, with a row for each row of the batch.
 #[derive(Serialize)]
 pub struct Port {
     pub name: &'static str,
     pub columns: usize,
+    #[serde(rename = "type")]
+    pub element: Element,
 }
 
-pub(super) enum Attribute {
+pub(super) enum Attribute<'a> {
     Int(&'static str, i64),
-    Ints(&'static str, &'static [i64]),
+    Ints(&'static str, &'a [i64]),
+    Strings(&'static str, &'a [String]),
 }
 
 /// Its values are known by their names, which its methods take and return.
@@ -31,6 +45,7 @@ pub(super) struct Graph {
     /// The nodes and the initialisers so far.
     body: Message,
     values: usize,
+    has_words: bool,
 }
 
 impl Graph {
@@ -60,7 +75,37 @@ impl Graph {
     /// 1 where a comparison such as `Greater` holds, and 0 elsewhere.
     pub fn indicator(&mut self, comparison: &str, left: &str, right: &str) -> String {
         let holds = self.op(comparison, &[left, right]);
-        self.op_with("Cast", &[&holds], &[Attribute::Int("to", FLOAT)])
+        self.as_floats(&holds)
+    }
+
+    pub fn as_floats(&mut self, x: &str) -> String {
+        self.op_with("Cast", &[x], &[Attribute::Int("to", FLOAT)])
+    }
+
+    /// For each text, the place that goes with it among `keys`, or -1.
+    pub fn look_up(&mut self, texts: &str, keys: &[String], places: &[i64]) -> String {
+        self.has_words = true;
+        let table =
+            [Attribute::Strings("keys_strings", keys), Attribute::Ints("values_int64s", places)];
+        self.op_with("LabelEncoder", &[texts], &table)
+    }
+
+    /// A list, which spreads over the rows of whatever it meets.
+    pub fn list(&mut self, values: impl IntoIterator<Item = f32>) -> String {
+        let (name, values) = (self.new_name("list"), Vec::from_iter(values));
+        self.floats(&name, &[values.len()], &values);
+        name
+    }
+
+    pub fn doubles(&mut self, values: &[f64]) -> String {
+        let name = self.new_name("list");
+        self.initialiser(
+            &name,
+            Element::Double as i64,
+            &[values.len()],
+            bytemuck::cast_slice(values),
+        );
+        name
     }
 
     /// Gives a value the name by which the file's users know it.
@@ -103,6 +148,9 @@ impl Graph {
         model.bytes(3, env!("CARGO_PKG_VERSION")); // producer_version
         model.bytes(7, self.body); // graph
         model.bytes(8, Message::default().bytes(1, "").int(2, OPSET)); // opset_import
+        if self.has_words {
+            model.bytes(8, Message::default().bytes(1, ML_DOMAIN.0).int(2, ML_DOMAIN.1));
+        }
         for (key, value) in metadata {
             model.bytes(14, Message::default().bytes(1, key).bytes(2, value)); // metadata_props
         }
@@ -127,6 +175,9 @@ impl Graph {
             }
         }
         node.bytes(3, outputs[0]).bytes(4, kind); // name, op_type
+        if kind == "LabelEncoder" {
+            node.bytes(7, ML_DOMAIN.0); // domain
+        }
         for attribute in attributes {
             node.bytes(5, attribute.encoded()); // attribute
         }
@@ -143,7 +194,7 @@ impl Graph {
     }
 }
 
-impl Attribute {
+impl Attribute<'_> {
     fn encoded(&self) -> Message {
         let mut message = Message::default();
         match *self {
@@ -152,17 +203,24 @@ impl Attribute {
             // name, type INTS, ints
             Self::Ints(name, values) => (values.iter())
                 .fold(message.bytes(1, name).int(20, 7), |message, &value| message.int(8, value)),
+            // name, type STRINGS, strings
+            Self::Strings(name, values) => (values.iter())
+                .fold(message.bytes(1, name).int(20, 8), |message, value| message.bytes(9, value)),
         };
         message
     }
 }
 
 impl Port {
+    pub(super) fn new(name: &'static str, columns: usize) -> Self {
+        Self { name, columns, element: Element::Float }
+    }
+
     fn encoded(&self) -> Message {
         let [mut shape, mut tensor, mut port] = <[Message; 3]>::default();
         shape.bytes(1, Message::default().bytes(2, "N")); // dim, dim_param
         shape.bytes(1, Message::default().int(1, self.columns as i64)); // dim, dim_value
-        tensor.int(1, FLOAT).bytes(2, shape); // elem_type, shape
+        tensor.int(1, self.element as i64).bytes(2, shape); // elem_type, shape
         port.bytes(1, self.name); // name
         port.bytes(2, Message::default().bytes(1, tensor)); // type, tensor_type
         port

@@ -1,6 +1,7 @@
 //! Whether data is what a model was trained for, and the order in which to read its columns.
 
 use crate::data::{Dataset, listed};
+use crate::metrics::Metric;
 use crate::model::Model;
 use crate::writing::text::distinct;
 use anyhow::{Context, Result, bail, ensure};
@@ -18,7 +19,7 @@ pub fn align<'a>(
     let aligned = match (&provenance.feature_names, data.feature_names()) {
         (Some(ours), Some(theirs)) if ours != theirs => by_name(ours, theirs, data, warn)?,
         (None, Some(theirs))
-            if theirs.len() == model.spec.features && is_numbering(theirs, theirs.len()) =>
+            if theirs.len() == model.columns() && is_numbering(theirs, theirs.len()) =>
         {
             by_name(
                 &Vec::from_iter((0..theirs.len()).map(|column| column.to_string())),
@@ -30,8 +31,15 @@ pub fn align<'a>(
         _ => data.clone(),
     };
     check_features(model, &aligned)?;
+    let mut aligned = aligned.with_encoding(provenance.encoding.as_ref())?;
+    if aligned.named() == model.spec.file_concepts {
+        aligned = aligned.with_scales(&model.spec.scales)?;
+    }
+    let aligned = aligned.with_task(model.spec.task.name()).unwrap_or(aligned);
     let aligned = match output_places(model, &aligned) {
-        Some(places) => aligned.with_outputs(model.spec.task, model.class_names.as_deref(), places),
+        Some(places) => {
+            aligned.with_outputs(&model.spec.task, model.class_names.as_deref(), places)
+        }
         // Labels that do not suit the model are an error only where they are needed.
         None => aligned,
     };
@@ -73,19 +81,20 @@ fn places_by_name(wanted: &[String], offered: &[String]) -> Vec<Option<usize>> {
 
 /// For each of the data's classes or labels, the model's output for it. `None` if none has one.
 fn output_places(model: &Model, data: &Dataset) -> Option<Vec<Option<usize>>> {
-    let (own, task) = (model.spec.task, data.task()?);
+    let (own, task) = (&model.spec.task, data.task()?);
     let places = match (&model.class_names, data.class_names()) {
-        _ if task.words != own.words => return None,
+        _ if task.name() != own.name() => return None,
+        _ if !own.has_classes() => vec![Some(0)],
         (Some(ours), Some(theirs)) => places_by_name(theirs, ours),
         // A model without names calls its outputs by their numbers.
-        (None, Some(theirs)) if is_numbering(theirs, own.outputs) => {
+        (None, Some(theirs)) if is_numbering(theirs, own.classes) => {
             places_by_name(theirs, &model.output_names())
         }
-        (None, Some(_)) => (task == own).then(|| (0..own.outputs).map(Some).collect())?,
+        (None, Some(_)) => (task == own).then(|| (0..own.classes).map(Some).collect())?,
         // A class has a number of its own, but a column of a matrix has only its place.
         (_, None) if task != own && data.has_label_matrix() => return None,
         (_, None) => {
-            (0..task.outputs).map(|class| (class < own.outputs).then_some(class)).collect()
+            (0..task.classes).map(|class| (class < own.classes).then_some(class)).collect()
         }
     };
     places.iter().any(Option::is_some).then_some(places)
@@ -126,12 +135,9 @@ fn by_name<'a>(
 /// Refuses data whose features or concepts are not the ones that the model knows.
 fn check_features(model: &Model, data: &Dataset) -> Result<()> {
     let (path, spec) = (data.path().display(), &model.spec);
-    let (width, concepts) = (data.width(), data.named());
-    ensure!(
-        width == spec.features,
-        "the model reads {} features a row, and {path} has {width}",
-        spec.features
-    );
+    let (width, concepts) = (data.columns(), data.named());
+    let own = model.columns();
+    ensure!(width == own, "the model reads {own} features a row, and {path} has {width}");
     if spec.named() == 0 || concepts == 0 {
         return Ok(());
     }
@@ -145,11 +151,18 @@ fn check_features(model: &Model, data: &Dataset) -> Result<()> {
 
 /// Refuses aligned data whose labels cannot be scored against the model's outputs.
 pub fn check_labels(model: &Model, data: &Dataset) -> Result<()> {
-    let (path, own) = (data.path().display(), model.spec.task);
+    let (path, own) = (data.path().display(), &model.spec.task);
     let task = data.task().with_context(|| format!("{path} has no `labels` to score against"))?;
-    ensure!(task.words == own.words, "the model has {own}, and {path} has {task}");
+    ensure!(task.name() == own.name(), "the model has {own}, and {path} has {task}");
     same_names("class", &model.class_names, data.class_names(), data.path())?;
     ensure!(task == own, "the model has {own}, and {path} has {task}");
+    // Without its place among the others, such a row's error cannot be measured.
+    if own.metric() == Metric::Rmse
+        && let Some(&row) = data.strangers(&Vec::from_iter(0..data.rows())).first()
+    {
+        let (row, known) = (data.row_name(row), model.output_names().join(", "));
+        bail!("in {path}, {row} has another grade than the model's, which are {known}");
+    }
     Ok(())
 }
 

@@ -1,13 +1,15 @@
 //! A model on some data and a device. Every front end applies a model through here.
 
-use super::pass::{CORRECTIONS, Detail, MEANS, each_row, step};
+use super::pass::{CARRIED, Detail, EDITS, MEANS, each_row, step};
 use super::{Corrections, Reasoning, align};
-use crate::data::Dataset;
+use crate::data::{Dataset, Fences, listed};
 use crate::graph::Step;
 use crate::hardware::DeviceFlags;
 use crate::model::{Model, Network, Spec};
 use crate::plan::{Device, Dtype, Session, Work, compile};
 use anyhow::{Context, Result, ensure};
+use std::cell::RefCell;
+use std::collections::VecDeque;
 
 /// What a model is applied for, which decides how much work that is.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +37,7 @@ impl<'a> Opened<'a> {
         let rows = if purpose == Purpose::OneRow { 1 } else { file.rows() };
         let batch = model.spec.inference_rows().min(rows);
         let detail = if purpose == Purpose::Scores { Detail::Scores } else { Detail::Answers };
-        let work = Work::of(&step(&Network::new(&model.spec), batch, detail, false));
+        let work = Work::of(&step(&Network::new(&model.spec), batch, detail, [false; 2]));
         Ok(Self { model, file, device: flags.open(work.times(rows.div_ceil(batch)), warn)? })
     }
 
@@ -50,12 +52,16 @@ pub struct Applied<'a> {
     /// Aligned with the model.
     pub file: &'a Dataset<'a>,
     pub device: &'a dyn Device,
+    /// What the model misread, and then what would be different of the rows themselves.
     pub corrections: Option<&'a Corrections<'a>>,
+    pub what_if: Option<&'a Corrections<'a>>,
+    /// The share of the rows whose truth must be among what is possible.
+    pub coverage: Option<f64>,
 }
 
 impl<'a> Applied<'a> {
     pub fn new(model: &'a Model, file: &'a Dataset<'a>, device: &'a dyn Device) -> Self {
-        Self { model, file, device, corrections: None }
+        Self { model, file, device, corrections: None, what_if: None, coverage: None }
     }
 
     /// Refuses a model that does not decide through its concepts.
@@ -76,39 +82,82 @@ impl<'a> Applied<'a> {
         detail: Detail,
         mut visit: impl FnMut(usize, Reasoning) -> Result<()>,
     ) -> Result<()> {
-        let (Self { model, file, device, corrections }, spec) = (self, &self.model.spec);
+        let (Self { model, file, device, .. }, spec) = (self, &self.model.spec);
+        let edits = [self.corrections, self.what_if];
         let most = match detail {
             // A row's reasons are large, and are copied back, so even a card takes few at a time.
             Detail::Reasons => (4 * spec.inference_rows()).min(spec.rows_in_memory().max(1)),
             _ => usize::MAX,
         };
         let batch = batch_rows(spec, device, rows.len()).min(most);
-        let step = step(&Network::new(spec), batch, detail, corrections.is_some());
+        let step = step(&Network::new(spec), batch, detail, edits.map(|edit| edit.is_some()));
         let mut session = load(model, device, step)?;
         if let Detail::Ablations(means) = detail {
             session.set_state(MEANS[0], &means.concepts)?;
             session.set_state(MEANS[1], &means.context)?;
         }
-        let fill = |row, out: &mut _| file.features_into(row, out);
+        if self.what_if.is_some() {
+            session.set_state(CARRIED, Corrections::carried_in(model)?)?;
+        }
+        // Rows are filled a batch before they are visited, and in the same order.
+        let (fences, unusual) = (self.fences(), RefCell::new(VecDeque::new()));
+        let fill = |row, out: &mut _| {
+            unusual.borrow_mut().push_back(self.read(row, fences.as_ref(), out).is_some());
+        };
         let give = |session: &mut Session, batch: &[usize]| {
-            let mut inputs = session.inputs(0, &CORRECTIONS);
-            inputs.sort_by_key(|(name, _)| *name);
-            if let (Some(all), [(_, given), (_, kept)]) = (corrections, &mut inputs[..]) {
-                all.write(batch, spec.concepts(), [kept, given]);
+            for (edit, names) in edits.into_iter().zip(EDITS) {
+                let mut inputs = session.inputs(0, &names);
+                inputs.sort_by_key(|(name, _)| *name);
+                if let (Some(all), [(_, given), (_, kept)]) = (edit, &mut inputs[..]) {
+                    all.write(batch, spec.concepts(), [kept, given]);
+                }
             }
         };
         let visited = each_row(&mut session, rows, fill, give, |row, reasoning| {
             ensure!(reasoning.is_finite(), NotFinite(row));
-            visit(row, reasoning)
+            let unusual = unusual.borrow_mut().pop_front().expect("the row was filled");
+            visit(row, Reasoning { unusual, ..reasoning })
         });
         // Rows of a file that was overwritten may be why it failed.
         file.check_unchanged().and(visited)
     }
 
-    /// Names the rows on which the model would be guessing.
-    pub fn warn_of_far_rows(self, rows: &[usize], warn: &mut dyn FnMut(String)) {
-        let summary = self.model.provenance.features.iter();
-        summary.filter_map(|summary| summary.far_rows(self.file, rows)).for_each(warn);
+    pub fn fences(self) -> Option<Fences<'a>> {
+        self.model.provenance.features.as_ref().map(|summary| summary.columns.fences())
+    }
+
+    /// Writes a row's features as the model reads them, and gives the first column that is unusual.
+    pub fn read(self, row: usize, fences: Option<&Fences>, out: &mut [f32]) -> Option<usize> {
+        self.file.features_into(row, out);
+        let far = fences.and_then(|fences| fences.pull_in(out));
+        far.map(|feature| self.file.column_of(feature)).or_else(|| self.file.novel_column(row))
+    }
+
+    /// Names the rows on which the model would be guessing, and says whether there are any.
+    pub fn warn_of_unusual_rows(self, rows: &[usize], warn: &mut dyn FnMut(String)) -> bool {
+        let (fences, mut features) = (self.fences(), vec![0.0; self.file.width()]);
+        let [mut far, mut novel] = [Vec::new(), Vec::new()];
+        for &row in rows {
+            let Some(column) = self.read(row, fences.as_ref(), &mut features) else { continue };
+            let list =
+                if self.file.novel_column(row) == Some(column) { &mut novel } else { &mut far };
+            list.push(self.file.describe_cell(row, column));
+        }
+        let found = [
+            listed(
+                "row is",
+                "rows are",
+                "far outside the training range, so clipped to it and marked unusual",
+                far,
+            ),
+            listed(
+                "row has",
+                "rows have",
+                "a word or a blank that training never saw, so read as blank and marked unusual",
+                novel,
+            ),
+        ];
+        found.into_iter().flatten().map(warn).count() > 0
     }
 }
 

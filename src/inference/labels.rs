@@ -18,9 +18,9 @@ pub struct RowLabels<'a> {
 
 impl<'a> RowLabels<'a> {
     pub fn new(file: &'a Dataset<'a>, spec: &'a Spec) -> Self {
-        let targets = vec![f32::NAN; spec.outputs()];
+        let targets = vec![f32::NAN; spec.task.classes];
         let (concepts, named) = (vec![0.0; file.named()], vec![f32::NAN; spec.named()]);
-        let has_targets = file.task() == Some(spec.task);
+        let has_targets = file.task() == Some(&spec.task);
         Self { file, columns: &spec.concept_columns, has_targets, targets, concepts, named }
     }
 
@@ -38,8 +38,9 @@ impl<'a> RowLabels<'a> {
         self
     }
 
-    /// The row's class, or its labels that are on.
+    /// The row's class, or its labels that are on. A score is of no class.
     pub fn classes(&self) -> Vec<usize> {
-        (0..self.targets.len()).filter(|&class| self.targets[class] > 0.0).collect()
+        let has_classes = self.file.task().is_some_and(|task| task.has_classes());
+        (0..self.targets.len()).filter(|&class| has_classes && self.targets[class] > 0.0).collect()
     }
 }

@@ -3,6 +3,8 @@
 mod alignment;
 mod applied;
 mod corrections;
+mod coverage;
+mod descriptions;
 mod evaluate;
 mod labels;
 mod pass;
@@ -13,10 +15,11 @@ mod summary;
 
 pub use alignment::{align, backbone_of, check_labels};
 pub use applied::{Applied, NotFinite, Opened, Purpose, batch_rows, load};
-pub use corrections::Corrections;
+pub use corrections::{Corrections, TRAIN_AGAIN};
+pub use coverage::{coverage, usual_limits};
 pub use labels::RowLabels;
 pub use pass::{Detail, each_row, step};
-pub use predictions::Format;
+pub use predictions::{Format, Predicted, write_cells};
 pub use reasoning::Reasoning;
 pub use rows::{Rows, Selection};
 pub use summary::true_concepts_head;

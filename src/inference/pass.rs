@@ -6,9 +6,11 @@ use crate::model::{Decomposition, Network, Pass, TrainingSummary, inputs};
 use crate::plan::Session;
 use anyhow::Result;
 
-/// The inputs that carry corrections, both B×D: the value that a concept is given, and 1 where it
-/// keeps its own instead.
-pub(super) const CORRECTIONS: [&str; 2] = ["given", "kept"];
+/// The inputs that carry corrections, and then a what-if. Each is B×D: the value that a concept is
+/// given, and 1 where it keeps its own instead.
+pub(super) const EDITS: [[&str; 2]; 2] = [["given", "kept"], ["what-if given", "what-if kept"]];
+/// The state that a what-if reads: see [`TrainingSummary::carried`].
+pub(super) const CARRIED: &str = "carried";
 /// The states that ablations read: the means of the concepts, and of the context.
 pub(super) const MEANS: [&str; 2] = ["mean.concepts", "mean.context"];
 /// As many as [`Reasoning`] has parts. A plan's outputs are named by their places there.
@@ -18,6 +20,7 @@ const PARTS: usize = 15;
 #[derive(Clone, Copy)]
 pub enum Detail<'a> {
     Answers,
+    /// Pre-activations and the context.
     Context,
     /// Contributions and stability, which cost several times as much as the answers.
     Scores,
@@ -27,16 +30,14 @@ pub enum Detail<'a> {
     Ablations(&'a TrainingSummary),
 }
 
-/// For a batch of `rows`. If it `corrects`, it takes the inputs of [`CORRECTIONS`].
-pub fn step(network: &Network, rows: usize, detail: Detail, corrects: bool) -> Step {
+/// For a batch of `rows`. `edits` says which of the inputs of [`EDITS`] it takes.
+pub fn step(network: &Network, rows: usize, detail: Detail, edits: [bool; 2]) -> Step {
     let shape = Shape::new(rows, network.spec.features);
     let h = network.adapt(&Tensor::input(inputs::FEATURES, shape));
     let (own, z) =
         network.concepts(&h, Pass::Inference).map(|c| (c.values, c.pre_activations)).unzip();
-    let corrected = own.as_ref().filter(|_| corrects).map(|c| {
-        let [given, kept] = CORRECTIONS.map(|name| Tensor::input(name, c.shape()));
-        c * kept + given
-    });
+    let corrected =
+        own.as_ref().filter(|_| edits.contains(&true)).map(|c| edited(network, c, edits));
     let is_ablation = matches!(detail, Detail::Ablations(_));
     let c = corrected.as_ref().filter(|_| !is_ablation).or(own.as_ref());
     let (logits, context) = (network.decide(&h, c), network.context(&h));
@@ -48,7 +49,7 @@ pub fn step(network: &Network, rows: usize, detail: Detail, corrects: bool) -> S
         |parts: Decomposition| [Some(parts.relevance), parts.offsets, parts.bias, parts.residual];
     match detail {
         Detail::Answers => {}
-        Detail::Context => parts.extend([None, context]),
+        Detail::Context => parts.extend([z, context]),
         Detail::Scores => parts.extend([None, None, network.stability(&h), contributions]),
         Detail::Reasons => {
             parts.extend(
@@ -75,6 +76,25 @@ pub fn step(network: &Network, rows: usize, detail: Detail, corrects: bool) -> S
     let named =
         parts.into_iter().zip(0..).filter_map(|(part, place)| Some((format!("{place}"), part?)));
     Step { outputs: named.collect(), ..Step::default() }
+}
+
+fn edited(network: &Network, own: &Tensor, [corrects, supposes]: [bool; 2]) -> Tensor {
+    let edit = |c: &Tensor, names: [&str; 2]| {
+        let [given, kept] = names.map(|name| Tensor::input(name, c.shape()));
+        network.corrected(c, &kept, &given)
+    };
+    let before = if corrects { edit(own, EDITS[0]) } else { own.clone() };
+    let after = if supposes { edit(&before, EDITS[1]) } else { return before };
+    let (named, unsupervised) = (network.spec.named(), network.spec.settings.unsupervised);
+    if unsupervised == 0 {
+        return after;
+    }
+    // The row itself would be different, so what the unsupervised concepts see moves too.
+    let size = Shape::new(own.rows(), named);
+    let moved =
+        Tensor::assemble(size, &[(&(&after - before), Piece { from: (0, 0), to: (0, 0), size })]);
+    let carried = moved.matmul(&Tensor::state(CARRIED, Shape::new(named, unsupervised)));
+    after + Tensor::assemble(own.shape(), &[carried.at((0, named))])
 }
 
 /// 1×D, with 1 for each named concept.
@@ -179,5 +199,6 @@ fn reasoning_of(parts: [&[f32]; PARTS]) -> Reasoning<'_> {
         bias,
         residual,
         ablated,
+        unusual: false,
     }
 }

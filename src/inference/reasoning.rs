@@ -25,6 +25,8 @@ pub struct Reasoning<'a> {
     /// The logits with the corrections; with the named concepts at their means; with the
     /// unsupervised ones off; and with the context at its mean.
     pub ablated: [&'a [f32]; 4],
+    /// Whether the row has a value unlike any in training.
+    pub unusual: bool,
 }
 
 impl Reasoning<'_> {

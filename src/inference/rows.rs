@@ -2,9 +2,8 @@
 
 use super::{Applied, check_labels};
 use crate::data::{Dataset, Split, Splits, listed};
-use crate::model::SeenRows;
-use crate::settings::Settings;
-use anyhow::{Result, ensure};
+use crate::model::{ROWS_FILE, SeenRows};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 use std::fmt;
 
@@ -64,6 +63,38 @@ impl Applied<'_> {
     pub fn any_rows(self, selection: Selection, warn: &mut dyn FnMut(String)) -> Result<Rows> {
         let Self { model, file: data, .. } = self;
         check_labels(model, data)?;
+        let (seen, rows) = (&model.provenance.rows, self.select(selection, warn)?);
+        let scored = data.labelled(&rows.scored);
+        if selection == Selection::All && !seen.is_empty() {
+            let parts = seen.parts(data);
+            let trained = scored.iter().filter(|&&row| parts[row] == Some(Split::Train));
+            let problem =
+                "among the model's training rows or their groups, which flatters every score";
+            let names = trained.map(|&row| data.row_name(row)).collect();
+            listed("row is", "rows are", problem, names).into_iter().for_each(&mut *warn);
+        } else if selection == Selection::All && seen.fingerprint == Some(data.fingerprint()) {
+            warn(
+                "this is the model's training file, so its training rows flatter every score"
+                    .into(),
+            );
+        }
+        let strangers = data.strangers(&scored).into_iter().map(|row| data.row_name(row)).collect();
+        let problem = "a class that the model never saw, which counts as an error";
+        listed("row has", "rows have", problem, strangers).into_iter().for_each(&mut *warn);
+        self.warn_of_unusual_rows(&scored, warn);
+        Ok(Rows { scored, ..rows })
+    }
+
+    /// With the rows that have no label too.
+    pub fn select(self, selection: Selection, warn: &mut dyn FnMut(String)) -> Result<Rows> {
+        let Self { model, file: data, .. } = self;
+        let Some(split) = selection.split() else {
+            return Ok(Rows {
+                selection,
+                scored: (0..data.rows()).collect(),
+                training: Vec::new(),
+            });
+        };
         let (seen, path) = (&model.provenance.rows, data.path().display());
         let held_out = matches!(selection, Selection::Val | Selection::Test);
         if seen.incomplete && held_out && !data.has_split() {
@@ -81,31 +112,25 @@ impl Applied<'_> {
             ));
         }
         let divided = if ignores_groups { &data.without_groups() } else { data };
-        let Settings { seed, calibrate, .. } = model.spec.settings;
         // The split that the model was trained with, or the best that can be done without a record.
-        let as_trained =
-            seen.fingerprint.map_or(seen.is_empty(), |own| own == divided.fingerprint());
-        let mut splits = match as_trained || seen.is_empty() {
-            true => divided.split(seed),
-            false => recognised(seen, data, seed, selection, warn),
+        let has_no_record = seen.is_empty() && !seen.is_elsewhere();
+        let as_trained = seen.fingerprint.map_or(has_no_record, |own| own == divided.fingerprint());
+        let splits = match () {
+            () if as_trained => model.own_splits(divided),
+            () if has_no_record => divided.split(model.spec.settings.seed),
+            () if seen.is_elsewhere() && !data.has_split() => bail!(
+                "{path} has no `split`, and which rows the model has learned from is in its run's \
+                 {ROWS_FILE}: give the run's folder, or say --split all if these rows are all new"
+            ),
+            () => recognised(seen, data, selection, warn),
         };
-        if as_trained && calibrate {
-            divided.hold_out_for_calibration(&mut splits, seed);
+        if seen.is_elsewhere() && !as_trained && held_out {
+            warn(format!(
+                "without its run's {ROWS_FILE}, nothing checks that the {selection} rows of {path} \
+                 are new to the model"
+            ));
         }
-        let all: Vec<_> = (0..data.rows()).collect();
-        let scored = data.labelled(selection.split().map_or(&all, |split| splits.rows(split)));
-        if selection == Selection::All && !seen.is_empty() {
-            let parts = seen.parts(data);
-            let trained = scored.iter().filter(|&&row| parts[row] == Some(Split::Train));
-            let problem =
-                "among the model's training rows or their groups, which flatters every score";
-            let names = trained.map(|&row| data.row_name(row)).collect();
-            listed("row is", "rows are", problem, names).into_iter().for_each(&mut *warn);
-        }
-        let strangers = data.strangers(&scored).into_iter().map(|row| data.row_name(row)).collect();
-        let problem = "a class that the model never saw, which counts as an error";
-        listed("row has", "rows have", problem, strangers).into_iter().for_each(&mut *warn);
-        self.warn_of_far_rows(&scored, warn);
+        let scored = splits.rows(split).into();
         let training = if as_trained && held_out { splits.train } else { Vec::new() };
         Ok(Rows { selection, scored, training })
     }
@@ -125,21 +150,11 @@ impl Rows {
 fn recognised(
     seen: &SeenRows,
     data: &Dataset,
-    seed: u64,
     selection: Selection,
     warn: &mut dyn FnMut(String),
 ) -> Splits {
     let parts = seen.parts(data);
     let (path, rows) = (data.path().display(), data.rows());
-    if !data.has_split() && parts.iter().all(Option::is_none) {
-        if selection != Selection::All {
-            warn(format!(
-                "{path} has no `split`, so this scores only the {selection} rows that the model's seed \
-                 draws; all its rows are new to the model, and --split all scores them"
-            ));
-        }
-        return data.split(seed);
-    }
     if !data.has_split() {
         // Whatever the model has not met is as good as a test row.
         let splits =

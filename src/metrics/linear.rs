@@ -25,6 +25,14 @@ impl Linear {
         values.iter().zip(&self.centres).map(centred).chain([1.0]).collect()
     }
 
+    /// The map whose every output is `scale·output + shift`.
+    pub fn rescaled(mut self, scale: f32, shift: f32) -> Self {
+        self.weights.iter_mut().for_each(|weight| *weight *= scale);
+        let inputs = self.centres.len();
+        self.weights.chunks_mut(inputs + 1).for_each(|output| output[inputs] += shift);
+        self
+    }
+
     pub fn apply(&self, values: &[f32]) -> Vec<f32> {
         let x = self.centred(values);
         self.weights.chunks(x.len()).map(|weights| dot(weights, &x)).collect()

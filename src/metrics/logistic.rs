@@ -1,5 +1,5 @@
-//! Logistic regression from concept labels to the task. Its penalty is scikit-learn's default,
-//! half the squared weights against the summed log-loss.
+//! A linear head from concept labels to the task: for classes, logistic regression. Its penalty is
+//! scikit-learn's default, half the squared weights against the summed loss.
 
 use super::minimise::minimise;
 use super::{Linear, mean};
@@ -13,27 +13,15 @@ const BLOCK: usize = 256;
 /// The multiplications that a fit may take. It makes only a very large one rougher.
 const MOST_WORK: usize = 20_000_000_000;
 
-/// The part of a log-loss that does not depend on the targets' values. It takes a row's logits,
-/// which it turns into probabilities, and how many rows know each output.
-pub type LogLoss = fn(&mut [f64], &[f32]) -> f64;
-
-/// For each output, how many rows know it, and how many have it on.
-type TargetCounts = [Vec<f32>; 2];
+/// For each target, how many rows know it, and its sum over them.
+pub type TargetCounts = [Vec<f32>; 2];
 
 /// Of one row.
 pub fn count_targets(targets: &[f32]) -> TargetCounts {
-    let count = |counts: fn(&f32) -> bool| targets.iter().map(|y| counts(y).into()).collect();
-    [count(|y| !y.is_nan()), count(|&y| y > 0.5)]
-}
-
-/// The loss of rows that share their logits. It replaces each logit with the loss's slope by it.
-pub fn loss_and_slopes(log_loss: LogLoss, logits: &mut [f64], [known, on]: &TargetCounts) -> f64 {
-    let reward: f64 = logits.iter().zip(on).map(|(logit, &on)| logit * f64::from(on)).sum();
-    let loss = log_loss(logits, known) - reward;
-    for (probability, (&known, &on)) in logits.iter_mut().zip(known.iter().zip(on)) {
-        *probability = f64::from(known) * *probability - f64::from(on);
-    }
-    loss
+    let count = |of_known: fn(f32) -> f32| {
+        targets.iter().map(|&y| if y.is_nan() { 0.0 } else { of_known(y) }).collect()
+    };
+    [count(|_| 1.0), count(|y| y)]
 }
 
 /// The training rows. Those with the same concept labels, often a whole class, are one pattern.
@@ -57,10 +45,14 @@ impl LogisticFit {
         self.patterns.entry(bits).and_modify(add).or_insert(own);
     }
 
-    /// `None` without rows.
-    pub fn solve(self, log_loss: LogLoss) -> Option<Linear> {
-        let (first, [known, _]) = self.patterns.first_key_value()?;
-        let (concepts, inputs, outputs) = (first.len(), first.len() + 1, known.len());
+    /// `loss_and_slopes` is the task's. `None` without rows.
+    pub fn solve(
+        self,
+        outputs: usize,
+        loss_and_slopes: impl Fn(&mut [f64], &TargetCounts) -> f64,
+    ) -> Option<Linear> {
+        let concepts = self.patterns.first_key_value()?.0.len();
+        let inputs = concepts + 1;
         let (patterns, counts): (Vec<Vec<f32>>, Vec<_>) = (self.patterns.into_iter())
             .map(|(bits, counts)| (bits.into_iter().map(f32::from_bits).collect(), counts))
             .unzip();
@@ -82,7 +74,7 @@ impl LogisticFit {
                 let mut logits = Mat::zeros(outputs, counts.len());
                 matmul(&mut logits, Accum::Replace, weights, x, 1.0, Par::Seq);
                 for (pattern, counts) in counts.iter().enumerate() {
-                    loss += loss_and_slopes(log_loss, logits.col_as_slice_mut(pattern), counts);
+                    loss += loss_and_slopes(logits.col_as_slice_mut(pattern), counts);
                 }
                 let sums = MatMut::from_column_major_slice_mut(&mut gradient, inputs, outputs);
                 matmul(sums, Accum::Add, x, logits.transpose(), 1.0, Par::Seq);

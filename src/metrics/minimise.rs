@@ -12,7 +12,7 @@ fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
 }
 
 /// `objective` gives the loss at a point, and its gradient there.
-pub(super) fn minimise(
+pub fn minimise(
     mut point: Vec<f64>,
     most_steps: usize,
     objective: impl Fn(&[f64]) -> (f64, Vec<f64>),

@@ -1,4 +1,4 @@
-//! The scores of one model on one split, as JSON and as text.
+//! The scores of one model on one split, as JSON gives them.
 
 use super::Counts;
 use serde::Serialize;
@@ -7,16 +7,24 @@ use std::fmt;
 #[derive(Clone, Debug, Serialize)]
 pub struct Scores {
     pub rows: usize,
-    /// Those on which the answer disagrees with any known target.
-    pub wrong_rows: usize,
+    /// Those on which the answer disagrees with any known target. A score has no such count.
+    pub wrong_rows: Option<usize>,
     #[serde(flatten)]
     pub task: TaskScores,
-    /// The best accuracy, or mF1, of one answer for all rows.
+    /// The best accuracy, mF1 or RMSE of one answer for all rows.
     pub constant_guess: Option<f64>,
     pub balanced_accuracy: Option<f64>,
     pub macro_f1: Option<f64>,
     pub roc_auc: Option<f64>,
     pub average_precision: Option<f64>,
+    /// Of two classes, the one that `average_precision` is of.
+    pub positive_class: Option<String>,
+    /// The share of the targets that were among what the model held possible.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<f64>,
+    /// The share of the rows that are not unusual, and leave a single answer possible.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered: Option<f64>,
     /// The log-loss.
     pub nll: Option<f64>,
     /// The expected calibration error, over the bins of `reliability`.
@@ -41,8 +49,32 @@ pub struct Scores {
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum TaskScores {
-    Multi { mf1: Option<f64>, f1_all: Option<f64>, f1: Vec<Option<f64>> },
-    Single { accuracy: Option<f64>, error: Option<f64>, top5: Option<f64> },
+    Multi {
+        mf1: Option<f64>,
+        f1_all: Option<f64>,
+        f1: Vec<Option<f64>>,
+    },
+    Single {
+        accuracy: Option<f64>,
+        error: Option<f64>,
+        top5: Option<f64>,
+    },
+    /// Of a score, or of the expected grade.
+    Estimate {
+        rmse: Option<f64>,
+        mae: Option<f64>,
+        target_r2: Option<f64>,
+        #[serde(flatten)]
+        grades: Option<GradeScores>,
+    },
+}
+
+/// Of the likeliest grade.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct GradeScores {
+    pub accuracy: Option<f64>,
+    pub error: Option<f64>,
+    pub quadratic_kappa: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -55,6 +87,16 @@ pub struct ConceptScores {
     pub concept_f1: Vec<Option<f64>>,
     /// Empty if the file has no concepts.
     pub per_concept: Vec<ConceptScore>,
+    pub per_group: Vec<GroupScore>,
+}
+
+/// A categorical concept, as one attribute.
+#[derive(Clone, Debug, Serialize)]
+pub struct GroupScore {
+    pub name: String,
+    pub known: usize,
+    pub accuracy: Option<f64>,
+    pub macro_f1: Option<f64>,
 }
 
 /// One class against all the others, or one label of several.
@@ -71,6 +113,8 @@ pub struct ClassScore {
     /// The class that its rows are most often taken for, and how many are.
     pub confused_with: Option<String>,
     pub confused_rows: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<f64>,
     #[serde(skip)]
     pub counts: Counts,
     /// Each class that its rows are taken for, and how many are; most first.
@@ -88,6 +132,11 @@ pub struct ConceptScore {
     pub precision: Option<f64>,
     pub recall: Option<f64>,
     pub f1: Option<f64>,
+    /// Of a graded concept, in its own units, and the same of always answering its mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rmse: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub constant_rmse: Option<f64>,
     #[serde(skip)]
     pub counts: Counts,
 }
@@ -108,31 +157,53 @@ pub enum Metric {
     Accuracy,
     Mf1,
     BalancedAccuracy,
+    Rmse,
 }
 
 impl Metric {
     pub fn show(self, score: f64) -> String {
-        if self == Self::Mf1 { decimal(Some(score)) } else { percent(Some(score)) }
+        match self {
+            Self::Mf1 => decimal(Some(score)),
+            Self::Rmse => significant(Some(score)),
+            Self::Accuracy | Self::BalancedAccuracy => percent(Some(score)),
+        }
+    }
+
+    /// A number that is larger for the better of two scores.
+    pub fn merit(self, score: f64) -> f64 {
+        if self == Self::Rmse { -score } else { score }
+    }
+
+    /// How much worse `to` is than `from`: in points, or as a share of a constant guess's error.
+    pub fn fall(self, [from, to]: [f64; 2], constant_guess: f64) -> f64 {
+        let unit = if self == Self::Rmse { constant_guess.max(f64::MIN_POSITIVE) } else { 1.0 };
+        (self.merit(from) - self.merit(to)) / unit
+    }
+
+    /// The score of a model that makes no mistake.
+    pub fn perfect(self) -> f64 {
+        f64::from(self != Self::Rmse)
     }
 
     /// As [`Scores`] has it in JSON.
     pub fn key(self) -> &'static str {
-        ["accuracy", "mf1", "balanced_accuracy"][self as usize]
+        ["accuracy", "mf1", "balanced_accuracy", "rmse"][self as usize]
     }
 }
 
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["accuracy", "mF1", "balanced accuracy"][*self as usize])
+        f.pad(["accuracy", "mF1", "balanced accuracy", "RMSE"][*self as usize])
     }
 }
 
 impl TaskScores {
-    /// The score that chooses epochs and settings: accuracy, or mF1.
+    /// The score that chooses epochs and settings: accuracy, mF1 or RMSE.
     pub fn headline(&self) -> Option<f64> {
         match *self {
             Self::Single { accuracy, .. } => accuracy,
             Self::Multi { mf1, .. } => mf1,
+            Self::Estimate { rmse, .. } => rmse,
         }
     }
 }
@@ -145,65 +216,11 @@ pub fn decimal(score: Option<f64>) -> String {
     score.map_or("undefined".into(), |score| format!("{score:.3}"))
 }
 
-impl Scores {
-    /// (name, value) for people, leaving out the groups that the model or the file has no part in.
-    pub fn lines(&self) -> Vec<(&'static str, String)> {
-        let mut lines = vec![("rows", self.rows.to_string())];
-        match self.task {
-            TaskScores::Single { accuracy, top5, .. } => {
-                lines.push(("accuracy", percent(accuracy)));
-                lines.extend((self.per_class.len() > 5).then(|| ("top-5 accuracy", percent(top5))));
-                lines.push(("balanced accuracy", percent(self.balanced_accuracy)));
-                lines.push(("macro-F1", decimal(self.macro_f1)));
-            }
-            TaskScores::Multi { mf1, f1_all, .. } => {
-                lines.extend([("mF1", decimal(mf1)), ("F1_all", decimal(f1_all))]);
-            }
-        }
-        lines.extend([
-            ("ROC-AUC", decimal(self.roc_auc)),
-            ("average precision", decimal(self.average_precision)),
-            ("log-loss", decimal(self.nll)),
-            ("calibration error", decimal(self.ece)),
-        ]);
-        lines.extend(self.explanation_size.map(|size| ("explanation size", format!("{size:.1}"))));
-        let concepts = &self.concepts;
-        if !concepts.concept_f1.is_empty() {
-            let error =
-                if self.concepts_probed { "concept error (probe)" } else { "concept error" };
-            lines.extend([
-                (error, percent(concepts.concept_error)),
-                ("concept RMSE", decimal(concepts.concept_rmse)),
-                ("concept ROC-AUC", decimal(concepts.concept_auc)),
-                ("concept mF1", decimal(concepts.concept_mf1)),
-                ("concept F1_all", decimal(concepts.concept_f1_all)),
-                ("r²", decimal(self.r2)),
-            ]);
-        }
-        lines.extend(self.withheld_r2.map(|r2| ("r² of withheld ones", decimal(Some(r2)))));
-        lines.extend(self.stability.map(|stability| ("stability", decimal(Some(stability)))));
-        lines
-    }
-
-    /// What to say before any score, if one answer for all of `rows` would do as well.
-    pub fn no_better_than_guessing(&self, rows: &str) -> Option<String> {
-        let (own, guess) = (self.task.headline(), self.constant_guess);
-        let commonest = self.per_class.iter().rev().max_by_key(|class| class.rows)?;
-        let comparison = match self.task {
-            TaskScores::Single { .. } => format!(
-                "its accuracy is {}, and always answering {:?} gets {}",
-                percent(own),
-                commonest.name,
-                percent(guess)
-            ),
-            TaskScores::Multi { .. } => format!(
-                "its mF1 is {}, and calling every label on gets {}",
-                decimal(own),
-                decimal(guess)
-            ),
-        };
-        (own? <= guess?).then(|| {
-            format!("On {rows}, the model is no better than a constant guess: {comparison}.")
-        })
-    }
+/// A number in a unit of its own, to three or four digits.
+pub fn significant(number: Option<f64>) -> String {
+    let Some(size) = number.filter(|x| x.is_normal()).map(|x| x.abs().log10().floor()) else {
+        return decimal(number);
+    };
+    let digits = (if size < 0.0 { 2.0 } else { 3.0 } - size).clamp(0.0, 12.0) as usize;
+    format!("{:.digits$}", number.unwrap_or_default())
 }

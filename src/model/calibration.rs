@@ -1,20 +1,26 @@
 //! A scale and a shift for each logit, which are folded into the weights that are saved.
 
 use super::layers::{LOGIT_BIAS, Role};
-use super::{Network, Weights};
+use super::{Network, Spec, Weights};
+use crate::task::Line;
 
-/// Logit k becomes `scales[k]·logit + shifts[k]`.
+/// A line for each logit. Their shifts are all 0 for a model without a bias.
 #[derive(Clone, Debug)]
-pub struct Calibration {
-    pub scales: Vec<f32>,
-    /// All 0 for a model without a bias.
-    pub shifts: Vec<f32>,
-}
+pub struct Calibration(pub Vec<Line>);
 
 impl Calibration {
-    /// Multiplies every logit by `scale`.
-    pub fn uniform(scale: f64, outputs: usize) -> Self {
-        Self { scales: vec![scale as f32; outputs], shifts: vec![0.0; outputs] }
+    /// From the logits that training works with to those of the saved model.
+    pub fn of_training(spec: &Spec) -> Self {
+        let Line { scale, shift } = spec.task.unit();
+        Self(vec![Line { scale: scale * spec.settings.logit_gain, shift }; spec.outputs()])
+    }
+
+    pub fn inverse(self) -> Self {
+        Self(self.0.into_iter().map(Line::inverse).collect())
+    }
+
+    pub fn apply(&self, logits: &[f32]) -> Vec<f32> {
+        logits.iter().zip(&self.0).map(|(&logit, line)| line.at(logit.into()) as f32).collect()
     }
 
     /// Each concept's contribution is scaled with its logit, so they still add up.
@@ -24,13 +30,13 @@ impl Calibration {
         for layer in network.layers_that(Role::GivesLogits) {
             let [matrix, own_bias] = layer.values_mut(weights);
             let outputs = matrix.chunks_mut(layer.inputs()).zip(own_bias);
-            for ((row, own_bias), scale) in outputs.zip(self.scales.iter().cycle()) {
-                row.iter_mut().chain([own_bias]).for_each(|weight| *weight *= scale);
+            for ((row, own_bias), line) in outputs.zip(self.0.iter().cycle()) {
+                row.iter_mut().chain([own_bias]).for_each(|weight| *weight *= line.scale as f32);
             }
         }
         if let Some(bias) = bias {
-            let terms = bias.iter().zip(&self.scales).zip(&self.shifts);
-            let calibrated = terms.map(|((bias, scale), shift)| bias * scale + shift);
+            let terms = bias.iter().zip(&self.0);
+            let calibrated = terms.map(|(bias, line)| bias * line.scale as f32 + line.shift as f32);
             weights.insert(LOGIT_BIAS.into(), calibrated.collect());
         }
     }

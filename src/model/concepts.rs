@@ -7,7 +7,7 @@ use crate::settings::{ConceptLoss, Settings};
 
 /// The flags of a model whose named concepts come from this layer.
 pub(super) const NAMED_FLAGS: &[&str] =
-    &["named", "concept-loss", "clamp", "lambda", "balance-concepts"];
+    &["named", "concept-loss", "clamp", "categorical", "lambda", "balance-concepts"];
 
 pub(super) struct ConceptLayer {
     pub linear: Linear,

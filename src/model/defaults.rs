@@ -14,7 +14,7 @@ impl Kind {
 }
 
 /// The one place where settings are decided. One that the model does not heed keeps its default.
-pub fn resolve(flags: &Flags, problem: Problem) -> Result<Settings> {
+pub fn resolve(flags: &Flags, problem: &Problem) -> Result<Settings> {
     let usual = if problem.concepts > 0 { "cbm-auc" } else { "m-senn" };
     let name = flags.model.as_deref().unwrap_or(usual);
     let Some(kind) = kind_named(name) else {
@@ -31,10 +31,17 @@ pub fn resolve(flags: &Flags, problem: Problem) -> Result<Settings> {
     let unsupervised = if kind.takes("unsupervised") { flags.unsupervised } else { Some(0) };
     let base = match flags.preset {
         Some(preset) => paper(preset, named, unsupervised, problem)?,
-        None => (kind.recipe)(recipe(flags, named, unsupervised, &problem), &problem),
+        None => (kind.recipe)(recipe(flags, named, unsupervised, problem), problem),
     };
     let heeded = flags.or(&base.into()).over(Settings::default(), |flag| kind.heeds(flag));
-    let settings = Settings { model: kind.name.into(), calibrate: flags.calibrates(), ..heeded };
+    let settings = Settings {
+        model: kind.name.into(),
+        calibrate: flags.calibrates(),
+        search: flags.searches(),
+        // A score's mean has no other place than the bias.
+        base_rates: heeded.base_rates || !problem.task.has_classes(),
+        ..heeded
+    };
     check(&settings, kind)?;
     Ok(settings)
 }
@@ -66,7 +73,7 @@ fn paper(
     preset: Preset,
     named: usize,
     unsupervised: Option<usize>,
-    problem: Problem,
+    problem: &Problem,
 ) -> Result<Settings> {
     let all_concepts: usize = if preset == Preset::Cub { 256 } else { 30 };
     let Some(unsupervised) = unsupervised.or(all_concepts.checked_sub(named)) else {

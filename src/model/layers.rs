@@ -121,6 +121,11 @@ impl Layers {
         self.add(LOGIT_BIAS.into(), &[outputs], Start::At(0.0), true)
     }
 
+    /// A parameter that no step changes, and that is filled in afterwards.
+    pub fn fitted(&mut self, name: &str, dimensions: &[usize]) -> Tensor {
+        self.add(name.into(), dimensions, Start::At(0.0), false)
+    }
+
     pub fn batch_norm(&mut self, name: &str, width: usize) -> BatchNorm {
         let mut add = |part, start, trained| {
             self.add(format!("{name}.{part}"), &[width], Start::At(start), trained)

@@ -11,7 +11,7 @@ pub struct Batch {
     pub task: Task,
     /// What multiplies the logits in training. It is folded into the weights that are saved.
     pub logit_gain: f64,
-    /// B×K: a distribution over classes, or one probability for each label.
+    /// What the task's loss reads of each row, such as a distribution over the classes.
     pub targets: Tensor,
     /// How much each of the task's questions counts in each row. It is 0 where the target is
     /// unknown, and absent where all count alike.
@@ -54,7 +54,7 @@ impl Batch {
     pub(super) fn task_loss(&self, logits: &Tensor) -> Tensor {
         let logits =
             &if self.logit_gain == 1.0 { logits.clone() } else { logits * self.logit_gain };
-        let each = (self.task.loss)(logits, &self.targets);
+        let each = self.task.loss(logits, &self.targets);
         self.mean(self.target_weights.iter().fold(each, |each, weights| each * weights))
     }
 

@@ -1,8 +1,9 @@
 //! A model's graph: the adapter that any model may have, in front of its architecture.
 
 use super::architecture::Architecture;
+use super::categories::Categories;
 use super::layers::{Layers, Linear, Parameter, Role};
-use super::{Batch, Losses, Spec};
+use super::{Batch, Concepts, Losses, Pass, Spec};
 use crate::graph::{Function, Shape, Tensor};
 use std::ops::Deref;
 
@@ -12,6 +13,7 @@ pub struct Network {
     pub parameters: Vec<Parameter>,
     roles: Vec<(Role, Linear)>,
     adapter: Option<Linear>,
+    categories: Option<Categories>,
     architecture: Box<dyn Architecture>,
 }
 
@@ -30,13 +32,14 @@ impl Network {
         let width = spec.settings.adapter;
         let adapter = (width > 0).then(|| layers.linear("adapter", spec.features, width, &[]));
         let architecture = (spec.kind().build)(spec, &mut layers);
+        let categories = Categories::new(spec, &mut layers);
         let Layers { parameters, mut roles, .. } = layers;
         if let Some(adapter) = &adapter {
             // Behind an adapter, what the other layers take for features is its output.
             roles.retain(|(role, _)| *role == Role::GivesLogits);
             roles.push((Role::ReadsFeatures, adapter.clone()));
         }
-        Self { spec: spec.clone(), parameters, roles, adapter, architecture }
+        Self { spec: spec.clone(), parameters, roles, adapter, categories, architecture }
     }
 
     /// `h`, which everything else reads.
@@ -44,6 +47,27 @@ impl Network {
         self.adapter
             .as_ref()
             .map_or(features.clone(), |fc| fc.apply(features).apply(Function::Relu))
+    }
+
+    /// The architecture's, with a softmax over each categorical group.
+    pub fn concepts(&self, h: &Tensor, pass: Pass) -> Option<Concepts> {
+        let own = self.architecture.concepts(h, pass)?;
+        Some(self.categories.iter().fold(own, |own, categories| categories.apply(own)))
+    }
+
+    /// `c` with `given` wherever `kept` is 0. Elsewhere `kept` is 1, and `given` is 0.
+    pub fn corrected(&self, c: &Tensor, kept: &Tensor, given: &Tensor) -> Tensor {
+        let free = c * kept;
+        self.categories.as_ref().map_or(free.clone(), |own| own.complete(&free, given)) + given
+    }
+
+    /// The sum, over the features, of the length of the weights that the answer reads each with.
+    pub(super) fn feature_lengths(&self) -> Tensor {
+        let width = self.spec.features;
+        let readers = self.layers_that(Role::ReadsFeatures).filter(|layer| layer.inputs() == width);
+        let squares = readers.map(|layer| layer.weight.square().sum_to(Shape::new(1, width)));
+        let squares = squares.reduce(|sum, next| sum + next).expect("a model reads its features");
+        squares.apply(Function::Sqrt).sum_to(Shape::SCALAR)
     }
 
     pub fn batch_losses(&self, batch: &Batch) -> Losses {

@@ -23,7 +23,7 @@ impl Problem {
     }
 
     pub(super) fn needs(&self) -> Needs {
-        (self.task.needs)(self.task.outputs, self.has_many_outputs())
+        self.task.needs(self.has_many_outputs())
     }
 }
 
@@ -82,11 +82,12 @@ pub(super) fn recipe(
             ConceptLoss::Mse
         },
         clamp: true,
+        categorical: true,
         theta_hidden: Widths(vec![needs.theta]),
         blank_theta: true,
         discriminator_hidden: 16,
         // The task's loss is a mean over its questions, and all else is balanced against a sum.
-        task_weight: (problem.task.questions)(outputs).0 as f64,
+        task_weight: problem.task.questions().0 as f64,
         alpha: needs.alpha,
         // The stability loss is a norm over the outputs.
         beta: two_digits(needs.beta / (outputs as f64).sqrt()),

@@ -1,6 +1,7 @@
 //! Everything that fixes a model's shape.
 
 use super::{Kind, kind_named};
+use crate::data::Scale;
 use crate::host::random;
 use crate::settings::Settings;
 use crate::task::Task;
@@ -8,7 +9,7 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 /// The facts about the data that settings may depend on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Problem {
     pub train_rows: usize,
     pub features: usize,
@@ -23,26 +24,50 @@ pub struct Spec {
     /// A model file holds them under a key of their own.
     #[serde(skip)]
     pub settings: Settings,
-    /// The width of the raw features.
+    /// The width of the raw features, after any encoding of a table.
     pub features: usize,
     pub task: Task,
     /// How many concepts the training file had.
     pub file_concepts: usize,
     /// For each named concept, its column in that file.
     pub concept_columns: Vec<usize>,
+    /// For each of that file's concepts, or empty if none is graded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scales: Vec<Scale>,
+    /// The named concepts of each categorical group.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Vec<usize>>,
 }
 
 /// Rows at a time are limited so that no tensor at inference holds many more values than this.
 const INFERENCE_ELEMENTS: usize = 1 << 24;
 
 impl Spec {
-    pub fn new(settings: Settings, problem: Problem) -> Self {
+    pub fn new(settings: Settings, problem: &Problem) -> Self {
         let mut columns: Vec<usize> = (0..problem.concepts).collect();
         columns.shuffle(&mut random::stream(settings.seed, "named concepts", 0));
         columns.truncate(settings.named);
         columns.sort_unstable();
-        let Problem { features, task, concepts: file_concepts, .. } = problem;
-        Self { settings, features, task, file_concepts, concept_columns: columns }
+        Self {
+            settings,
+            features: problem.features,
+            task: problem.task.clone(),
+            file_concepts: problem.concepts,
+            concept_columns: columns,
+            scales: Vec::new(),
+            groups: Vec::new(),
+        }
+    }
+
+    /// Of unit `concept` of `c`. An unsupervised one has no other units than the model's.
+    pub fn scale_of(&self, concept: usize) -> Scale {
+        let scale = self.concept_columns.get(concept).and_then(|&column| self.scales.get(column));
+        scale.copied().unwrap_or(Scale::UNIT)
+    }
+
+    /// A row of concepts in their own units.
+    pub fn outward(&self, concepts: &[f32]) -> Vec<f32> {
+        concepts.iter().enumerate().map(|(concept, &x)| self.scale_of(concept).outward(x)).collect()
     }
 
     pub fn kind(&self) -> &'static Kind {

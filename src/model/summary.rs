@@ -39,7 +39,7 @@ impl Summary {
         let (rows, columns) = (spec.concepts(), spec.adapted_width());
         Self {
             features: spec.features,
-            task: spec.task,
+            task: spec.task.clone(),
             parameters: parts.values().sum(),
             parts,
             jacobian: spec.kind().takes("stability").then_some(Jacobian {
@@ -55,7 +55,7 @@ impl Summary {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Settings { model, named, unsupervised, .. } = &self.settings;
-        let (features, task) = (self.features, self.task);
+        let (features, task) = (self.features, &self.task);
         writeln!(
             f,
             "{model}: {features} features, {named} named and {unsupervised} unsupervised concepts, {task}\n"

@@ -1,7 +1,7 @@
 //! One training step: losses, gradients, the optimiser and the running statistics.
 
 use super::architecture::{Learners, Objective};
-use super::{Batch, Form, Losses, Network, Parameter, Phase, Spec, Swap};
+use super::{Batch, Form, LOGIT_BIAS, Losses, Network, Parameter, Phase, Spec, Swap};
 use crate::graph::{
     ADAM_SECOND_DECAY, Change, Function, MOMENTUM, Rule, Shape, Step, Tensor, pull_back,
 };
@@ -19,8 +19,10 @@ pub mod inputs {
     pub const SWAPS: &str = "swaps";
     pub const DROPS: &str = "drops";
     pub const PROBE_SIGNS: &str = "probe signs";
-    /// See [`super::rates`].
+    /// See [`super::rates`]. The second is for the parameters that do not decay.
     pub const RATES: &str = "rates";
+    pub const FREE_RATES: &str = "free rates";
+    pub const HEAD_RATES: &str = "head rates";
     pub const LOSS_SCALE: &str = "loss scale";
 }
 
@@ -59,12 +61,12 @@ impl Batch {
         let (spec, settings) = (&network.spec, &network.spec.settings);
         let input = |name, cols| Tensor::input(name, Shape::new(rows, cols));
         let concept_weights = input(inputs::CONCEPT_WEIGHTS, spec.concepts());
-        let (questions, _) = (spec.task.questions)(spec.outputs());
+        let (questions, _) = spec.task.questions();
         Self {
             features: input(inputs::FEATURES, spec.features),
-            task: spec.task,
+            task: spec.task.clone(),
             logit_gain: settings.logit_gain,
-            targets: input(inputs::TARGETS, spec.outputs()),
+            targets: input(inputs::TARGETS, spec.task.lesson_width()),
             target_weights: weighted.then(|| input(inputs::TARGET_WEIGHTS, questions)),
             truth: input(inputs::TRUTH, spec.concepts()),
             swapped: swapped(spec, phase.swap, &concept_weights),
@@ -108,9 +110,7 @@ pub fn training_step(network: &Network, batch: &Batch, phase: &Phase, scaled: bo
         let gradients = pull_back(&[(loss, seed.clone())], &parameters);
         let reached =
             parameters.iter().zip(gradients).filter_map(|(p, gradient)| Some((p, gradient?)));
-        changes.extend(
-            reached.map(|(p, gradient)| descend(network.spec.settings.optimizer, p, gradient)),
-        );
+        changes.extend(reached.map(|(p, gradient)| descend(&network.spec.settings, p, gradient)));
     }
     let rows = batch.features.rows() as f64;
     changes.extend(losses.statistics);
@@ -130,7 +130,7 @@ pub fn training_step(network: &Network, batch: &Batch, phase: &Phase, scaled: bo
 
 /// Each loss with the parameters that learn from it.
 fn objectives(network: &Network, losses: &Losses, phase: &Phase) -> Vec<(Tensor, Vec<Tensor>)> {
-    let task_weight = network.spec.settings.task_weight;
+    let Settings { task_weight, lasso, .. } = network.spec.settings;
     let lesson = |&(objective, learners): &(Objective, Learners)| {
         let loss = match objective {
             Objective::Total => losses.total.clone(),
@@ -138,6 +138,7 @@ fn objectives(network: &Network, losses: &Losses, phase: &Phase) -> Vec<(Tensor,
             Objective::Task => &losses.task * task_weight,
             Objective::Concept => losses.concept.clone()?,
         };
+        let loss = if lasso > 0.0 { loss + network.feature_lengths() * lasso } else { loss };
         let learns = |parameter: &&Parameter| match learners {
             _ if !parameter.trained => false,
             Learners::Only(layers) => layers.contains(&parameter.layer()),
@@ -148,12 +149,22 @@ fn objectives(network: &Network, losses: &Losses, phase: &Phase) -> Vec<(Tensor,
     phase.lessons.iter().filter_map(lesson).collect()
 }
 
-fn descend(optimizer: Optimizer, parameter: &Tensor, gradient: Tensor) -> Change {
+fn descend(settings: &Settings, parameter: &Tensor, gradient: Tensor) -> Change {
     let moment = |order| Tensor::state(&format!("{order}.{}", parameter.name()), parameter.shape());
-    let (rule, moments) = match optimizer {
+    let (rule, moments) = match settings.optimizer {
         Optimizer::Sgd => (Rule::Sgd, vec![moment("moment1")]),
         Optimizer::Adam => (Rule::Adam, vec![moment("moment1"), moment("moment2")]),
     };
-    let rates = Some(Tensor::input(inputs::RATES, Shape::new(1, 4)));
+    let is_free = settings.free_biases && ["concepts.bias", LOGIT_BIAS].contains(&parameter.name());
+    let is_head =
+        settings.free_biases && ["theta.out.bias", "head.weight"].contains(&parameter.name());
+    let rates = if is_free {
+        inputs::FREE_RATES
+    } else if is_head {
+        inputs::HEAD_RATES
+    } else {
+        inputs::RATES
+    };
+    let rates = Some(Tensor::input(rates, Shape::new(1, 4)));
     Change { rule, state: parameter.clone(), value: gradient, moments, rates }
 }

@@ -3,36 +3,10 @@
 use super::messages::quoted;
 use super::values::BLANK;
 use crate::data::Split;
+use crate::data::text::is_any;
 use anyhow::{Result, bail};
-use unicode_normalization::UnicodeNormalization;
 
-/// Makes texts that look the same be the same: one form of each accent, one plain space between
-/// words, and none of the invisible marks that pasting leaves behind.
-pub fn tidy(text: &str) -> String {
-    const INVISIBLE: [char; 6] =
-        ['\u{ad}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{2060}', '\u{feff}'];
-    let visible: String = text.chars().filter(|letter| !INVISIBLE.contains(letter)).nfc().collect();
-    visible.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// The form in which names are compared: tidy, and in lower case.
-pub fn fold(text: &str) -> String {
-    tidy(text).to_lowercase()
-}
-
-fn is_any(cell: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| cell.eq_ignore_ascii_case(word))
-}
-
-/// Blank, or what programs write for it.
-pub fn is_blank(cell: &str) -> bool {
-    is_any(cell, &["", "nan", "na", "n/a", "#n/a", "<na>", "null"])
-}
-
-/// Blank, or what people write for it where a number belongs.
-fn is_unknown(cell: &str) -> bool {
-    is_blank(cell) || is_any(cell, &["?", "-", "none", "unknown"])
-}
+pub use crate::data::text::{fold, is_blank, number, quantity, tidy};
 
 pub fn is_file_name(cell: &str) -> bool {
     const IMAGES: [&str; 8] = ["jpg", "jpeg", "png", "bmp", "gif", "tif", "tiff", "webp"];
@@ -54,25 +28,9 @@ pub fn split_in_name(name: &str) -> Option<Split> {
     found.next().filter(|&first| found.all(|other| other == first))
 }
 
-/// A number with a decimal point or a decimal comma.
-pub fn number(cell: &str) -> Option<f64> {
-    let respelled = || cell.replace(',', ".").replace('\u{2212}', "-").parse().ok();
-    cell.parse().ok().or_else(respelled)
-}
-
 /// A number without a fraction, such as 3 or 3.0.
 pub fn whole_number(cell: &str) -> Option<i64> {
     number(cell).filter(|value| value.fract() == 0.0).map(|value| value as i64)
-}
-
-/// Whatever can stand in a column of numbers. Unknown is NaN.
-pub fn quantity(cell: &str) -> Option<f64> {
-    number(cell).or_else(|| match cell.strip_suffix('%') {
-        Some(percent) => Some(number(percent.trim_end())? / 100.0),
-        None if is_any(cell, &["true", "yes"]) => Some(1.0),
-        None if is_any(cell, &["false", "no"]) => Some(0.0),
-        None => is_unknown(cell).then_some(f64::NAN),
-    })
 }
 
 /// What stands between the brackets of a list, a set or a tuple.

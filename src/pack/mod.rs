@@ -36,7 +36,7 @@ mod values;
 mod words;
 mod write;
 
-pub use cells::{fold, quantity};
+pub use cells::items;
 pub use request::Request;
 pub use text_table::TextTable;
 

@@ -72,7 +72,7 @@ pub fn classes(
         weights.extend((0..spec.named()).map(|concept| fixed.relevance_of(concept).to_vec()));
         Ok(())
     })?;
-    let common: Vec<_> = weights.iter().map(|row| (spec.task.idle_part)(row)).collect();
+    let common: Vec<_> = weights.iter().map(|row| spec.task.idle_part(row)).collect();
     let entry = |(class, exhibits): (usize, Exhibits)| {
         let score = scores.map(|scores| &scores.per_class[class]);
         let unscored = Counts { predicted: survey.profiles.class_rows[class], ..Counts::default() };

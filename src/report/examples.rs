@@ -77,7 +77,7 @@ pub fn gather(
             let is_unknown = |&class: &usize| labels.targets[class].is_nan();
             examples.push(Example {
                 row,
-                chosen: (spec.task.chosen)(logits),
+                chosen: spec.task.chosen(logits),
                 truth: file.has_label(row).then(|| labels.classes()),
                 unknown: (0..labels.targets.len()).filter(is_unknown).collect(),
                 logits: packed(logits),

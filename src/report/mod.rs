@@ -91,12 +91,12 @@ pub fn render(applied: Applied, request: &Request, warn: &mut dyn FnMut(String))
     modeller.model_labelled = labelled_by.is_some();
     let unlearned = audit.map_or(&[][..], |audit| &audit.verdict.learning.unlearned_concepts);
     let data = json!({
-        "task": model.spec.task.words[1],
+        "task": model.spec.task.words()[1],
         "named": model.spec.named(),
         "labelledBy": labelled_by,
         "scored": scores.is_some(),
         "rowCount": rows.len(),
-        "wrongRows": scores.map(|scores| scores.wrong_rows),
+        "wrongRows": scores.and_then(|scores| scores.wrong_rows),
         "calibration": scores.and_then(grades::calibration),
         "classes": entries::classes(applied, &survey, &means, scores, of_classes)?,
         "leastSure": scores.and_then(grades::least_sure_answer),
@@ -127,7 +127,7 @@ pub fn render(applied: Applied, request: &Request, warn: &mut dyn FnMut(String))
     let page = Page {
         title: &request.title,
         subtitle: subtitle(file, rows.len(), scores.map(|_| request.split)),
-        outputs: model.spec.task.words[1],
+        outputs: model.spec.task.words()[1],
         verdict: audit.zip(scores).map_or_else(PlainVerdict::unchecked, |(audit, scores)| {
             PlainVerdict::of(&audit.verdict, scores, labels)
         }),
@@ -149,7 +149,7 @@ fn check(
 ) -> Result<(Rows, Option<Checks>)> {
     let all: Vec<_> = (0..applied.file.rows()).collect();
     if applied.file.labelled(&all).is_empty() {
-        applied.warn_of_far_rows(&all, warn);
+        applied.warn_of_unusual_rows(&all, warn);
         return Ok((Rows { selection: Selection::All, scored: all, training: Vec::new() }, None));
     }
     let rows = applied.rows(split, warn)?;

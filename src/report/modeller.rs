@@ -51,7 +51,7 @@ impl<'a> Modeller<'a> {
             ablations: ablations.collect(),
             scores: scores.map(Scores::lines).unwrap_or_default(),
             interventions: audit.map(charts::interventions).transpose()?.unwrap_or_default(),
-            training: charts::training(history, spec.task.metric)?,
+            training: charts::training(history, spec.task.metric())?,
             warnings: Vec::new(),
             settings: toml::to_string(settings)?,
             model_labelled: false,

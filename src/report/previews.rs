@@ -122,7 +122,9 @@ impl<'a> Previews<'a> {
     /// Call it once all rows are added.
     pub fn mark_far_rows(&mut self) {
         let rows: Vec<_> = self.rows.keys().copied().collect();
-        for outlier in self.training.iter().flat_map(|range| range.outliers(self.file, &rows)) {
+        for outlier in
+            self.training.iter().flat_map(|range| range.fences().outliers(self.file, &rows))
+        {
             self.rows.entry(outlier.row).or_default().far = true;
         }
     }

@@ -23,6 +23,10 @@ impl Flags {
     pub fn calibrates(&self) -> bool {
         self.calibrate.unwrap_or(self.preset.is_none())
     }
+
+    pub fn searches(&self) -> bool {
+        self.search.unwrap_or(self.preset.is_none())
+    }
 }
 
 /// Any letter case will do, and a negative number gets to the check that explains its refusal.

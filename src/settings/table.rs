@@ -3,13 +3,21 @@
 use super::choices::*;
 use super::flags::{gain, share, weight};
 use crate::data::MAX_CONCEPTS;
+use crate::task::TaskName;
 
 const MAX_EPOCHS: usize = 1_000_000;
+const MAX_INNER_FOLDS: usize = 20;
 
 declare_settings! {
     /// [default: cbm-auc, or m-senn for a file without concepts]
     #[arg(help_heading = "Model")]
     model: String = "cbm-auc".into(),
+    /// Read the labels as a score (regression) or as grades (ordinal)
+    #[arg(help_heading = "Model")]
+    task: TaskName = TaskName::Auto,
+    /// Of two classes, the one that average precision is of [default: the rarer]
+    #[arg(help_heading = "Model", value_name = "CLASS")]
+    positive: String = String::new(),
     /// For cbm: both layers together, the concepts first, or the head on true concepts
     #[arg(help_heading = "Model", value_name = "HOW")]
     cbm_training: CbmTraining = CbmTraining::Joint,
@@ -43,6 +51,9 @@ declare_settings! {
     /// Keep the named concepts of mse within 0 to 1
     #[arg(help_heading = "Model")]
     clamp: bool = false,
+    /// Make the values of a group sum to 1, where each training row has exactly one of them
+    #[arg(help_heading = "Model")]
+    categorical: bool = false,
     /// Keep the unsupervised concepts at 0 or above, so that each reads as something present
     #[arg(help_heading = "Model")]
     nonnegative: bool = false,
@@ -65,6 +76,9 @@ declare_settings! {
     /// For pcbm: weight of the elastic net on its head
     #[arg(help_heading = "Loss", value_name = "WEIGHT", value_parser = weight)]
     sparsity: f64 = 0.0,
+    /// Weight of a penalty on the length of each feature's weights, which turns useless ones off
+    #[arg(help_heading = "Loss", value_name = "WEIGHT", value_parser = weight)]
+    lasso: f64 = 0.0,
     /// exact (the closed form), literal (through the Jacobians) or probes:M (an estimate)
     #[arg(help_heading = "Loss", value_name = "FORM")]
     stability: Stability = Stability::Exact,
@@ -105,9 +119,15 @@ declare_settings! {
     /// Give the logits a bias that starts at the classes' rates, and smooth labels towards those rates
     #[arg(help_heading = "Recipe")]
     base_rates: bool = false,
-    /// Fit the probabilities to the validation rows [default: true without a preset]
+    /// Fit the probabilities to held-out rows [default: true without a preset]
     #[arg(help_heading = "Recipe")]
     calibrate: bool = false,
+    /// Choose the settings that no flag gives by their loss on held-out rows [default: true without a preset]
+    #[arg(help_heading = "Recipe")]
+    search: bool = false,
+    /// Judge and calibrate over this many folds of the training and validation rows; 0 for the validation rows alone
+    #[arg(help_heading = "Recipe", value_name = "N", value_parser = |t: &str| count(t, 0, MAX_INNER_FOLDS))]
+    inner_folds: usize = 0,
 
     /// SGD has momentum 0.9
     #[arg(help_heading = "Optimiser")]
@@ -118,6 +138,9 @@ declare_settings! {
     /// Times each parameter, added to its gradient
     #[arg(help_heading = "Optimiser", value_name = "DECAY", value_parser = weight)]
     weight_decay: f64 = 0.0,
+    /// Spare the biases of the concepts and the logits from that decay
+    #[arg(help_heading = "Optimiser")]
+    free_biases: bool = false,
     /// cosine, constant, or step[:EPOCHS] for ×0.1 every 20 or EPOCHS epochs
     #[arg(help_heading = "Optimiser")]
     schedule: Schedule = Schedule::PAPER,
@@ -156,5 +179,6 @@ impl Settings {
             && shares.iter().all(|share| (0.0..=1.0).contains(share))
             && (1..=MAX_EPOCHS).contains(&self.epochs)
             && (2..=MAX_SIZE).contains(&self.batch_size)
+            && self.inner_folds <= MAX_INNER_FOLDS
     }
 }

@@ -1,7 +1,7 @@
 //! What the kinds of task share in fitting their probabilities to held-out rows, by log-loss.
 
 use super::Task;
-use crate::metrics::{count_targets, loss_and_slopes, mean};
+use crate::metrics::mean;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -25,8 +25,8 @@ impl Rarity {
 
 /// What a model made of some held-out rows.
 pub struct Outcomes {
-    pub outputs: usize,
-    /// Each is rows×K.
+    pub task: Task,
+    /// Each is row after row.
     pub logits: Vec<f32>,
     pub targets: Vec<f32>,
     /// Of each row.
@@ -38,16 +38,22 @@ pub struct Outcomes {
 
 impl Outcomes {
     pub fn rows(&self) -> impl Iterator<Item = (&[f32], &[f32])> + Clone {
-        self.logits.chunks(self.outputs).zip(self.targets.chunks(self.outputs))
+        self.logits.chunks(self.task.outputs).zip(self.targets.chunks(self.task.classes))
     }
 
-    /// Each row's log-loss, summed over its known questions.
-    pub fn losses(&self, task: Task) -> Vec<f64> {
-        let loss = |(logits, targets): (&[f32], &[f32])| {
-            let mut logits: Vec<_> = logits.iter().map(|&logit| f64::from(logit)).collect();
-            loss_and_slopes(task.log_loss, &mut logits, &count_targets(targets))
-        };
-        self.rows().map(loss).collect()
+    /// Makes them those of the calibrated model, and returns the line that each logit needs.
+    pub fn calibrate(&mut self) -> Vec<Line> {
+        let (lines, task) = self.task.calibrate(self);
+        self.adopt(Some(&lines), &task.unwrap_or(self.task.clone()));
+        lines
+    }
+
+    /// Makes them those of a model that has these lines and this task.
+    pub fn adopt(&mut self, lines: Option<&[Line]>, task: &Task) {
+        for (logit, line) in self.logits.iter_mut().zip(lines.unwrap_or_default().iter().cycle()) {
+            *logit = line.at((*logit).into()) as f32;
+        }
+        self.task = task.clone();
     }
 
     /// Whether enough groups have one of `outputs` on, and enough have one off, to fit a shift.
@@ -66,10 +72,22 @@ impl Outcomes {
 }
 
 /// A logit becomes `scale·logit + shift`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Line {
     pub scale: f64,
     pub shift: f64,
+}
+
+impl Line {
+    pub const SAME: Self = Self { scale: 1.0, shift: 0.0 };
+
+    pub fn at(self, logit: f64) -> f64 {
+        self.scale * logit + self.shift
+    }
+
+    pub fn inverse(self) -> Self {
+        Self { scale: self.scale.recip(), shift: -self.shift / self.scale }
+    }
 }
 
 /// One answer to a yes-or-no question.
@@ -93,7 +111,7 @@ pub(super) fn fit_freely(mut cases: Vec<Case>, shift_spread: f64) -> Line {
     // is, the larger the shift that must be allowed to undo that.
     let rate = mean(cases.iter().map(|case| f64::from(case.target))).unwrap_or(0.5);
     let shift_spread = shift_spread * (1.0 + 3.0 * (rate / (1.0 - rate)).ln().abs());
-    fit_line(&cases, Line { scale: 1.0, shift: 0.0 }, [f64::INFINITY, shift_spread])
+    fit_line(&cases, Line::SAME, [f64::INFINITY, shift_spread])
 }
 
 /// Logistic regression on the logit, with a normal prior around `prior` whose standard deviations

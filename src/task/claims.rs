@@ -9,6 +9,10 @@ const BINS: usize = 15;
 
 pub struct ClaimTally {
     task: Task,
+    claims: Claims,
+}
+
+pub struct Claims {
     /// The probabilities that were claimed, and whether each came true.
     bins: [[Mean; 2]; BINS],
     /// How much surer each answer was than its result bore out.
@@ -20,22 +24,28 @@ pub struct ClaimTally {
 }
 
 impl ClaimTally {
-    pub fn new(task: Task) -> Self {
-        Self {
-            task,
+    pub fn new(task: &Task) -> Self {
+        let claims = Claims {
             bins: Default::default(),
             excess: Mean::default(),
             losses: Mean::default(),
-            rankings: vec![Ranking::default(); task.outputs],
-            mistakes: vec![BTreeMap::new(); task.outputs],
-        }
+            rankings: vec![Ranking::default(); task.classes],
+            mistakes: vec![BTreeMap::new(); task.classes],
+        };
+        Self { task: task.clone(), claims }
     }
 
     /// What is unknown counts nowhere.
     pub fn add(&mut self, logits: &[f32], targets: &[f32]) {
-        (self.task.claim)(self, logits, targets);
+        self.task.claim(&mut self.claims, logits, targets);
     }
 
+    pub fn finish(self) -> Claims {
+        self.claims
+    }
+}
+
+impl Claims {
     /// Where the answer is no, a lower probability is the surer one.
     pub(super) fn claim(&mut self, probability: f32, came_true: bool, says_yes: bool) {
         let (probability, result) = (f64::from(probability), f64::from(came_true));
@@ -64,7 +74,7 @@ impl ClaimTally {
     pub fn per_class(&mut self, answers: &AnswerTally, names: &[String]) -> Vec<ClassScore> {
         let score = |(class, ranking): (usize, &mut Ranking)| {
             let (counts, (roc_auc, average_precision)) =
-                (answers.counts.labels[class], ranking.scores());
+                (answers.sums.counts.labels[class], ranking.scores());
             let mut mistakes: Vec<_> = self.mistakes[class].clone().into_iter().collect();
             mistakes.sort_by_key(|&(_, rows)| Reverse(rows));
             ClassScore {
@@ -77,10 +87,12 @@ impl ClaimTally {
                 average_precision,
                 confused_with: mistakes.first().map(|&(other, _)| names[other].clone()),
                 confused_rows: mistakes.first().map_or(0, |&(_, rows)| rows),
+                coverage: None,
                 counts,
                 mistakes,
             }
         };
-        self.rankings.iter_mut().enumerate().map(score).collect()
+        let classes = self.rankings.iter_mut().filter(|_| answers.task.has_classes());
+        classes.enumerate().map(score).collect()
     }
 }

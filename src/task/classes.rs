@@ -1,72 +1,220 @@
 //! One class for each row, by a softmax. Its targets are one-hot, or all 0 for a class that the
 //! model does not know, which no answer gets right.
 
+use super::answers::Sums;
 use super::calibration::{NEWTON_STEPS, SCALES};
-use super::{AnswerScores, AnswerTally, ClaimTally, Decision, Kind, Line, Needs, Outcomes, Rarity};
-use crate::graph::Function;
-use crate::host::vectors::sum;
-use crate::metrics::{Counts, LOPSIDED, Metric, TaskScores, argmax, ratio};
+use super::claims::Claims;
+use super::{
+    Answer, AnswerScores, Decision, Doubt, Kind, Line, Needs, Outcomes, Possible, Rarity, Said,
+    Stored, Task, TaskName, two_classes,
+};
+use crate::graph::{Function, Tensor};
+use crate::host::vectors::{add_multiple, sum};
+use crate::metrics::{Counts, LOPSIDED, Metric, TargetCounts, TaskScores, argmax, ratio};
+use std::ops::Range;
 
-pub(super) const KIND: Kind = Kind {
-    words: ["class", "classes"],
-    metric: Metric::Accuracy,
-    questions: |outputs| (1, outputs),
-    options: |targets| vec![class_of(targets).map_or(f32::NAN, |class| class as f32)],
+/// A class with this many likelier rivals is seldom made the answer by one question.
+const CONTENDERS: usize = 16;
 
-    loss: |logits, targets| logits.log_sum_exp() - (logits * targets).row_sums(),
-    log_loss,
-    base_rates: |shares| {
+pub(super) struct Classes(pub usize);
+
+impl Kind for Classes {
+    fn stored(&self) -> Stored {
+        Stored { outputs: self.0, ..Stored::default() }
+    }
+
+    fn name(&self) -> TaskName {
+        TaskName::Single
+    }
+
+    fn words(&self) -> [&'static str; 2] {
+        ["class", "classes"]
+    }
+
+    fn output_name(&self) -> &'static str {
+        if self.0 == 2 { "log-odds" } else { "logit" }
+    }
+
+    fn metric(&self) -> Metric {
+        Metric::Accuracy
+    }
+
+    fn questions(&self) -> (usize, usize) {
+        (1, self.0)
+    }
+
+    fn options(&self, targets: &[f32]) -> Vec<f32> {
+        vec![class_of(targets).map_or(f32::NAN, |class| class as f32)]
+    }
+
+    fn lesson_width(&self) -> usize {
+        self.0
+    }
+
+    fn loss(&self, logits: &Tensor, targets: &Tensor) -> Tensor {
+        logits.log_sum_exp() - (logits * targets).row_sums()
+    }
+
+    fn loss_and_slopes(&self, logits: &mut [f64], [known, on]: &TargetCounts) -> f64 {
+        let reward: f64 = logits.iter().zip(on).map(|(logit, &on)| logit * f64::from(on)).sum();
+        let (rows, largest) =
+            (f64::from(known[0]), logits.iter().copied().fold(f64::MIN, f64::max));
+        logits.iter_mut().for_each(|logit| *logit = (*logit - largest).exp());
+        let total: f64 = logits.iter().sum();
+        logits
+            .iter_mut()
+            .zip(on)
+            .for_each(|(odds, &on)| *odds = rows * *odds / total - f64::from(on));
+        rows * (largest + total.ln()) - reward
+    }
+
+    fn base_rates(&self, shares: Vec<f32>) -> Vec<f32> {
         let total: f32 = shares.iter().sum();
         shares.iter().map(|share| share / total).collect()
-    },
-    weigh: |rarity, targets, out| out[0] = row_weight(rarity, targets),
-    needs,
-    calibrate: |outcomes| vec![Line { scale: temperature(outcomes), shift: 0.0 }; outcomes.outputs],
+    }
 
-    link: |logits| (logits - logits.log_sum_exp()).apply(Function::Exp),
-    probabilities: softmax,
-    logits_for: |probabilities| {
-        let centre = probabilities.iter().map(|p| p.ln()).sum::<f32>() / probabilities.len() as f32;
-        probabilities.iter().map(|p| p.ln() - centre).collect()
-    },
-    // What is added to every class alike means nothing to a softmax.
-    idle_part: |added| sum(added) / added.len().max(1) as f32,
-    chosen: |logits| vec![argmax(logits)],
-    stated: |logits| argmax(logits)..argmax(logits) + 1,
-    headings: |_| vec!["class".into(), "confidence".into()],
-    decision: |answer, names| Decision::Class {
-        class: &names[answer.best],
-        class_index: answer.best,
-        confidence: answer.probabilities[answer.best],
-    },
+    fn starting_bias(&self, rates: &[f32]) -> Vec<f32> {
+        let centre = rates.iter().map(|p| p.ln()).sum::<f32>() / rates.len() as f32;
+        rates.iter().map(|p| p.ln() - centre).collect()
+    }
 
-    count,
-    score,
-    claim,
-    ranked: |classes| classes,
-};
+    fn weigh(&self, rarity: &Rarity, targets: &[f32], out: &mut [f32]) {
+        out[0] = row_weight(rarity, targets);
+    }
 
-fn class_of(targets: &[f32]) -> Option<usize> {
+    fn needs(&self, many: bool) -> Needs {
+        Needs {
+            // Many classes can be told apart by fewer concepts than there are classes.
+            concepts: self.0.min((155 * self.0).isqrt()),
+            least_winners: 0.0,
+            theta: if many { 1 } else { 8 },
+            // A rare class has a small task loss, which a strong discriminator would drown.
+            alpha: 0.1,
+            beta: 1.4,
+            decay: 7.0,
+            drop_unsupervised: 0.3,
+            is_crowded: many,
+        }
+    }
+
+    fn calibrate(&self, outcomes: &Outcomes) -> (Vec<Line>, Option<Task>) {
+        let lines = match self.0 {
+            2 => two_classes::calibrate(outcomes),
+            count => vec![Line { scale: temperature(outcomes), shift: 0.0 }; count],
+        };
+        (lines, None)
+    }
+
+    fn answer(&self, logits: &[f32]) -> Answer {
+        answer(softmax(logits), argmax(logits))
+    }
+
+    fn link(&self, logits: &Tensor, _: Option<&[f32]>) -> Vec<(&'static str, Tensor)> {
+        vec![("probabilities", (logits - logits.log_sum_exp()).apply(Function::Exp))]
+    }
+
+    fn chosen(&self, logits: &[f32]) -> Vec<usize> {
+        vec![argmax(logits)]
+    }
+
+    fn weighed(&self, logits: &[f32]) -> Range<usize> {
+        argmax(logits)..argmax(logits) + 1
+    }
+
+    fn headings(&self, _: &[String]) -> Vec<String> {
+        vec!["class".into(), "confidence".into()]
+    }
+
+    fn decision<'a>(&self, answer: &'a Answer, names: &'a [String]) -> Option<Decision<'a>> {
+        let (class_index, confidence) = (answer.best, answer.probabilities[answer.best]);
+        Some(Decision::Class { class: &names[class_index], class_index, confidence })
+    }
+
+    /// What is added to every class alike means nothing to a softmax.
+    fn idle_part(&self, added: &[f32]) -> f32 {
+        sum(added) / added.len().max(1) as f32
+    }
+
+    fn opposite(&self, class: usize) -> Option<usize> {
+        (self.0 == 2).then(|| 1 - class)
+    }
+
+    fn information(&self, cases: &[(f32, &[f32])]) -> f32 {
+        mutual_information(cases.iter().map(|&(chance, logits)| (chance, softmax(logits))))
+    }
+
+    fn contenders(&self, logits: &[f32]) -> Vec<usize> {
+        let mut classes: Vec<_> = (0..logits.len()).collect();
+        if classes.len() > CONTENDERS {
+            classes.select_nth_unstable_by(CONTENDERS, |&a, &b| logits[b].total_cmp(&logits[a]));
+            classes.truncate(CONTENDERS);
+        }
+        classes
+    }
+
+    fn doubts(&self, logits: &[f32], targets: &[f32], _: f32) -> Vec<Doubt> {
+        let best = argmax(logits);
+        let doubt = |class: usize| Doubt {
+            label: None,
+            recorded: Said::Class(class),
+            suggested: Said::Class(best),
+            doubt: 1.0 - softmax(logits)[class],
+        };
+        class_of(targets).filter(|&class| class != best).map(doubt).into_iter().collect()
+    }
+
+    fn cases(&self) -> usize {
+        self.0
+    }
+
+    fn surprises(&self, logits: &[f32], targets: &[f32]) -> Vec<(usize, f32)> {
+        class_of(targets).map(|class| (class, surprises(logits)[class])).into_iter().collect()
+    }
+
+    fn possible(&self, logits: &[f32], limits: &[f32]) -> Possible {
+        let surprises = surprises(logits);
+        let mut classes: Vec<_> = (0..self.0).filter(|&k| surprises[k] <= limits[k]).collect();
+        if classes.is_empty() {
+            classes.push(argmax(logits));
+        }
+        Possible { settled: classes.len() == 1, classes, ..Possible::default() }
+    }
+
+    fn covered(&self, possible: &Possible, targets: &[f32]) -> Vec<(usize, bool)> {
+        match class_of(targets) {
+            Some(class) => vec![(class, possible.classes.contains(&class))],
+            None if targets[0].is_nan() => vec![],
+            None => vec![(usize::MAX, false)],
+        }
+    }
+
+    fn count(&self, sums: &mut Sums, logits: &[f32], targets: &[f32]) {
+        count(sums, logits, targets);
+    }
+
+    fn score(&self, sums: &Sums) -> AnswerScores {
+        score(sums)
+    }
+
+    fn claim(&self, claims: &mut Claims, logits: &[f32], targets: &[f32]) {
+        claim(claims, logits, targets);
+    }
+
+    fn has_positive_class(&self) -> bool {
+        self.0 == 2
+    }
+}
+
+pub(super) fn answer(probabilities: Vec<f32>, best: usize) -> Answer {
+    Answer { probabilities, best, chosen: vec![best], stated: best..best + 1, estimate: None }
+}
+
+pub(super) fn class_of(targets: &[f32]) -> Option<usize> {
     targets.iter().position(|&y| y == 1.0)
 }
 
 pub(super) fn row_weight(rarity: &Rarity, targets: &[f32]) -> f32 {
     class_of(targets).map_or(0.0, |class| rarity.weight(class, 1.0))
-}
-
-fn needs(outputs: usize, many: bool) -> Needs {
-    Needs {
-        // Many classes can be told apart by fewer concepts than there are classes.
-        concepts: outputs.min((155 * outputs).isqrt()),
-        least_winners: 0.0,
-        theta: if many { 1 } else { 8 },
-        // A rare class has a small task loss, which a strong discriminator would drown.
-        alpha: 0.1,
-        beta: 1.4,
-        decay: 7.0,
-        drop_unsupervised: 0.3,
-        is_crowded: many,
-    }
 }
 
 fn softmax(logits: &[f32]) -> Vec<f32> {
@@ -77,12 +225,26 @@ fn softmax(logits: &[f32]) -> Vec<f32> {
     odds
 }
 
-fn log_loss(logits: &mut [f64], known: &[f32]) -> f64 {
-    let largest = logits.iter().copied().fold(f64::MIN, f64::max);
-    logits.iter_mut().for_each(|logit| *logit = (*logit - largest).exp());
-    let total: f64 = logits.iter().sum();
-    logits.iter_mut().for_each(|odds| *odds /= total);
-    f64::from(known[0]) * (largest + total.ln())
+/// Minus the logarithm of each probability, which stays finite where that rounds to 0.
+fn surprises(logits: &[f32]) -> Vec<f32> {
+    let best = argmax(logits);
+    let total = logits[best] - softmax(logits)[best].ln();
+    logits.iter().map(|logit| total - logit).collect()
+}
+
+/// The entropy of the mean of several distributions, less their mean entropy, in nats. Each comes
+/// after its chance.
+pub(super) fn mutual_information(cases: impl Iterator<Item = (f32, Vec<f32>)>) -> f32 {
+    // Most classes of many are so unlikely that their logarithms would only cost time.
+    let entropy =
+        |all: &[f32]| -> f32 { all.iter().filter(|&&p| p > 1e-8).map(|p| -p * p.ln()).sum() };
+    let (mut mean, mut left) = (Vec::new(), 0.0);
+    for (chance, probabilities) in cases {
+        mean.resize(probabilities.len(), 0.0);
+        add_multiple(&mut mean, &probabilities, chance);
+        left += chance * entropy(&probabilities);
+    }
+    (entropy(&mean) - left).max(0.0)
 }
 
 /// The one scale for all the logits.
@@ -115,7 +277,7 @@ fn temperature(outcomes: &Outcomes) -> f64 {
     scale
 }
 
-fn count(tally: &mut AnswerTally, logits: &[f32], targets: &[f32]) {
+fn count(tally: &mut Sums, logits: &[f32], targets: &[f32]) {
     if targets[0].is_nan() {
         return;
     }
@@ -134,7 +296,7 @@ fn count(tally: &mut AnswerTally, logits: &[f32], targets: &[f32]) {
     tally.rows += 1;
 }
 
-fn score(tally: &AnswerTally) -> AnswerScores {
+fn score(tally: &Sums) -> AnswerScores {
     let (classes, share) = (&tally.counts.labels, |count: usize| ratio(count as f64, tally.rows));
     let right = classes.iter().map(|class| class.hits).sum();
     let seen = classes.iter().filter(|class| class.actual > 0).count();
@@ -151,7 +313,7 @@ fn score(tally: &AnswerTally) -> AnswerScores {
     }
 }
 
-fn claim(tally: &mut ClaimTally, logits: &[f32], targets: &[f32]) {
+fn claim(tally: &mut Claims, logits: &[f32], targets: &[f32]) {
     if targets[0].is_nan() {
         return;
     }

@@ -1,107 +1,71 @@
 //! What a model predicts. Each kind of target is one file, which owns its loss, its link, its
 //! decision, its calibration and its scores. No other code asks which kind it has.
-//!
-//! A row has K logits and K targets. A target is 0 or 1, or NaN where it is unknown.
 
 mod answers;
 mod calibration;
 mod claims;
 mod classes;
+mod coverage;
+mod grades;
+mod kind;
 mod labels;
+mod score;
 mod two_classes;
 
 pub use answers::{AnswerScores, AnswerTally};
 pub use calibration::{Line, Outcomes, Rarity};
 pub use claims::ClaimTally;
+pub use coverage::{Possible, Thresholds, USUAL_COVERAGE};
+pub use kind::{Kind, Needs, Smoothing};
 
-use crate::graph::Tensor;
-use crate::metrics::{ClassScore, LogLoss, Metric, argmax};
+use grades::Grades;
+use score::Score;
 use serde::{Deserialize, Serialize, Serializer};
 use std::fmt;
 use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+/// A value of `--task`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskName {
+    /// As the labels suggest
+    #[default]
+    Auto,
+    /// One class for each row
+    Single,
+    /// Several labels, each on or off
+    Multi,
+    /// A score
+    Regression,
+    /// One of several grades, which have an order
+    Ordinal,
+}
 
 /// It dereferences to its kind.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
 pub struct Task {
-    /// K.
+    /// K: the logits of a row.
     pub outputs: usize,
-    kind: &'static Kind,
-}
-
-/// One kind of target. Unless it says otherwise, a function takes one row's logits, and then its targets.
-pub struct Kind {
-    /// What people call one output, and several. Kinds with the same words read the same labels.
-    pub words: [&'static str; 2],
-    /// The score that chooses epochs and settings.
-    pub metric: Metric,
-    /// From K, the separate questions that a row answers, and the options of each.
-    pub questions: fn(usize) -> (usize, usize),
-    /// From a row's targets, the number of its option in each question; NaN where that is unknown.
-    pub options: fn(&[f32]) -> Vec<f32>,
-
-    /// The loss of each question of a batch, as its share of the row's mean.
-    pub loss: fn(&Tensor, &Tensor) -> Tensor,
-    /// The same on the host, summed over the questions.
-    pub log_loss: LogLoss,
-    /// From the share of the rows on which each output is on, the probabilities to start from.
-    pub base_rates: fn(Vec<f32>) -> Vec<f32>,
-    /// Writes what each question of a row counts for, given its targets.
-    pub weigh: fn(&Rarity, &[f32], &mut [f32]),
-    /// From K, and whether the recipe takes that for many.
-    pub needs: fn(usize, bool) -> Needs,
-    /// A line for each logit.
-    pub calibrate: fn(&Outcomes) -> Vec<Line>,
-
-    /// From a batch's logits to its probabilities.
-    pub link: fn(&Tensor) -> Tensor,
-    /// The same on the host.
-    pub probabilities: fn(&[f32]) -> Vec<f32>,
-    /// The inverse of that.
-    pub logits_for: fn(&[f32]) -> Vec<f32>,
-    /// The part of some addition to each logit that changes no probability.
-    pub idle_part: fn(&[f32]) -> f32,
-    /// The outputs that the model says yes to.
-    pub chosen: fn(&[f32]) -> Vec<usize>,
-    /// The outputs whose probabilities an answer states.
-    pub stated: fn(&[f32]) -> Range<usize>,
-    /// From the outputs' names, the headings of the chosen outputs and of the stated probabilities.
-    pub headings: fn(&[String]) -> Vec<String>,
-    /// An answer as JSON, given the outputs' names.
-    pub decision: for<'a> fn(&'a Answer, &'a [String]) -> Decision<'a>,
-
-    count: fn(&mut AnswerTally, &[f32], &[f32]),
-    score: fn(&AnswerTally) -> AnswerScores,
-    claim: fn(&mut ClaimTally, &[f32], &[f32]),
-    /// The classes whose mean is the task's ROC-AUC and average precision.
-    pub ranked: fn(&[ClassScore]) -> &[ClassScore],
-}
-
-/// What the default recipe takes from the task.
-pub struct Needs {
-    /// Named and unsupervised together.
-    pub concepts: usize,
-    /// Of the unsupervised concepts, the least share that stays on.
-    pub least_winners: f64,
-    /// The width of θ's hidden layer.
-    pub theta: usize,
-    /// The weights of the discriminator's loss, and of the stability loss for one output.
-    pub alpha: f64,
-    pub beta: f64,
-    /// The weight decay against the summed loss of all rows.
-    pub decay: f64,
-    pub drop_unsupervised: f64,
-    /// Whether many outputs compete for each row, which gives a task loss that pulls hard.
-    pub is_crowded: bool,
+    /// The targets of a row, each of which has a name. Only grades have more of them than logits.
+    pub classes: usize,
+    kind: Arc<dyn Kind>,
 }
 
 /// What a row's logits say.
+#[derive(Default)]
 pub struct Answer {
+    /// Of each class.
     pub probabilities: Vec<f32>,
-    /// The output with the largest logit.
+    /// The likeliest class.
     pub best: usize,
+    /// The classes that the model says yes to.
     pub chosen: Vec<usize>,
+    /// The classes whose probabilities the answer states.
     pub stated: Range<usize>,
+    /// The score, or the expected grade.
+    pub estimate: Option<f32>,
 }
 
 #[derive(Serialize)]
@@ -111,41 +75,58 @@ pub enum Decision<'a> {
     Labels { labels: Vec<&'a str>, confidence: ByName<'a> },
 }
 
+/// A recorded target that the model would have answered otherwise.
+pub struct Doubt {
+    /// Which of several labels it is.
+    pub label: Option<usize>,
+    pub recorded: Said,
+    pub suggested: Said,
+    /// From 0 to 1: how little the model believes what is recorded.
+    pub doubt: f32,
+}
+
+pub enum Said {
+    Class(usize),
+    Number(f32),
+}
+
 /// Numbers under their names, as one JSON object.
 pub struct ByName<'a>(pub &'a [String], pub &'a [f32]);
 
 impl Task {
     /// One class for each row.
-    pub fn classes(outputs: usize) -> Self {
-        Self { outputs, kind: if outputs == 2 { &two_classes::KIND } else { &classes::KIND } }
+    pub fn classes(count: usize) -> Self {
+        Self { outputs: count, classes: count, kind: Arc::new(classes::Classes(count)) }
     }
 
     /// Several labels, each on or off by itself.
-    pub fn labels(outputs: usize) -> Self {
-        Self { outputs, kind: &labels::KIND }
+    pub fn labels(count: usize) -> Self {
+        Self { outputs: count, classes: count, kind: Arc::new(labels::Labels(count)) }
     }
 
-    pub fn answer(&self, logits: &[f32]) -> Answer {
-        Answer {
-            probabilities: (self.probabilities)(logits),
-            best: argmax(logits),
-            chosen: (self.chosen)(logits),
-            stated: (self.stated)(logits),
-        }
+    /// One number for each row.
+    pub fn score() -> Self {
+        Score { centre: 0.0, spread: 1.0 }.into()
     }
 
-    /// Whether the answer agrees with every target that is known.
+    /// One grade for each row. `numbers` are what the grades stand for, and rise.
+    pub fn grades(numbers: Vec<f32>) -> Self {
+        Grades::with_counts(&vec![0.0; numbers.len()], numbers).into()
+    }
+
+    /// Whether the answer agrees with every target that is known. No score is exactly right.
     pub fn is_right(&self, logits: &[f32], targets: &[f32]) -> bool {
-        let chosen = (self.chosen)(logits);
+        let chosen = self.chosen(logits);
         let on = targets.iter().filter(|&&target| target == 1.0).count();
-        chosen.iter().all(|&k| targets[k] != 0.0)
+        self.has_classes()
+            && chosen.iter().all(|&k| targets[k] != 0.0)
             && chosen.iter().filter(|&&k| targets[k] == 1.0).count() == on
     }
 }
 
 impl Answer {
-    pub fn names<'a>(&self, outputs: &'a [String]) -> Vec<&'a str> {
-        self.chosen.iter().map(|&output| outputs[output].as_str()).collect()
+    pub fn names<'a>(&self, classes: &'a [String]) -> Vec<&'a str> {
+        self.chosen.iter().map(|&class| classes[class].as_str()).collect()
     }
 }
 
@@ -156,23 +137,27 @@ impl Serialize for ByName<'_> {
 }
 
 impl Deref for Task {
-    type Target = Kind;
+    type Target = dyn Kind;
 
-    fn deref(&self) -> &Kind {
-        self.kind
+    fn deref(&self) -> &Self::Target {
+        &*self.kind
     }
 }
 
+/// Equal tasks read the same labels.
 impl PartialEq for Task {
     fn eq(&self, other: &Self) -> bool {
-        (self.outputs, self.words) == (other.outputs, other.words)
+        (self.classes, self.name()) == (other.classes, other.name())
     }
 }
 
 /// As in "8 classes".
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.outputs, self.words[1])
+        match self.has_classes() {
+            true => write!(f, "{} {}", self.classes, self.words()[1]),
+            false => write!(f, "a {}", self.words()[0]),
+        }
     }
 }
 
@@ -183,21 +168,34 @@ impl fmt::Debug for Task {
 }
 
 /// A task as files and JSON give it.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
-    pub outputs: usize,
+    outputs: usize,
     /// Whether a file holds a matrix of labels, and not one column.
-    pub multilabel: bool,
+    multilabel: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    score: Option<Score>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    grades: Option<Grades>,
 }
 
-impl From<Stored> for Task {
-    fn from(Stored { outputs, multilabel }: Stored) -> Self {
-        if multilabel { Self::labels(outputs) } else { Self::classes(outputs) }
+impl TryFrom<Stored> for Task {
+    type Error = &'static str;
+
+    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+        match stored {
+            Stored { score: Some(score), .. } if score.spread > 0.0 => Ok(score.into()),
+            Stored { grades: Some(grades), .. } if grades.are_in_order() => Ok(grades.into()),
+            Stored { outputs, multilabel, score: None, grades: None } => {
+                Ok(if multilabel { Self::labels(outputs) } else { Self::classes(outputs) })
+            }
+            _ => Err("its score or its grades make no sense"),
+        }
     }
 }
 
 impl From<Task> for Stored {
     fn from(task: Task) -> Self {
-        Self { outputs: task.outputs, multilabel: task == Task::labels(task.outputs) }
+        task.stored()
     }
 }

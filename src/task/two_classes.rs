@@ -1,11 +1,9 @@
 //! Two classes, which are one yes-or-no question about the difference of their logits.
 
 use super::calibration::{Case, fit_freely};
-use super::{Kind, Line, Outcomes, classes};
+use super::{Line, Outcomes, classes};
 
-pub(super) const KIND: Kind = Kind { calibrate, ranked: |classes| &classes[1..], ..classes::KIND };
-
-fn calibrate(outcomes: &Outcomes) -> Vec<Line> {
+pub(super) fn calibrate(outcomes: &Outcomes) -> Vec<Line> {
     let case = |(f, y): (&[f32], &[f32])| Case {
         logit: f[1] - f[0],
         target: y[1],

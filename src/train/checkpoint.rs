@@ -2,14 +2,16 @@
 
 use super::folder::CHECKPOINT_FILE;
 use super::progress::Progress;
+use crate::data::{Encoding, Scale};
 use crate::model::{SeenRows, TensorFile, kind_named};
 use crate::settings::Settings;
+use crate::task::Task;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::path::Path;
 
-pub(super) const FORMAT_VERSION: u32 = 2;
+pub(super) const FORMAT_VERSION: u32 = 3;
 
 /// What a run takes over from the weights that it starts from. Its checkpoints keep this, so that
 /// it resumes on the same rows whether or not those weights are still there.
@@ -18,6 +20,10 @@ pub(super) const FORMAT_VERSION: u32 = 2;
 pub(super) struct Inheritance {
     pub rows: Option<SeenRows>,
     pub concept_columns: Option<Vec<usize>>,
+    pub scales: Option<Vec<Scale>>,
+    pub task: Option<Task>,
+    /// A run that starts from its seed fits its own.
+    pub encoding: Option<Encoding>,
     /// Whether the run's split was drawn without regard to `groups`.
     pub ignores_groups: bool,
     /// Whether wild values counted towards the scale of its features.
@@ -96,7 +102,8 @@ impl Checkpoint {
         let identity: Identity =
             serde_json::from_value(migrated(identity)).context("its metadata is damaged")?;
         // The run goes on with these settings, which no flag has checked.
-        ensure!(identity.settings.can_train(), "its metadata is damaged");
+        let is_whole = identity.inheritance.encoding.iter().all(Encoding::is_consistent);
+        ensure!(identity.settings.can_train() && is_whole, "its metadata is damaged");
         Ok(Self { file, identity, progress })
     }
 }

@@ -45,7 +45,7 @@ impl<'a> Feeder<'a> {
         }
         let RowLabels { targets, named, .. } = self.labels.read(row);
         match input {
-            inputs::TARGETS => self.targets.smooth(targets, out),
+            inputs::TARGETS => self.targets.teach(targets, out),
             inputs::TARGET_WEIGHTS => self.targets.weights_into(targets, out),
             inputs::TRUTH => where_known(named, out, |_, label| label),
             _ => where_known(named, out, |d, label| self.targets.concept_weight(d, label)),
@@ -55,7 +55,7 @@ impl<'a> Feeder<'a> {
     /// Whether both make the same of every row for this input.
     fn agrees(&self, other: &Self, input: &str) -> bool {
         let (own, theirs) = (&self.job.spec, &other.job.spec);
-        self.job.has_rows_of(other.job)
+        self.job.shares_survey(other.job)
             && match input {
                 inputs::FEATURES => {
                     self.scale == other.scale && self.job.clips() == other.job.clips()
@@ -112,13 +112,12 @@ impl<'a> Feeders<'a> {
             let mut numbers = Vec::new();
             for (member, Feeder { job, .. }) in self.each.iter().enumerate() {
                 let first = self.number(input, member, 0);
-                if first == member * self.stride {
-                    // Validation reads only the features.
-                    let val =
-                        job.splits.val.iter().filter(|_| validates && input == inputs::FEATURES);
-                    numbers.extend(job.splits.train.iter().chain(val).map(|row| first + row));
-                }
+                // Validation reads only the features.
+                let val = job.splits.val.iter().filter(|_| validates && input == inputs::FEATURES);
+                numbers.extend(job.splits.train.iter().chain(val).map(|row| first + row));
             }
+            numbers.sort_unstable();
+            numbers.dedup();
             session.keep_rows(input, &numbers, |number, out| self.write(input, number, out))?;
         }
         Ok(())

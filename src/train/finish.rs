@@ -1,66 +1,75 @@
 //! Turns the weights that training kept into a model, which reads raw features and is calibrated.
 
-use super::job::FEWEST_CALIBRATION_ROWS;
+use super::judging::{Judge, Judgement};
+use super::survey::FEWEST_HELD_OUT;
 use super::{Job, Trainer};
-use crate::inference::{Applied, Detail};
-use crate::model::{Calibration, LOGIT_BIAS, Model, Network, Weights};
+use crate::inference::{Applied, backbone_of, true_concepts_head};
+use crate::model::{Calibration, Model, Network, Provenance, SeenRows, Weights};
 use crate::plan::Device;
-use crate::task::Outcomes;
+use crate::task::Thresholds;
 use anyhow::Result;
 
-/// More logits than this would cost memory, and change nothing.
-const MOST_LOGITS: usize = 1 << 23;
+/// Fewer validation rows than this show too little of what a concept goes with.
+const FEWEST_DESCRIBING_ROWS: usize = 300;
 
 impl Job<'_> {
     pub fn finish(&self, weights: Weights, device: &dyn Device) -> Result<Model> {
-        let mut model = self.calibrated(weights, device)?;
-        let summary = Applied::new(&model, &self.data, device).summarise(&self.splits.train)?;
-        model.provenance.training = Some(summary);
+        let (Self { data, splits, origin, .. }, mut model) =
+            (self, self.calibrated(weights, device)?);
+        let applied = Applied::new(&model, data, device);
+        let mut summary = applied.summarise(&splits.train)?;
+        let describing =
+            if splits.val.len() < FEWEST_DESCRIBING_ROWS { &splits.train } else { &splits.val };
+        summary.descriptions = applied.describe(describing)?.unwrap_or(summary.descriptions);
+        model.provenance = Provenance {
+            feature_names: data.feature_names().map(Vec::from),
+            encoding: origin.inheritance.encoding.clone(),
+            backbone: backbone_of(data),
+            label_type: data.metadata("label_type").map(String::from),
+            rows: SeenRows::of(data, splits, origin.inheritance.rows.as_ref()),
+            ignores_groups: origin.inheritance.ignores_groups,
+            training: Some(summary),
+            positive: self.positive_class()?,
+            ..model.provenance
+        };
         Ok(model)
     }
 
     /// As far as the settings ask, and there are rows to do it with.
-    pub(super) fn calibrated(&self, mut weights: Weights, device: &dyn Device) -> Result<Model> {
-        let (spec, network) = (&self.spec, Network::new(&self.spec));
-        self.feature_scale().iter().for_each(|scale| scale.fold_into(&mut weights, &network));
-        Calibration::uniform(spec.settings.logit_gain, spec.outputs())
-            .fold_into(&mut weights, &network);
-        let mut model = Model {
-            spec: spec.clone(),
-            weights,
-            class_names: self.data.class_names().map(Vec::from),
-            concept_names: self.data.concept_names().map(Vec::from),
-            provenance: self.provenance().clone(),
+    fn calibrated(&self, weights: Weights, device: &dyn Device) -> Result<Model> {
+        let (spec, model) = (&self.spec, self.uncalibrated(weights));
+        let rows = if spec.settings.inner_folds == 0 {
+            self.held_out_rows()
+        } else {
+            self.data.labelled(&self.splits.val)
         };
-        if spec.settings.calibrate && self.calibration_rows().len() >= FEWEST_CALIBRATION_ROWS {
-            let lines = (spec.task.calibrate)(&self.outcomes(&model, device)?);
-            let (scales, shifts) =
-                lines.iter().map(|line| (line.scale as f32, line.shift as f32)).unzip();
-            Calibration { scales, shifts }.fold_into(&mut model.weights, &network);
-            model.provenance.calibrated = true;
-        }
-        Ok(model)
-    }
+        let (mut own, mut folds) = ([Judge { model, rows }], self.folds.clone());
+        let judges = if folds.is_empty() { &mut own[..] } else { &mut folds[..] };
+        let has_rows =
+            judges.iter().map(|judge| judge.rows.len()).sum::<usize>() >= FEWEST_HELD_OUT;
+        let calibrates = has_rows && spec.settings.calibrate;
+        let mut judgement = has_rows.then(|| self.judge(judges, device)).transpose()?;
+        let mut lines =
+            judgement.as_mut().filter(|_| calibrates).map(|own| own.outcomes.calibrate());
+        let mut task =
+            judgement.as_ref().map_or(spec.task.clone(), |own| own.outcomes.task.clone());
+        own[0].model.weights.extend(judgement.iter().flat_map(|own| own.groups.clone()));
 
-    /// On the rows that may calibrate.
-    pub(super) fn outcomes(&self, model: &Model, device: &dyn Device) -> Result<Outcomes> {
-        let (data, outputs, rows) = (&self.data, model.spec.outputs(), self.calibration_rows());
-        let stride = (rows.len() * outputs).div_ceil(MOST_LOGITS).max(1);
-        let rows: Vec<_> = rows.iter().copied().step_by(stride).collect();
-        let (mut logits, mut targets) = (Vec::new(), vec![0.0; rows.len() * outputs]);
-        Applied::new(model, data, device).run(&rows, Detail::Answers, |row, own| {
-            data.targets_into(row, &mut targets[logits.len()..][..outputs]);
-            logits.extend(own.logits);
-            Ok(())
-        })?;
-        Ok(Outcomes {
-            outputs,
-            logits,
-            targets,
-            groups: rows.iter().map(|&row| data.group(row)).collect(),
-            rarity: self.targets().rarity,
-            has_bias: model.weights.contains_key(LOGIT_BIAS),
-        })
+        // What a model cannot do without is fitted to the training rows, where there are no others.
+        if !calibrates && (task.needs_calibration() || (!has_rows && !spec.groups.is_empty())) {
+            own[0].rows = self.data.labelled(&self.splits.train);
+            let Judgement { mut outcomes, .. } = self.judge(&mut own, device)?;
+            lines = task.needs_calibration().then(|| outcomes.calibrate());
+            task = outcomes.task;
+            judgement.iter_mut().for_each(|own| own.outcomes.adopt(lines.as_deref(), &task));
+        }
+        let [Judge { mut model, .. }] = own;
+        if let Some(lines) = lines {
+            Calibration(lines).fold_into(&mut model.weights, &Network::new(spec));
+        }
+        (model.spec.task, model.provenance.calibrated) = (task, calibrates);
+        model.provenance.thresholds = judgement.map(|own| Thresholds::fit(&own.outcomes));
+        Ok(model)
     }
 }
 
@@ -69,10 +78,16 @@ impl Trainer<'_> {
     pub fn kept_model(&mut self) -> Result<Option<Model>> {
         let Some(weights) = self.kept_weights()?.swap_remove(0) else { return Ok(None) };
         let (job, device) = (self.members[0].job, self.device);
-        let (mut model, head) = std::thread::scope(|scope| {
-            let head = scope.spawn(|| job.true_concepts_head().clone());
-            anyhow::Ok((job.finish(weights, device)?, head.join().expect("a fit does not panic")))
+        let head = |spec| true_concepts_head(&job.data, spec, &job.splits.train);
+        // The head takes about as long as the rest, and waits for it only if calibration changes the task.
+        let (mut model, early) = std::thread::scope(|scope| {
+            let early =
+                (!job.spec.task.needs_calibration()).then(|| scope.spawn(|| head(&job.spec)));
+            let model = job.finish(weights, device)?;
+            anyhow::Ok((model, early.map(|head| head.join().expect("a fit does not panic"))))
         })?;
+        let head =
+            early.unwrap_or_else(|| true_concepts_head(&job.data, &model.spec, &job.splits.train));
         model.provenance.training.as_mut().expect("`finish` adds it").head = head;
         Ok(Some(model))
     }

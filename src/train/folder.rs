@@ -1,7 +1,7 @@
 //! The run folder, and the lock that gives it one writer.
 
 use super::Epoch;
-use crate::model::MODEL_FILE;
+use crate::model::{MODEL_FILE, Model, ROWS_FILE};
 use crate::settings::Settings;
 use crate::writing::atomic;
 use anyhow::{Context, Result, bail, ensure};
@@ -69,6 +69,12 @@ impl RunFolder {
 
     pub(super) fn model(&self) -> PathBuf {
         self.path.join(MODEL_FILE)
+    }
+
+    /// The record of its rows comes first, so that no model is ever without it.
+    pub(super) fn write_model(&self, model: &Model) -> Result<()> {
+        atomic::write(&self.path.join(ROWS_FILE), serde_json::to_string(&model.provenance.rows)?)?;
+        model.save(&self.model())
     }
 
     pub(super) fn checkpoint(&self) -> PathBuf {

@@ -1,40 +1,37 @@
 //! What to train, and on which rows.
 
 use super::Origin;
-use super::targets::{Counts, Targets, count_labels};
-use crate::data::{
-    self, Columns, Dataset, FeatureSummary, Outlier, Split, Splits, listed, quantile,
-};
-use crate::inference::{align, backbone_of, check_labels, true_concepts_head};
-use crate::metrics::Linear;
-use crate::model::{Problem, Provenance, SeenRows, Spec, ignored_flags, resolve};
+use super::judging::Judge;
+use super::survey::{FEWEST_HELD_OUT, Survey, categorical_groups, concept_support};
+use crate::data::lookup::find_class;
+use crate::data::{Dataset, Encoding, Split, Splits};
+use crate::error::usage;
+use crate::inference::{align, check_labels};
+use crate::model::{Problem, SeenRows, Spec, ignored_flags, resolve};
 use crate::settings::Flags;
+use crate::task::Task;
 use anyhow::{Context, Result, ensure};
-use std::sync::{Arc, OnceLock};
+use std::collections::HashSet;
+use std::sync::Arc;
 
-/// With fewer validation rows than this, a model is not calibrated.
-pub(super) const FEWEST_CALIBRATION_ROWS: usize = 10;
+/// Fewer validation rows than this judge too roughly, and folds of the training rows join them.
+const MANY_HELD_OUT: usize = 800;
+const INNER_FOLDS: usize = 3;
 
+#[derive(Clone)]
 pub struct Job<'a> {
     pub data: Dataset<'a>,
     pub splits: Splits,
     pub spec: Spec,
     pub(super) origin: Origin,
     /// What the flags and the starting weights gave cause for.
-    cautions: Vec<String>,
-    survey: Arc<Survey>,
-    head: OnceLock<Option<Linear>>,
-}
-
-/// What a job knows of its rows. Each part takes a pass over them, which a job that is only planned
-/// never needs, and which jobs on the same rows share.
-#[derive(Default)]
-struct Survey {
-    warnings: OnceLock<Vec<String>>,
-    label_counts: OnceLock<[Vec<Counts>; 2]>,
-    calibration_rows: OnceLock<Vec<usize>>,
-    columns: OnceLock<(Columns, Vec<Outlier>)>,
-    provenance: OnceLock<Provenance>,
+    pub(super) cautions: Vec<String>,
+    /// The flags, with what the origin and the split have settled.
+    pub(super) flags: Flags,
+    pub(super) problem: Problem,
+    pub(super) survey: Arc<Survey>,
+    /// The models of its inner folds, once they are trained.
+    pub(super) folds: Vec<Judge>,
 }
 
 impl<'a> Job<'a> {
@@ -43,191 +40,196 @@ impl<'a> Job<'a> {
         Self::from_origin(data, flags, Origin::default())
     }
 
-    pub fn from_origin(data: &Dataset<'a>, flags: &Flags, origin: Origin) -> Result<Self> {
-        let (mut cautions, path) = (Vec::new(), data.path().display());
-        let mut data = match (&origin.model, &origin.weights) {
-            (Some(model), Some(weights)) => align(model, data, &mut |text| cautions.push(text))
-                .and_then(|data| {
-                    check_labels(model, &data)?;
-                    let all: Vec<_> = (0..data.rows()).collect();
-                    ensure!(
-                        data.strangers(&all).is_empty(),
-                        "{path} has a class that the model lacks"
-                    );
-                    Ok(data)
-                })
-                .with_context(|| format!("cannot start from {}", weights.display()))?,
-            _ => data.clone(),
-        };
-        let task = data.task().with_context(|| format!("{path} has no `labels` to train on"))?;
-        if origin.inheritance.ignores_groups && data.has_groups() {
-            data = data.without_groups();
-            cautions.push(
-                "this run began without regard to `groups`, and goes on without them: \
-                 a group may be in several splits, which flatters the scores"
-                    .into(),
-            );
-        }
-        let settled = origin.complete(flags, data.named());
-        let seed = settled.seed.unwrap_or(0);
+    pub fn from_origin(data: &Dataset<'a>, given: &Flags, mut origin: Origin) -> Result<Self> {
+        let (mut cautions, mut flags) = (Vec::new(), origin.complete(given, data.named()));
+        let data = read(data, &flags, &mut origin, &mut cautions)?;
+        let (seed, path) = (flags.seed.unwrap_or(0), data.path().display().to_string());
         let mut splits = divide(&data, seed, origin.inheritance.rows.as_ref(), &mut cautions);
-        if settled.calibrates() {
+        let usual_folds =
+            if origin.weights.is_none() { inner_folds(&data, &splits, &flags) } else { 0 };
+        if *flags.inner_folds.get_or_insert(usual_folds) == 1 {
+            usage!("--inner-folds is 0 for the validation rows alone, or else 2 or more");
+        }
+        if flags.calibrates() && flags.inner_folds == Some(0) {
             data.hold_out_for_calibration(&mut splits, seed);
         }
-        let train_rows = splits.train.len();
+        let (rows, train_rows) = (&splits.train, splits.train.len());
         ensure!(
             train_rows >= 2,
             "training needs two rows whose `split` is 0, and {path} has {train_rows}"
         );
         ensure!(
-            splits.train.iter().any(|&row| data.has_label(row)),
+            rows.iter().any(|&row| data.has_label(row)),
             "none of the training rows of {path} has a label"
         );
 
+        // Weights that exist already have their encoding, their scales and their settings.
+        match origin.is_fresh() {
+            true => origin.inheritance.encoding = Encoding::fit(&data, rows)?,
+            false => flags.search = Some(false),
+        }
+        let scales = origin.inheritance.scales.clone().unwrap_or_else(|| data.scales_for(rows));
+        let data =
+            data.with_encoding(origin.inheritance.encoding.as_ref())?.with_scales(&scales)?;
         let problem = Problem {
             train_rows,
             features: data.width(),
             concepts: data.named(),
-            concept_support: concept_support(&data, &splits.train),
-            task,
+            concept_support: concept_support(&data, rows),
+            task: origin.inheritance.task.clone().unwrap_or_else(|| fitted_task(&data, rows)),
         };
-        let mut spec = Spec::new(resolve(&settled, problem)?, problem);
+        let (spec, survey) =
+            (Spec::new(resolve(&flags, &problem)?, &problem), Survey::of(rows).into());
+        let model = &spec.settings.model;
+        let ignored =
+            ignored_flags(&Flags { search: None, ..given.clone() }, &spec.settings).into_iter();
+        cautions.extend(
+            ignored.map(|flag| format!("{flag} does not apply to {model}, and is ignored")),
+        );
+        let mut job = Self {
+            data,
+            splits,
+            spec,
+            origin,
+            cautions,
+            flags,
+            problem,
+            survey,
+            folds: Vec::new(),
+        };
+        job.complete_spec();
+        job.positive_class()?;
+        Ok(job)
+    }
+
+    /// Adds what the data and the origin say of the concepts.
+    fn complete_spec(&mut self) {
+        let Self { data, spec, origin, .. } = self;
         let fits = |columns: &&Vec<usize>| {
             columns.len() == spec.named() && columns.iter().all(|&column| column < data.named())
         };
         if let Some(columns) = origin.inheritance.concept_columns.as_ref().filter(fits) {
             spec.concept_columns = columns.clone();
         }
-        let model = &spec.settings.model;
-        let ignored = ignored_flags(flags, &spec.settings).into_iter();
-        cautions.extend(
-            ignored.map(|flag| format!("{flag} does not apply to {model}, and is ignored")),
-        );
-        Ok(Self {
-            data,
-            splits,
-            spec,
-            origin,
-            cautions,
-            survey: Arc::default(),
-            head: OnceLock::new(),
-        })
+        spec.scales = data.concept_scales().into();
+        if spec.settings.categorical {
+            spec.groups = categorical_groups(data, spec, &self.splits.train);
+        }
+    }
+
+    /// The job on the same rows that `flags` make, in place of its own.
+    pub(super) fn with_flags(&self, flags: Flags) -> Result<Self> {
+        let spec = Spec::new(resolve(&flags, &self.problem)?, &self.problem);
+        let mut job = Self { spec, flags, folds: Vec::new(), ..self.clone() };
+        job.complete_spec();
+        Ok(job)
+    }
+
+    /// Of two classes, the one of `--positive`, or else the rarer among the training rows.
+    pub(super) fn positive_class(&self) -> Result<Option<usize>> {
+        let (task, typed) = (&self.spec.task, &self.spec.settings.positive);
+        match (task.has_positive_class(), typed.is_empty()) {
+            (false, true) => Ok(None),
+            (false, false) => usage!("--positive is for two classes, and the data has {task}"),
+            (true, false) => {
+                let names = self.data.class_names().map_or(vec!["0".into(), "1".into()], Vec::from);
+                find_class(typed, &names).context("in --positive").map(Some)
+            }
+            (true, true) => {
+                let counts = self.data.class_counts(self.splits.train.iter().copied());
+                Ok(Some(usize::from(counts[1] <= counts[0])))
+            }
+        }
     }
 
     /// Lets each of `jobs` use what an earlier one finds out about the same rows.
     pub fn share_surveys(jobs: &mut [Self]) {
+        let rows = |job: &Self| (job.data.path().to_owned(), job.data.fingerprint());
         for later in 1..jobs.len() {
             let (earlier, [job, ..]) = jobs.split_at_mut(later) else { continue };
-            earlier.iter().any(|other| job.share_survey(other));
+            let is_alike = |other: &&Self| {
+                let are_fresh = job.origin.is_fresh() && other.origin.is_fresh();
+                are_fresh && job.splits == other.splits && rows(job) == rows(other)
+            };
+            if let Some(other) = earlier.iter().find(is_alike) {
+                job.survey = other.survey.clone();
+            }
         }
     }
 
-    /// False if their rows differ.
-    pub(super) fn share_survey(&mut self, other: &Self) -> bool {
-        let rows = |job: &Self| (job.data.path().to_owned(), job.data.fingerprint());
-        let fresh = self.origin.is_fresh() && other.origin.is_fresh();
-        let same = fresh && self.splits == other.splits && rows(self) == rows(other);
-        if same {
-            self.survey = other.survey.clone();
-        }
-        same
-    }
-
-    /// Whether the two are known to have the same rows in each split.
-    pub(super) fn has_rows_of(&self, other: &Job) -> bool {
+    /// Whether the two are known to make the same of each row, given the same settings.
+    pub(super) fn shares_survey(&self, other: &Job) -> bool {
         Arc::ptr_eq(&self.survey, &other.survey)
-    }
-
-    /// Everything about the data and the flags that may spoil the run.
-    pub fn warnings(&self) -> Vec<String> {
-        let wild = self.columns_and_wild_rows().1.iter().map(|&row| self.data.describe(row));
-        let problem = "a wild value, such as a failed measurement or a code for a missing one";
-        let wild = listed("training row has", "training rows have", problem, wild.collect());
-        let found = self.survey.warnings.get_or_init(|| data::warnings(&self.data, &self.splits));
-        let found = found.iter().cloned().chain(wild);
-        let calibrates = self.spec.settings.calibrate;
-        let uncalibrated = (calibrates && self.calibration_rows().len() < FEWEST_CALIBRATION_ROWS)
-            .then(|| {
-                "there are too few validation rows, so the model's probabilities are not calibrated"
-                    .into()
-            });
-        found.chain(uncalibrated).chain(self.cautions.iter().cloned()).collect()
-    }
-
-    fn columns_and_wild_rows(&self) -> &(Columns, Vec<Outlier>) {
-        self.survey.columns.get_or_init(|| Columns::of(&self.data, &self.splits.train))
-    }
-
-    /// Of the training rows.
-    pub(super) fn columns(&self) -> &Columns {
-        &self.columns_and_wild_rows().0
-    }
-
-    pub(super) fn provenance(&self) -> &Provenance {
-        let Self { data, splits, origin, .. } = self;
-        self.survey.provenance.get_or_init(|| Provenance {
-            feature_names: data.feature_names().map(Vec::from),
-            backbone: backbone_of(data),
-            calibrated: false,
-            label_type: data.metadata("label_type").map(String::from),
-            features: Some(FeatureSummary::of(data, &splits.train, self.columns().clone())),
-            rows: SeenRows::of(data, splits, origin.inheritance.rows.as_ref()),
-            ignores_groups: origin.inheritance.ignores_groups,
-            training: None,
-        })
-    }
-
-    pub(super) fn targets(&self) -> Targets {
-        let Self { data, splits, spec, .. } = self;
-        let counts =
-            self.survey.label_counts.get_or_init(|| count_labels(data, spec, &splits.train));
-        Targets::new(spec, counts, splits.train.len())
-    }
-
-    pub(super) fn true_concepts_head(&self) -> &Option<Linear> {
-        self.head.get_or_init(|| true_concepts_head(&self.data, &self.spec, &self.splits.train))
-    }
-
-    pub(super) fn has_wild_rows(&self) -> bool {
-        !self.columns_and_wild_rows().1.is_empty()
-    }
-
-    /// The validation rows with a label, less those that are unlike any training row. One of those
-    /// could have a loss large enough to decide everything alone. Nor may the starting weights have
-    /// trained on them.
-    pub(super) fn calibration_rows(&self) -> &[usize] {
-        self.survey.calibration_rows.get_or_init(|| self.find_calibration_rows())
-    }
-
-    fn find_calibration_rows(&self) -> Vec<usize> {
-        let mut rows = self.data.labelled(&self.splits.val);
-        let far = self.columns().outliers(&self.data, &rows);
-        rows.retain(|row| far.binary_search_by_key(row, |outlier| outlier.row).is_err());
-        if let Some(earlier) = self.origin.inheritance.rows.as_ref().filter(|rows| !rows.is_empty())
-        {
-            let parts = earlier.parts(&self.data);
-            rows.retain(|&row| parts[row] != Some(Split::Train));
-        }
-        rows
     }
 }
 
-/// See [`Problem::concept_support`]. A few thousand rows tell it well enough.
-fn concept_support(data: &Dataset, rows: &[usize]) -> f64 {
-    let sample = rows.iter().step_by(rows.len().div_ceil(4096));
-    let (mut labels, mut sides) = (vec![0.0; data.named()], vec![[0.0f32; 2]; data.named()]);
-    for &row in sample.clone() {
-        data.concepts_into(row, &mut labels);
-        for (sides, &label) in sides.iter_mut().zip(&labels).filter(|(_, label)| !label.is_nan()) {
-            *sides = [sides[0] + 1.0 - label, sides[1] + label];
+/// The data with the task of the flags, as any starting model reads it.
+fn read<'a>(
+    data: &Dataset<'a>,
+    flags: &Flags,
+    origin: &mut Origin,
+    cautions: &mut Vec<String>,
+) -> Result<Dataset<'a>> {
+    let path = data.path().display();
+    let mut read = data.with_task(flags.task.unwrap_or_default())?;
+    if let (Some(model), Some(weights)) = (&origin.model, &origin.weights) {
+        let aligned = align(model, &read, &mut |text| cautions.push(text)).and_then(|data| {
+            check_labels(model, &data)?;
+            let all: Vec<_> = (0..data.rows()).collect();
+            ensure!(data.strangers(&all).is_empty(), "{path} has a class that the model lacks");
+            Ok(data)
+        });
+        read = aligned.with_context(|| format!("cannot start from {}", weights.display()))?;
+        if let Some(rows) = origin.inheritance.rows.as_mut().filter(|rows| rows.is_elsewhere()) {
+            // The training file itself says which part each row had.
+            *rows = match rows.fingerprint == Some(read.fingerprint()) {
+                true => SeenRows::of(&read, &model.own_splits(&read), None),
+                false => SeenRows::unknown(),
+            };
         }
     }
-    let mut rarer: Vec<_> = sides.iter().map(|[off, on]| off.min(*on)).collect();
-    if rarer.is_empty() {
-        0.5
-    } else {
-        f64::from(quantile(&mut rarer, 0.5)) / sample.count() as f64
+    let task = read.task().with_context(|| format!("{path} has no `labels` to train on"))?;
+    ensure!(
+        origin.inheritance.task.iter().all(|own| own == task),
+        "the run began with other labels than those of {path}"
+    );
+    if let Some(names) =
+        read.class_names().filter(|_| read.task() != data.task() && !read.has_numbered_classes())
+    {
+        cautions.push(format!(
+            "the grades are taken in the order of the class names, {}; for another, pack with --class-names",
+            names.join(" < ")
+        ));
     }
+    if origin.inheritance.ignores_groups && read.has_groups() {
+        read = read.without_groups();
+        cautions.push(
+            "this run began without regard to `groups`, and goes on without them: \
+             a group may be in several splits, which flatters the scores"
+                .into(),
+        );
+    }
+    Ok(read)
+}
+
+fn fitted_task(data: &Dataset, rows: &[usize]) -> Task {
+    let task = data.task().expect("the data has labels");
+    let targets = |&row: &usize| {
+        let mut targets = vec![0.0; task.classes];
+        data.targets_into(row, &mut targets);
+        targets
+    };
+    task.fitted(&mut rows.iter().map(targets)).unwrap_or(task.clone())
+}
+
+/// Where no flag says. Data without validation rows can spare a tenth of many training rows.
+fn inner_folds(data: &Dataset, splits: &Splits, flags: &Flags) -> usize {
+    let [train, val] = [&splits.train, &splits.val].map(|rows| data.labelled(rows));
+    let spare = if val.is_empty() { train.len() / 10 } else { val.len() };
+    let groups: HashSet<_> = train.iter().chain(&val).map(|&row| data.group(row)).collect();
+    let has_use = flags.preset.is_none() && (flags.calibrates() || flags.searches());
+    let can_fold = groups.len() >= INNER_FOLDS && train.len() + val.len() >= FEWEST_HELD_OUT;
+    if has_use && can_fold && spare < MANY_HELD_OUT { INNER_FOLDS } else { 0 }
 }
 
 /// The data's split. Where the seed draws it, a row keeps the part that it had for the starting

@@ -4,7 +4,7 @@ use crate::data::{Contents, Dataset, LabelValues};
 use crate::host::random;
 use crate::model::Problem;
 use crate::settings::Preset;
-use crate::task::{Stored, Task};
+use crate::task::{Task, TaskName};
 use anyhow::Result;
 use rand::Rng;
 
@@ -22,14 +22,13 @@ pub fn file(problem: Problem) -> Result<Dataset<'static>> {
     let mut random = random::stream(0, "made-up data", 0);
     let features = (0..rows * width).map(|_| random.random_range(-2.0f32..2.0).max(0.0)).collect();
     let concepts = (0..rows * concepts).map(|_| f32::from(random.random::<bool>())).collect();
-    let labels = match task.into() {
-        Stored { outputs, multilabel: true } => LabelValues::Multi {
+    let outputs = task.outputs;
+    let labels = match task.name() {
+        TaskName::Multi => LabelValues::Multi {
             outputs,
             values: (0..rows * outputs).map(|_| random.random::<bool>().into()).collect(),
         },
-        Stored { outputs, .. } => {
-            LabelValues::Single((0..rows).map(|_| random.random_range(0..outputs)).collect())
-        }
+        _ => LabelValues::Single((0..rows).map(|_| random.random_range(0..outputs)).collect()),
     };
     let class_names = Some((0..task.outputs).map(|class| class.to_string()).collect());
     let split = Some(vec![0; rows]);

@@ -28,6 +28,9 @@ impl Origin {
             origin.inheritance = Inheritance {
                 rows: Some(rows.unwrap_or_else(SeenRows::unknown)),
                 concept_columns: model.as_ref().map(|model| model.spec.concept_columns.clone()),
+                scales: model.as_ref().map(|model| model.spec.scales.clone()),
+                task: model.as_ref().map(|model| model.spec.task.clone()),
+                encoding: model.as_ref().and_then(|model| model.provenance.encoding.clone()),
                 ..Inheritance::default()
             };
             origin.model = model;
@@ -72,6 +75,9 @@ impl Origin {
 fn shape_of_model(settings: Settings) -> Flags {
     Flags {
         model: Some(settings.model),
+        task: Some(settings.task),
+        positive: Some(settings.positive),
+        categorical: Some(settings.categorical),
         decoder: Some(settings.decoder),
         residual: Some(settings.residual),
         named: Some(settings.named),
@@ -104,6 +110,7 @@ fn shape_of_weights(file: &TensorFile, named: usize) -> Flags {
         discriminator_hidden: width("discriminator.0").or(width("decoder.0")),
         adapter: width("adapter"),
         clamp: Some(false),
+        categorical: Some(false),
         nonnegative: Some(false),
         base_rates: Some(file.rows_of(LOGIT_BIAS).is_some()),
         ..Flags::default()

@@ -74,7 +74,7 @@ pub(super) fn steps(
     scaled: bool,
 ) -> Vec<Step> {
     let validate =
-        validation_rows.map(|rows| inference::step(network, rows, Detail::Answers, false));
+        validation_rows.map(|rows| inference::step(network, rows, Detail::Answers, [false; 2]));
     let measure = network.spec.prunes().then(|| pruning::measuring_step(network));
     let mut steps =
         vec![validate.unwrap_or_default(), set_aside_step(network), measure.unwrap_or_default()];

@@ -29,7 +29,7 @@ pub struct Epoch {
     pub discriminator_loss: Option<f64>,
     pub stability_loss: Option<f64>,
     pub concept_loss: Option<f64>,
-    /// Accuracy, or mF1.
+    /// Accuracy, mF1 or RMSE.
     pub val_score: Option<f64>,
     pub val_concept_error: Option<f64>,
 }

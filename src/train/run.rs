@@ -176,7 +176,7 @@ impl<'a> Saver<'a> {
         let model = trainer.kept_model()?;
         trainer.members[0].job.data.check_unchanged()?;
         saving(self.folder.write_history(trainer.history()))?;
-        saving(model.iter().try_for_each(|model| model.save(&self.folder.model())))?;
+        saving(model.iter().try_for_each(|model| self.folder.write_model(model)))?;
         Ok(model)
     }
 }

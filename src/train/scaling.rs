@@ -32,6 +32,7 @@ fn feature_scale(job: &Job) -> FeatureScale {
     let mut varying: Vec<_> = deviations.iter().copied().filter(|x| x.is_normal()).collect();
     let squares: f64 = varying.iter().map(|&deviation| f64::from(deviation).powi(2)).sum();
     let by_column = match job.spec.settings.scaling {
+        Scaling::Auto if (0..means.len()).any(|at| job.data.indicated(at).is_some()) => true,
         Scaling::Auto if varying.len() >= EMBEDDING_WIDTH => {
             let [quiet, usual, loudest] =
                 [0.1, 0.5, 1.0].map(|share| quantile(&mut varying, share));
@@ -39,12 +40,14 @@ fn feature_scale(job: &Job) -> FeatureScale {
         }
         scaling => scaling != Scaling::Shared,
     };
-    let factor = |(&deviation, mean): (&f32, &f32)| {
+    let factor = |(feature, (&deviation, mean)): (usize, (&f32, &f32))| {
         // Training cannot change the weights of a constant column, so they must come to nothing.
         // Otherwise a large one, such as a date, would swamp the other columns in rounding.
         if deviation == 0.0 {
             return 1e-4 / mean.abs().max(1.0);
         }
+        // A rare word would otherwise be far louder than any number.
+        let deviation = if job.data.indicated(feature).is_some() { 0.5 } else { deviation };
         let length = match by_column {
             true => f64::from(deviation) * (varying.len() as f64).sqrt(),
             false => squares.sqrt(),
@@ -53,7 +56,7 @@ fn feature_scale(job: &Job) -> FeatureScale {
     };
     FeatureScale {
         centres: means.clone(),
-        factors: deviations.iter().zip(means).map(factor).collect(),
+        factors: deviations.iter().zip(means).enumerate().map(factor).collect(),
     }
 }
 

@@ -8,7 +8,7 @@ use super::trainer::Sums;
 use crate::graph::PAUSED;
 use crate::inference::{Reasoning, RowLabels, each_row};
 use crate::metrics::ConceptErrors;
-use crate::model::{Weights, inputs, states};
+use crate::model::{Calibration, Weights, inputs, states};
 use crate::settings::Keep;
 use crate::task::AnswerTally;
 use anyhow::Result;
@@ -26,8 +26,10 @@ impl Member<'_> {
     /// rival, since part of its model is still untrained, and nor is one from before the last pruning.
     fn should_keep(&self, val_score: Option<f64>) -> bool {
         let rival = self.progress.kept_epoch.filter(|&epoch| self.has_final_form(epoch));
-        self.job.spec.settings.keep == Keep::Last
-            || rival.is_none_or(|epoch| val_score >= self.progress.history[epoch - 1].val_score)
+        let merit = |score: Option<f64>| score.map(|own| self.job.spec.task.metric().merit(own));
+        let is_level =
+            |epoch: usize| merit(val_score) >= merit(self.progress.history[epoch - 1].val_score);
+        self.job.spec.settings.keep == Keep::Last || rival.is_none_or(is_level)
     }
 
     /// `losses` are sums over the epoch's rows, in the order of [`states::LOSS_SUMS`].
@@ -106,7 +108,7 @@ impl Trainer<'_> {
 
     fn validate(&mut self) -> Result<Vec<Validation>> {
         let blank = |member: &Member| Validation {
-            task: AnswerTally::new(member.job.spec.task),
+            task: AnswerTally::new(&member.job.spec.task),
             concepts: ConceptErrors::default(),
             finite: true,
         };
@@ -129,12 +131,13 @@ impl Trainer<'_> {
             }
         }
         let jobs = self.members.iter().map(|member| member.job);
+        let units: Vec<_> = jobs.clone().map(|job| Calibration::of_training(&job.spec)).collect();
         let mut labels: Vec<_> = jobs.map(|job| RowLabels::new(&job.data, &job.spec)).collect();
         let mut places = places.into_iter();
         let visit = |_, prediction: Reasoning| {
             if let Some((member, row)) = places.next().flatten() {
                 let (labels, own) = (labels[member].read(row), &mut validations[member]);
-                own.task.add(prediction.logits, &labels.targets);
+                own.task.add(&units[member].apply(prediction.logits), &labels.targets);
                 own.concepts.add(prediction.concepts, &labels.named);
                 own.finite &= prediction.is_finite();
             }

@@ -49,7 +49,6 @@ fn given_weights(path: &Path, job: &Job, network: &Network) -> Result<Weights> {
     if let Some(scale) = job.feature_scale() {
         scale.inverse().fold_into(&mut weights, network);
     }
-    Calibration::uniform(job.spec.settings.logit_gain.recip(), job.spec.outputs())
-        .fold_into(&mut weights, network);
+    Calibration::of_training(&job.spec).inverse().fold_into(&mut weights, network);
     Ok(weights)
 }

@@ -4,7 +4,7 @@ use crate::data::Dataset;
 use crate::inference::RowLabels;
 use crate::model::Spec;
 use crate::settings::ClassWeights;
-use crate::task::{Rarity, Task};
+use crate::task::{Rarity, Smoothing, Task};
 
 /// The most that rarity lets one row count for.
 const MOST_WEIGHT: f32 = 100.0;
@@ -14,6 +14,7 @@ const MOST_WEIGHT: f32 = 100.0;
 pub(super) struct Counts {
     on: f64,
     off: f64,
+    known: f64,
 }
 
 impl Counts {
@@ -21,6 +22,7 @@ impl Counts {
         for (counts, &label) in counts.iter_mut().zip(labels).filter(|(_, label)| !label.is_nan()) {
             counts.on += f64::from(label);
             counts.off += f64::from(1.0 - label);
+            counts.known += 1.0;
         }
     }
 
@@ -32,7 +34,7 @@ impl Counts {
 
 /// The counts of each output, and of each of the file's concepts.
 pub(super) fn count_labels(data: &Dataset, spec: &Spec, rows: &[usize]) -> [Vec<Counts>; 2] {
-    let mut counts = [spec.outputs(), data.named()].map(|len| vec![Counts::default(); len]);
+    let mut counts = [spec.task.classes, data.named()].map(|len| vec![Counts::default(); len]);
     let mut labels = RowLabels::new(data, spec);
     for &row in rows {
         let labels = labels.read(row);
@@ -45,10 +47,8 @@ pub(super) fn count_labels(data: &Dataset, spec: &Spec, rows: &[usize]) -> [Vec<
 #[derive(PartialEq)]
 pub(super) struct Targets {
     task: Task,
-    smoothing: f32,
-    /// For each output, the rate that smoothing moves towards, and that its bias starts from.
-    /// `None` where all classes count as equally likely.
-    rates: Option<Vec<f32>>,
+    /// Its rates are also those that the bias starts from.
+    smoothing: Smoothing,
     pub rarity: Rarity,
     /// The same for each named concept.
     concept_weights: Vec<[f32; 2]>,
@@ -58,13 +58,13 @@ pub(super) struct Targets {
 
 impl Targets {
     pub fn new(spec: &Spec, [outputs, concepts]: &[Vec<Counts>; 2], rows: usize) -> Self {
-        let (task, settings, rows) = (spec.task, &spec.settings, rows as f64);
-        let balanced = settings.class_weights == ClassWeights::Balanced;
-        let options = (task.questions)(task.outputs).1 as f32;
+        let (task, settings, rows) = (&spec.task, &spec.settings, rows as f64);
+        let balanced = settings.class_weights == ClassWeights::Balanced && task.has_classes();
+        let options = task.questions().1 as f32;
         let balance = |rate: f32| (1.0 / (options * rate)).min(MOST_WEIGHT);
         // Unknown targets would otherwise weaken the task beside the other losses.
         let fill_in = |counts: &Counts| match settings.weigh_known {
-            true => ((rows / (counts.on + counts.off).max(1.0)) as f32).min(MOST_WEIGHT),
+            true => ((rows / counts.known.max(1.0)) as f32).min(MOST_WEIGHT),
             false => 1.0,
         };
         let weight = |counts: &Counts| {
@@ -77,37 +77,36 @@ impl Targets {
         };
         let rates = outputs.iter().map(|counts| counts.rate()).collect::<Vec<_>>();
         Self {
-            task,
-            smoothing: settings.label_smoothing as f32,
-            // Balanced weights make every class as likely as any other.
-            rates: (settings.base_rates && !balanced).then(|| (task.base_rates)(rates)),
+            task: task.clone(),
+            smoothing: Smoothing {
+                share: settings.label_smoothing as f32,
+                // Balanced weights make every class as likely as any other.
+                rates: (settings.base_rates && !balanced && task.has_classes())
+                    .then(|| task.base_rates(rates)),
+            },
             rarity: Rarity(outputs.iter().map(weight).collect()),
             concept_weights: spec
                 .concept_columns
                 .iter()
                 .map(|&column| concept_weight(&concepts[column]))
                 .collect(),
-            uneven: balanced || outputs.iter().any(|counts| counts.on + counts.off < rows),
+            uneven: balanced || outputs.iter().any(|counts| counts.known < rows),
         }
     }
 
     /// The logits of a model that knows nothing but the base rates.
     pub fn starting_bias(&self) -> Option<Vec<f32>> {
-        self.rates.as_deref().map(self.task.logits_for)
+        self.smoothing.rates.as_deref().map(|rates| self.task.starting_bias(rates))
     }
 
-    /// An unknown target has no weight, so any number will do for it.
-    pub fn smooth(&self, targets: &[f32], out: &mut [f32]) {
-        let even = self.smoothing / (self.task.questions)(targets.len()).1 as f32;
-        for (output, (out, &y)) in out.iter_mut().zip(targets).enumerate() {
-            let spread = self.rates.as_ref().map_or(even, |rates| self.smoothing * rates[output]);
-            *out = if y.is_nan() { 0.0 } else { y * (1.0 - self.smoothing) + spread };
-        }
+    /// Fills a row of [`crate::model::Batch::targets`].
+    pub fn teach(&self, targets: &[f32], out: &mut [f32]) {
+        self.task.teach(targets, &self.smoothing, out);
     }
 
     /// Fills a row of [`crate::model::Batch::target_weights`].
     pub fn weights_into(&self, targets: &[f32], out: &mut [f32]) {
-        (self.task.weigh)(&self.rarity, targets, out);
+        self.task.weigh(&self.rarity, targets, out);
     }
 
     /// What a concept's label counts for; a soft one is between off and on.

@@ -31,8 +31,8 @@ impl Setup {
             task: if multilabel { Task::labels(CLASSES) } else { Task::classes(CLASSES) },
         };
         let network = Network::new(&Spec::new(
-            resolve(&Flags::parse(&flags).unwrap(), problem).unwrap(),
-            problem,
+            resolve(&Flags::parse(&flags).unwrap(), &problem).unwrap(),
+            &problem,
         ));
         let (d, named) = (network.spec.concepts(), network.spec.named());
         let labelled =

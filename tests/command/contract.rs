@@ -29,8 +29,8 @@ fn gradients_agree_with_finite_differences_in_every_phase() {
         let problem =
             Problem { train_rows: 4, features: 7, concepts: 2, concept_support: 0.5, task };
         let flags = format!("{model} --unsupervised 3 --theta-hidden 4 --discriminator-hidden 3");
-        let settings = resolve(&Flags::parse(&words(&flags)).unwrap(), problem).unwrap();
-        let network = Network::new(&Spec::new(settings, problem));
+        let settings = resolve(&Flags::parse(&words(&flags)).unwrap(), &problem).unwrap();
+        let network = Network::new(&Spec::new(settings, &problem));
         let trained: Vec<_> =
             network.parameters.iter().filter(|p| p.trained).map(|p| p.tensor.clone()).collect();
         for phase in network.phases() {

@@ -19,9 +19,9 @@ const LARGE_MAP: usize = 1 << 18;
 /// One step on data of CUB's shape.
 fn step(flags: &str, options: Options) -> Program {
     let problem = made_up::problem(Preset::Cub, 4796);
-    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), problem).unwrap();
+    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), &problem).unwrap();
     let rows = settings.batch_size;
-    let network = Network::new(&Spec::new(settings, problem));
+    let network = Network::new(&Spec::new(settings, &problem));
     let phase = &network.phases()[0];
     let batch = Batch::fed(&network, rows, phase, false);
     let step = training_step(&network, &batch, phase, options.operands == Dtype::F16);

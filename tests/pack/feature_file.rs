@@ -45,7 +45,7 @@ fn from_tensors(tensors: &[(&str, Number, &[usize], &[u8])]) -> anyhow::Result<D
 
 pub fn assert_is_version_1(file: &Dataset<'static>) {
     sample::assert_whole(file);
-    assert_eq!(file.task(), Some(Task::classes(3)));
+    assert_eq!(file.task(), Some(&Task::classes(3)));
     assert_eq!(file.class_names().unwrap(), sample::CLASSES);
     assert_eq!(file.concept_names().unwrap(), sample::CONCEPTS);
     assert_eq!(file.metadata("preprocessing"), Some(r#"{"resize": 8, "crop": 8}"#));

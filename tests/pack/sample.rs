@@ -59,7 +59,7 @@ pub fn features_of(file: &Dataset<'static>) -> Vec<Vec<f32>> {
 }
 
 pub fn targets_of(file: &Dataset<'static>) -> Vec<Vec<f32>> {
-    matrix(file, file.task().unwrap().outputs, Dataset::targets_into)
+    matrix(file, file.task().unwrap().classes, Dataset::targets_into)
 }
 
 /// With -1 for unknown, since NaN equals nothing.

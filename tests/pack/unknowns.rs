@@ -57,7 +57,7 @@ fn targets_can_be_unknown() {
 fn rows_can_lack_a_label() {
     let folder = Folder::new();
     let (file, notes) = folder.pack_with_notes(&format!("{X} --labels @cases/unlabelled.csv"));
-    assert_eq!(file.task().unwrap().outputs, 2);
+    assert_eq!(file.task().unwrap().classes, 2);
     assert_eq!(known_labels_of(&file), [0, 1, 0, 1, 0, 1, 0, 1, -1, -1, -1, -1]);
     assert_eq!(file.split(0).test, [8, 9, 10, 11]);
     assert_mentions(&notes, &["4 of the 12 rows have no label", "--first-label -1"]);

@@ -8,9 +8,9 @@ use cbm_auc::train::made_up;
 
 fn step(preset: Preset, flags: &str, operands: Dtype) -> Program {
     let problem = made_up::problem(preset, 4796);
-    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), problem).unwrap();
+    let settings = resolve(&Flags::parse(&words(flags)).unwrap(), &problem).unwrap();
     let rows = settings.batch_size;
-    let network = Network::new(&Spec::new(settings, problem));
+    let network = Network::new(&Spec::new(settings, &problem));
     let phase = &network.phases()[0];
     let batch = Batch::fed(&network, rows, phase, false);
     compile(

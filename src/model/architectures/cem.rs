@@ -19,7 +19,7 @@ const WIDTH: usize = 16;
 pub const CEM: Kind = Kind {
     name: "cem",
     about: "Two learned embeddings for each named concept, mixed by its probability",
-    flags: &[&["named", "lambda", "balance-concepts", "swap"]],
+    flags: &[&["named", "categorical", "lambda", "balance-concepts", "swap"]],
     variants: &[],
     recipe,
     build,

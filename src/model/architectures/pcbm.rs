@@ -25,7 +25,7 @@ const RESIDUAL_DECAY: f64 = 0.25;
 pub const PCBM: Kind = Kind {
     name: "pcbm",
     about: "A frozen linear probe for each named concept, then a sparse head",
-    flags: &[&["named", "balance-concepts", "residual", "sparsity"]],
+    flags: &[&["named", "categorical", "balance-concepts", "residual", "sparsity"]],
     variants: &[("pcbm-residual", "--residual")],
     recipe,
     build,

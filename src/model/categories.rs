@@ -1,0 +1,111 @@
+//! Categorical concepts, whose values exclude each other.
+//!
+//! Training treats each value as a concept of its own. A saved model puts a softmax over each
+//! group's pre-activations, with a gain and shifts that are fitted to held-out rows.
+
+use super::layers::Layers;
+use super::{Concepts, Spec, Weights};
+use crate::graph::{Function, Shape, Tensor};
+use crate::host::vectors::{add_multiple, dot};
+use crate::metrics::minimise;
+use crate::task::Task;
+
+const MEMBERS: &str = "groups.members";
+const GAIN: &str = "groups.gain";
+const SHIFT: &str = "groups.shift";
+/// The softmax reads nothing beyond this, so that its sums stay finite.
+const LARGEST_LOGIT: f64 = 25.0;
+/// The gain before any row is seen. A value that squared error has taught lies about 0 or 1.
+const USUAL_GAIN: f64 = 3.0;
+
+pub(super) struct Categories {
+    /// G×D: 1 where a concept belongs to a group.
+    members: Tensor,
+    gain: Tensor,
+    shift: Tensor,
+}
+
+impl Categories {
+    /// `None` for a model without such groups, and in training.
+    pub fn new(spec: &Spec, layers: &mut Layers) -> Option<Self> {
+        (!spec.groups.is_empty() && !layers.training).then(|| Self {
+            members: layers.fitted(MEMBERS, &[spec.groups.len(), spec.concepts()]),
+            gain: layers.fitted(GAIN, &[spec.concepts()]),
+            shift: layers.fitted(SHIFT, &[spec.concepts()]),
+        })
+    }
+
+    /// For each concept, the sum over its group; 0 for one that has none.
+    fn totals(&self, values: &Tensor) -> Tensor {
+        values.matmul_transposed(&self.members).matmul(&self.members)
+    }
+
+    /// Each value as a share of its group's sum.
+    fn shares(&self, values: &Tensor) -> Tensor {
+        values * self.totals(values).apply(Function::Rsqrt).square()
+    }
+
+    /// 1×D, with 1 for each concept that is in no group.
+    fn others(&self) -> Tensor {
+        self.members.sum_to(Shape::new(1, self.members.cols())) * -1.0 + 1.0
+    }
+
+    pub fn apply(&self, own: Concepts) -> Concepts {
+        let logits = &own.pre_activations * &self.gain + &self.shift;
+        let above = |x: &Tensor| (x + -LARGEST_LOGIT).apply(Function::Relu);
+        let odds = (&logits - above(&logits) + above(&(&logits * -1.0))).apply(Function::Exp);
+        Concepts { values: self.shares(&odds) + &own.values * self.others(), ..own }
+    }
+
+    /// The values that are not `given` share what those leave of 1. `free` is 0 at the given ones.
+    pub fn complete(&self, free: &Tensor, given: &Tensor) -> Tensor {
+        let left = (self.totals(given) * -1.0 + 1.0).apply(Function::Relu);
+        self.shares(free) * left + free * self.others()
+    }
+}
+
+/// The named concepts' pre-activations and labels, on the rows that the softmax is fitted to.
+#[derive(Default)]
+pub struct CategoryFit(pub Vec<[Vec<f32>; 2]>);
+
+impl CategoryFit {
+    /// The weights of the groups of `spec`.
+    pub fn solve(&self, spec: &Spec) -> Weights {
+        let width = spec.concepts();
+        let mut members = vec![0.0; spec.groups.len() * width];
+        let [mut gains, mut shifts] = [vec![0.0; width], vec![0.0; width]];
+        for (group, membership) in spec.groups.iter().zip(members.chunks_mut(width.max(1))) {
+            let fitted = self.fit(group);
+            for (&concept, &shift) in group.iter().zip(&fitted[1..]) {
+                (membership[concept], gains[concept]) = (1.0, fitted[0].exp() as f32);
+                shifts[concept] = shift as f32;
+            }
+        }
+        let all = [(MEMBERS, members), (GAIN, gains), (SHIFT, shifts)].into_iter();
+        all.filter(|_| !spec.groups.is_empty()).map(|(name, own)| (name.into(), own)).collect()
+    }
+
+    /// The logarithm of the gain, and then each shift. Each has a standard normal prior.
+    fn fit(&self, group: &[usize]) -> Vec<f64> {
+        let of_group = |all: &[f32]| Vec::from_iter(group.iter().map(|&concept| all[concept]));
+        let rows = self.0.iter().map(|[z, labels]| (of_group(z), of_group(labels)));
+        let known = rows.filter(|(_, labels)| !labels.iter().any(|label| label.is_nan()));
+        let rows: Vec<_> = known.map(|(z, labels)| (z, [vec![1.0], labels])).collect();
+        let (task, mut prior) = (Task::classes(group.len()), vec![0.0; 1 + group.len()]);
+        prior[0] = USUAL_GAIN.ln();
+        minimise(prior.clone(), 30, |point| {
+            let (gain, mut slopes, mut logits) = (point[0].exp(), point.to_vec(), Vec::new());
+            add_multiple(&mut slopes, &prior, -1.0);
+            let mut loss = 0.5 * dot(&slopes, &slopes);
+            for (z, counts) in &rows {
+                let scaled = z.iter().map(|&z| gain * f64::from(z));
+                logits.clear();
+                logits.extend(scaled.clone().zip(&point[1..]).map(|(z, shift)| z + shift));
+                loss += task.loss_and_slopes(&mut logits, counts);
+                slopes[0] += scaled.zip(&logits).map(|(z, slope)| z * slope).sum::<f64>();
+                slopes[1..].iter_mut().zip(&logits).for_each(|(sum, slope)| *sum += slope);
+            }
+            (loss, slopes)
+        })
+    }
+}
