@@ -6,6 +6,7 @@ use anyhow::Result;
 
 const EXAMPLES: &str = "\
 FILE:KEY picks arrays from a file that holds several, or columns from a table (a, a,b or a..z).
+FILE:SHEET and FILE:SHEET:KEY pick from a workbook.
 With one file for each split, their names say which is which, or write train=FILE.
 
 Examples:

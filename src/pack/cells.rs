@@ -62,7 +62,12 @@ pub fn number(cell: &str) -> Option<f64> {
 
 /// A number without a fraction, such as 3 or 3.0.
 pub fn whole_number(cell: &str) -> Option<i64> {
-    number(cell).filter(|value| value.fract() == 0.0).map(|value| value as i64)
+    let rounded = || number(cell).filter(|value| value.fract() == 0.0).map(|value| value as i64);
+    cell.parse().ok().or_else(rounded)
+}
+
+pub fn is_fraction(cell: &str) -> bool {
+    number(cell).is_some_and(|value| value.fract().abs() > 0.0)
 }
 
 /// Whatever can stand in a column of numbers. Unknown is NaN.
@@ -79,6 +84,14 @@ pub fn quantity(cell: &str) -> Option<f64> {
 fn bracketed(cell: &str) -> Option<&str> {
     let inner = |(open, close): (char, char)| cell.strip_prefix(open)?.strip_suffix(close);
     [('[', ']'), ('{', '}'), ('(', ')')].into_iter().find_map(inner)
+}
+
+/// Whether the cell is a unit of measurement, as a line under a header may give for each column.
+pub fn is_unit(cell: &str) -> bool {
+    const UNITS: &str = "mm cm m km mg g kg lb ml l ms s min h days years yr mmhg bpm hz usd eur";
+    bracketed(cell).is_some()
+        || (cell.len() < 9 && cell.contains(['/', '%', '°', 'µ', '²']))
+        || UNITS.split(' ').any(|unit| cell.eq_ignore_ascii_case(unit))
 }
 
 pub fn is_list(cell: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Picks the columns that a role needs from a table.
 
 use super::conventions::Conventions;
+use super::keys::{self, KeyKind, SharedHeadings};
 use super::request::{Input, Request};
 use super::role::{Role, names_remarks, normalise};
 use super::source::RowSource;
@@ -11,12 +12,12 @@ use anyhow::Result;
 use std::path::Path;
 
 /// The columns of a table that flags pick, and that therefore have no other use.
-pub fn claimed(table: &Table, path: &Path, request: &Request) -> Vec<usize> {
-    let by_key = request.keys_given(path).flat_map(|key| table.select(key).unwrap_or_default());
+pub fn claimed(table: &Table, file: &Input, request: &Request) -> Vec<usize> {
+    let by_key = request.keys_given(file).flat_map(|key| table.select(key).unwrap_or_default());
     let by_name = [(Role::Groups, &request.groups), (Role::Texts, &request.texts)]
         .into_iter()
         .filter_map(|(role, inputs)| {
-            inputs.iter().find(|input| input.path == path && input.key.is_none())?;
+            inputs.iter().find(|input| input.is_in(file) && input.key.is_none())?;
             usual_column(table, role)
         });
     by_key.chain(by_name).collect()
@@ -33,16 +34,16 @@ fn usual_column(table: &Table, role: Role) -> Option<usize> {
 
 /// Columns such as `patient_id`, other than those of the rows' own ids and labels.
 fn identifiers(table: &Table) -> Vec<usize> {
-    let others =
-        [table.columns_for(Role::Ids), table.other_id_columns(), table.columns_for(Role::Labels)]
-            .concat();
+    let ids = table.columns_for(Role::Ids);
+    let is_other_id = |column| !ids.is_empty() && table.has_codes(column);
+    let others = [&ids[..], &table.columns_for(Role::Labels)].concat();
     let mut columns = table.columns();
-    columns.retain(|&column| table.is_identifier(column) && !others.contains(&column));
+    columns.retain(|&at| table.is_identifier(at) && !others.contains(&at) && !is_other_id(at));
     columns
 }
 
-pub fn offer_groups(path: &Path, key: &str) -> String {
-    let file = path.display();
+pub fn offer_groups(input: &Input, key: &str) -> String {
+    let file = input.file();
     format!(
         "{file}: if rows with the same {key} belong together, say --groups {file}:{key}, so that no split divides them"
     )
@@ -54,6 +55,7 @@ pub struct Picker<'a> {
     pub input: &'a Input,
     pub role: Role,
     pub request: &'a Request,
+    pub shared: &'a SharedHeadings,
     pub notes: &'a mut Vec<String>,
     /// The role that has taken the table's spare columns, if one has.
     pub spare_taken_by: &'a mut Option<Role>,
@@ -62,20 +64,40 @@ pub struct Picker<'a> {
 impl Picker<'_> {
     /// Temporary files go in `scratch`.
     pub fn read(mut self, scratch: &Path) -> Result<RowSource> {
-        let Self { table, input, role, request, .. } = self;
-        let mut id_columns =
-            if role.is_names() { number_column(table) } else { table.id_columns(role) };
+        let Self { table, input, role, request, shared, .. } = self;
+        let mut key_columns = match role.is_names() {
+            true => Vec::from_iter(number_column(table).map(|column| (column, KeyKind::Id))),
+            false => keys::key_columns(table, role, shared, request.features.len() == 1),
+        };
+        // Where two tables share several columns of numbers, some will be measurements.
+        let is_measured = |column: usize| {
+            let is_shared = shared.kind_of(table.heading(column)).is_some();
+            let is_id = table.columns_for(Role::Ids).contains(&column);
+            role == Role::Features
+                && shared.ids.len() > 1
+                && is_shared
+                && !is_id
+                && table.is_numeric(column)
+        };
+        let ids = key_columns.iter().filter(|key| key.1 <= KeyKind::Index && !is_measured(key.0));
+        let mut id_columns = Vec::from_iter(ids.map(|key| key.0));
+        id_columns.extend(table.columns().into_iter().filter(|&at| table.is_named_index(at)));
+        // Columns that name the rows only together are no concepts or targets either.
+        let parts = key_columns.iter().filter(|key| key.1 == KeyKind::Shared).map(|key| key.0);
+        let parts =
+            Vec::from_iter(parts.filter(|&at| !table.has_fractions(at) && !table.is_binary(at)));
+        let has_id = key_columns.iter().any(|key| key.1 == KeyKind::Id);
+        if role != Role::Features && !has_id && table.tell_rows_apart(&parts) {
+            id_columns.extend(parts);
+        }
         let columns = match &input.key {
             Some(key) => table.select(key)?,
             None => self.default_columns(&id_columns)?,
         };
         self.note_identifiers(&columns, &id_columns);
-        if !role.is_names() {
-            id_columns.extend(table.other_id_columns());
-        }
-        // A row's id can be its group or its text as well.
-        id_columns.retain(|column| {
-            !columns.contains(column) || matches!(role, Role::Groups | Role::Texts)
+        // A row's key can be a feature, its group or its text as well, but not what is to be learnt.
+        key_columns.retain(|(column, _)| {
+            !columns.contains(column) || matches!(role, Role::Features | Role::Groups | Role::Texts)
         });
 
         let conventions = Conventions::of(request);
@@ -95,17 +117,7 @@ impl Picker<'_> {
             _ => usage!("it takes one column"),
         };
         let mut source = RowSource { lines, ..RowSource::new(input.to_string(), values) };
-        if !id_columns.is_empty() {
-            for (ids, column) in table.values(&id_columns)?.0.iter().zip(id_columns) {
-                let ids = ids.to_texts()?;
-                // An index that only counts the rows identifies nothing.
-                let counts_from =
-                    |first: usize| ids.iter().zip(first..).all(|(id, row)| id.parse() == Ok(row));
-                if table.index_column() != Some(column) || !(counts_from(0) || counts_from(1)) {
-                    source.ids.push(ids);
-                }
-            }
-        }
+        source.keys = keys::read(table, &key_columns)?;
         // The numbers in a column of lists have no names.
         if source.values.columns() == columns.len() {
             source.column_names = columns.iter().map(|&column| table.name(column)).collect();
@@ -170,8 +182,7 @@ impl Picker<'_> {
         if let Some(other) = self.spare_taken_by.replace(role).filter(|&other| other != role) {
             usage!("{other} takes the same columns: pick each one's with {input}:FIRST..LAST");
         }
-        let used =
-            [ids, &claimed(table, &input.path, request), table.index_column().as_slice()].concat();
+        let used = [ids, &claimed(table, input, request)].concat();
         let reserved = [table.columns_for(Role::Labels), table.columns_for(Role::Split)].concat();
         let mut spare = table.columns();
         spare.retain(|column| !used.contains(column) && !reserved.contains(column));
@@ -210,15 +221,17 @@ impl Picker<'_> {
     fn measured_columns(&mut self, ids: &[usize]) -> Result<Vec<usize>> {
         let Self { table, input, role, request, .. } = *self;
         let mut columns = self.spare_columns(ids)?;
-        let is_unused =
-            |column: &usize| !ids.contains(column) && table.index_column() != Some(*column);
-        let other_ids = table.other_id_columns();
+        // Numbers that turn out to be a key could have been meant as a feature.
+        let plain_ids = [table.columns_for(Role::Ids), keys::index_columns(table)].concat();
+        let is_unused = |&column: &usize| {
+            !ids.contains(&column) || (table.is_numeric(column) && !plain_ids.contains(&column))
+        };
         columns.retain(|&column| {
             let is_identifier =
                 table.is_identifier(column) && (role == Role::Features || !table.is_binary(column));
             let is_embedding =
                 role == Role::Concepts && table.list_column_for(Role::Features) == Some(column);
-            !is_identifier && !is_embedding && !other_ids.contains(&column)
+            !is_identifier && !is_embedding
         });
         // A list of concept names is written for the columns of numbers, where there are any.
         let has_numbers = columns.iter().any(|&column| table.is_numeric(column));
@@ -232,7 +245,7 @@ impl Picker<'_> {
             let named = table.list_column_for(role).filter(|column| vectors.contains(column));
             columns = Vec::from_iter(named.or((vectors.len() == 1).then_some(vectors[0])));
         }
-        let claimed = claimed(table, &input.path, request);
+        let claimed = claimed(table, input, request);
         let mut left_out = table.columns();
         left_out.retain(|column| {
             is_unused(column) && !claimed.contains(column) && !columns.contains(column)
@@ -249,7 +262,7 @@ impl Picker<'_> {
     /// Offers `--groups` for a column such as `patient_id`, and speaks up if it is a feature.
     fn note_identifiers(&mut self, picked: &[usize], ids: &[usize]) {
         let Self { table, input, role, request, .. } = *self;
-        let file = input.path.display();
+        let file = input.file();
         for column in table.columns().into_iter().filter(|&column| table.is_identifier(column)) {
             let name = table.name(column);
             let is_grouping = if ids.contains(&column) {
@@ -267,7 +280,7 @@ impl Picker<'_> {
                 && !role.is_names()
                 && !table.columns_for(Role::Labels).contains(&column)
             {
-                offer_groups(&input.path, &name)
+                offer_groups(input, &name)
             } else {
                 continue;
             };
@@ -287,6 +300,6 @@ fn name_columns(table: &Table) -> Vec<usize> {
 }
 
 /// In a table of names, the column that numbers them.
-fn number_column(table: &Table) -> Vec<usize> {
-    table.columns().into_iter().filter(|&column| table.is_numeric(column)).take(1).collect()
+fn number_column(table: &Table) -> Option<usize> {
+    table.columns().into_iter().find(|&column| table.is_numeric(column))
 }

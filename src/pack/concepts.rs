@@ -115,7 +115,7 @@ pub fn join_by_class(source: RowSource, labels: Option<&mut ParsedLabels>) -> Re
     };
     let (count, name) = (labels.count(), source.name.clone());
     let sources = vec![source];
-    let row_names = sources[0].ids.first().map(Texts::to_vec);
+    let row_names = sources[0].ids().map(Texts::to_vec);
     let wanted = match row_names.as_deref().map(whole_numbers) {
         Some(Some(_)) => {
             Some((labels.first_number..).take(count).map(|number| number.to_string()).collect())

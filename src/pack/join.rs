@@ -1,9 +1,12 @@
-//! Matches the rows of each input to the rows of the features: by id, or else by position.
+//! Lines the rows of each input up with those of the features, as `pairing` decides.
 
 use super::cells::number;
 use super::ids::{self, matched};
-use super::joined::{Joined, Pick, names};
+use super::joined::{Joined, Pick, names, pick_at, starts};
+use super::keys::{Key, KeyKind};
 use super::messages::quoted;
+use super::pairing::{Found, Pairing, Side};
+use super::request::JoinBy;
 use super::source::RowSource;
 use super::table::MAX_LIST_TITLE_LINES;
 use super::texts::Texts;
@@ -25,21 +28,27 @@ struct Part {
 /// The rows of the feature file.
 pub struct Rows {
     parts: Vec<Part>,
+    keys: Vec<Key>,
+    ids_are_given: bool,
     pub ids: Option<Texts>,
+    pub flag: Option<JoinBy>,
     pub notes: Vec<String>,
 }
 
 impl Rows {
     /// The features set the rows and their order.
-    pub fn of(sources: Vec<RowSource>) -> (Self, Joined) {
+    pub fn of(mut sources: Vec<RowSource>) -> (Self, Joined) {
         let mut parts: Vec<Part> = Vec::new();
         for source in &sources {
             let start = parts.last().map_or(0, |part| part.rows.end);
             let rows = start..start + source.rows();
             parts.push(Part { name: source.name.clone(), split: source.split, rows });
         }
-        let mut features = Joined { picks: in_order(&sources), sources };
-        (Self { parts, ids: features.take_ids(true), notes: Vec::new() }, features)
+        let keys = Key::of_all(&sources);
+        sources.iter_mut().for_each(|source| source.keys.clear());
+        let ids = keys.iter().find(|key| key.is_id()).map(|key| key.values.clone());
+        let rows = Self { parts, keys, ids_are_given: false, ids, flag: None, notes: Vec::new() };
+        (rows, Joined { picks: in_order(&sources), sources })
     }
 
     pub fn count(&self) -> usize {
@@ -54,10 +63,13 @@ impl Rows {
     /// Takes ids that the user says are in the features' order.
     pub fn set_ids(&mut self, mut sources: Vec<RowSource>) -> Result<()> {
         for source in &mut sources {
-            (source.ids, source.unordered) = (Vec::new(), false);
+            (source.keys, source.unordered) = (Vec::new(), false);
         }
+        self.keys.clear();
         let joined = self.join(sources)?;
-        self.ids = Some(self.texts(&joined)?);
+        let (heading, ids) = (joined.sources[0].column_names.concat(), self.texts(&joined)?);
+        self.keys = vec![Key::new(&heading, KeyKind::Id, ids.clone())];
+        (self.ids, self.ids_are_given) = (Some(ids), true);
         Ok(())
     }
 
@@ -81,30 +93,71 @@ impl Rows {
     }
 
     pub fn join(&mut self, mut sources: Vec<RowSource>) -> Result<Joined> {
-        let mut picks = Vec::new();
+        let is_paired = sources.len() == self.parts.len() && sources.len() > 1;
         if sources.len() == self.parts.len() {
             self.pair_by_split(&mut sources)?;
-            for (index, part) in self.parts.clone().iter().enumerate() {
-                let found = self.join_part(part, &mut sources[index..=index])?;
-                let found = found.into_iter().map(|pick| pick.map(|(_, row)| (index as u32, row)));
-                // Collecting reuses the list's memory, which counts with millions of rows.
-                if index == 0 { picks = found.collect() } else { picks.extend(found) }
-            }
-        } else {
-            let name =
-                self.parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>().join(" + ");
-            picks =
-                self.join_part(&Part { name, split: None, rows: 0..self.count() }, &mut sources)?;
         }
-        let mut joined = Joined { sources, picks };
-        if let Some(ids) = joined.take_ids(self.ids.is_none()) {
-            self.ids = Some(ids);
-            let name = joined.name();
-            self.notes.push(format!(
-                "the features have no ids, so they are taken to be in the order of {name}"
-            ));
+        let name = Vec::from_iter(self.parts.iter().map(|part| &*part.name)).join(" + ");
+        let whole = Part { name, split: None, rows: 0..self.count() };
+        let keys = Key::of_all(&sources);
+        // Shards may be cut anywhere, so their keys are matched across them, unless each file
+        // numbers its rows anew.
+        let restarts = |key: &Key| {
+            (key.kind == KeyKind::Id || (key.kind == KeyKind::Index && !key.counts()))
+                && !key.values.are_distinct()
+        };
+        let are_splits =
+            self.parts.iter().zip(&sources).all(|(a, b)| a.split.and(b.split).is_some());
+        let found = match self.pair(&whole, &sources, keys.clone()) {
+            _ if is_paired && are_splits => None,
+            Err(_) if is_paired && self.keys.iter().chain(&keys).any(restarts) => None,
+            Ok(None) if is_paired => None,
+            found => Some(found?),
+        };
+        let (mut picks, mut is_by_key) = (Vec::new(), false);
+        if let Some(found) = found {
+            is_by_key = found.is_some();
+            picks = self.picks(&whole, &mut sources, found)?;
+        } else {
+            for (index, part) in self.parts.clone().iter().enumerate() {
+                let source = &mut sources[index..=index];
+                let found = self.pair(part, source, Key::of_all(source))?;
+                is_by_key |= found.is_some();
+                let found = self.picks(part, source, found)?;
+                picks
+                    .extend(found.into_iter().map(|pick| pick.map(|(_, row)| (index as u32, row))));
+            }
+        }
+        // Keys can be large, and the sources are kept until they are written.
+        sources.iter_mut().for_each(|source| source.keys.clear());
+        let joined = Joined { sources, picks };
+        if !is_by_key && !joined.picks.contains(&None) {
+            self.borrow(keys, &joined);
         }
         Ok(joined)
+    }
+
+    /// An input that is joined by position lends its keys, for later inputs to be matched by.
+    fn borrow(&mut self, mut keys: Vec<Key>, joined: &Joined) {
+        let is_own =
+            |key: &Key| self.keys.iter().any(|own| own.has_heading_of(key) && !own.counts());
+        keys.retain(|key| key.values.len() >= joined.picks.len() && !is_own(key));
+        for key in keys {
+            let key =
+                Key { values: joined.gather(&key.values), lender: Some(joined.name()), ..key };
+            if self.ids.is_none() && key.is_id() {
+                self.ids = Some(key.values.clone());
+                self.notes.push(format!(
+                    "the features have no ids, so they are taken to be in the order of {}",
+                    joined.name()
+                ));
+            }
+            self.keys.push(key);
+        }
+    }
+
+    pub fn trust_borrowed_keys(&mut self) {
+        self.keys.iter_mut().for_each(|key| key.lender = None);
     }
 
     /// Puts each split's file at the place of that split's features.
@@ -126,25 +179,47 @@ impl Rows {
         Ok(())
     }
 
-    fn join_part(&mut self, part: &Part, sources: &mut [RowSource]) -> Result<Vec<Pick>> {
-        let have_ids = sources.iter().all(|source| !source.ids.is_empty());
-        let Some(ids) = self.ids.as_ref().filter(|_| have_ids) else {
-            return self.by_position(part, sources);
+    fn pair(&self, part: &Part, sources: &[RowSource], keys: Vec<Key>) -> Result<Found> {
+        let in_part = |key: &Key| match part.rows.len() == self.count() {
+            true => key.clone(),
+            false => Key {
+                values: part.rows.clone().map(|row| &key.values[row]).collect(),
+                ..key.clone()
+            },
         };
-        let wanted = &if part.rows.len() == ids.len() {
-            ids.clone()
-        } else {
-            part.rows.clone().map(|row| &ids[row]).collect()
+        let starts = starts(sources);
+        let place = |place: usize| {
+            let (source, row) = pick_at(&starts, place as u32);
+            sources[source as usize].place(row as usize)
         };
-        let Some(picks) = by_id(wanted, sources)? else {
-            bail!(
-                "{} and {} share no id: one has {}, the other {}; --ids gives the features others",
-                part.name,
-                names(sources),
-                quoted(&wanted[0]),
-                quoted(sources[0].ids[0].iter().next().unwrap_or_default())
-            );
-        };
+        let own_keys = self.keys.iter().map(in_part).collect();
+        let own = &Side { name: part.name.clone(), rows: part.rows.len(), keys: own_keys };
+        let other = &Side { name: names(sources), rows: starts[sources.len()] as usize, keys };
+        Pairing { own, other, flag: self.flag, ids_are_given: self.ids_are_given, place: &place }
+            .decide()
+    }
+
+    fn picks(&mut self, part: &Part, sources: &mut [RowSource], found: Found) -> Result<Vec<Pick>> {
+        let Some((key, places)) = found else { return self.by_position(part, sources) };
+        let (starts, name) = (starts(sources), names(sources));
+        if !places.iter().flatten().is_sorted() {
+            let is_as_long = starts[sources.len()] as usize == places.len();
+            if let Some(lender) = key.lender.as_ref().filter(|_| is_as_long && self.flag.is_none())
+            {
+                usage!(
+                    "{lender} and {name} are in different orders, and {} has no such ids: say whose \
+                     order it has with --ids FILE, or --join id if it is that of {lender}",
+                    part.name
+                );
+            }
+            let heading = if key.heading.is_empty() { "id" } else { &key.heading };
+            self.notes.push(format!("{name} is in another order, and is joined by {heading}"));
+        }
+        if self.ids.is_none() && key.kind == KeyKind::Code && places.len() == self.count() {
+            self.ids = Some(key.values);
+        }
+        let picks: Vec<_> =
+            places.into_iter().map(|place| Some(pick_at(&starts, place?))).collect();
         let mut used: Vec<_> = sources.iter().map(|source| vec![false; source.rows()]).collect();
         picks
             .iter()
@@ -162,12 +237,11 @@ impl Rows {
     }
 
     fn by_position(&mut self, part: &Part, sources: &mut [RowSource]) -> Result<Vec<Pick>> {
-        if let Some(source) =
-            sources.iter().find(|source| source.unordered || lists_shuffled_rows(source))
-        {
+        let is_open = |source: &&RowSource| source.unordered && self.flag != Some(JoinBy::Position);
+        if let Some(source) = sources.iter().find(is_open) {
             usage!(
                 "{} lists its rows by id, and {} has no ids: give its rows' ids with --ids FILE, \
-                 which can be the same file if the features are in its order",
+                 or say --join position if both are in one order",
                 source.name,
                 part.name
             );
@@ -193,7 +267,7 @@ impl Rows {
     pub fn adopt_header(&self, source: &mut RowSource) {
         if let Values::Texts(texts) = &source.values
             && let Some(lines) =
-                source.lines.as_mut().filter(|_| source.headerless && source.ids.is_empty())
+                source.lines.as_mut().filter(|_| source.headerless && source.keys.is_empty())
             && texts.len() == self.count() + 1
             && number(&texts[0]).is_none()
             && texts.iter().skip(1).all(|text| *text != texts[0])
@@ -217,7 +291,6 @@ impl Rows {
             }
             (Values::Numbers(array), None) if rows == 1 && array.columns() == expected => {
                 array.transpose();
-                source.ids.clear();
                 Some((0..expected).map(Some).collect())
             }
             // Among values that repeat, leading lines that never do are a header.
@@ -248,40 +321,21 @@ fn in_order(sources: &[RowSource]) -> Vec<Pick> {
     sources.iter().enumerate().flat_map(rows_of).collect()
 }
 
-/// Ids that could be the features' row numbers, in another order.
-fn lists_shuffled_rows(source: &RowSource) -> bool {
-    let numbers = source.ids.first().and_then(|ids| ids.iter().map(|id| id.parse().ok()).collect());
-    numbers.is_some_and(|numbers: Vec<usize>| {
-        !numbers.is_sorted() && numbers.iter().all(|&id| id <= numbers.len())
-    })
-}
-
-/// Tries each kind of id that the sources have, and keeps the one that matches most rows.
+/// The sources' row for each of the wanted ids. `None` if they have none of them.
 pub fn by_id(wanted: &Texts, sources: &[RowSource]) -> Result<Option<Vec<Pick>>> {
-    let mut starts = vec![0];
-    sources.iter().for_each(|source| starts.push(starts[starts.len() - 1] + source.rows() as u32));
-    let pick = |place: u32| {
-        let source = starts.partition_point(|&start| start <= place) - 1;
-        (source as u32, place - starts[source])
-    };
-    let mut best = Vec::new();
-    for kind in 0..sources.iter().map(|source| source.ids.len()).min().unwrap_or(0) {
-        let offered =
-            Texts::concat(&Vec::from_iter(sources.iter().map(|source| &source.ids[kind])));
-        match ids::find(wanted, &offered) {
-            Ok(places) if matched(&places) > matched(&best) => best = places,
-            Ok(_) => {}
-            Err(repeat) => {
-                let ((source, row), id) = (pick(repeat), quoted(&offered[repeat as usize]));
-                bail!(
-                    "{}: an earlier row has the id {id} too",
-                    sources[source as usize].place(row as usize)
-                );
+    let starts = starts(sources);
+    for key in Key::of_all(sources).iter().filter(|key| key.is_id()) {
+        match ids::find(wanted, &key.values) {
+            Ok(places) if matched(&places) == 0 => {}
+            Ok(places) => {
+                return Ok(Some(
+                    places.into_iter().map(|at| Some(pick_at(&starts, at?))).collect(),
+                ));
+            }
+            Err(at) => {
+                bail!("{} has the id {} twice", names(sources), quoted(&key.values[at as usize]))
             }
         }
-        if matched(&best) == wanted.len() {
-            break;
-        }
     }
-    Ok((matched(&best) > 0).then(|| best.into_iter().map(|place| place.map(pick)).collect()))
+    Ok(None)
 }

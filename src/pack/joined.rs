@@ -39,17 +39,15 @@ impl Joined {
         format!("{}, column {}", self.place(row), self.sources[0].column_name(column))
     }
 
-    /// One list for each source, in the order of the features. Rows without a pick get "".
-    fn gather(&self, lists: &[Texts]) -> Texts {
-        let is_whole = |only: &Texts| {
-            self.picks.iter().copied().eq((0..only.len() as u32).map(|row| Some((0, row))))
-        };
-        let text =
-            |pick: &Pick| pick.map_or("", |(source, row)| &lists[source as usize][row as usize]);
-        match lists {
-            [only] if is_whole(only) => only.clone(),
-            _ => self.picks.iter().map(text).collect(),
+    /// Of a value for each row of the sources, those of the features' rows. Rows without a pick get "".
+    pub fn gather(&self, all: &Texts) -> Texts {
+        let starts = starts(&self.sources);
+        let place =
+            |pick: &Pick| pick.map(|(source, row)| (starts[source as usize] + row) as usize);
+        if self.picks.iter().map(place).eq((0..all.len()).map(Some)) {
+            return all.clone();
         }
+        self.picks.iter().map(|pick| place(pick).map_or("", |place| &all[place])).collect()
     }
 
     /// The single value of each row, or "" where the input has nothing.
@@ -57,18 +55,8 @@ impl Joined {
         let texts_of = |source: &RowSource| {
             source.values.to_texts().with_context(|| format!("cannot use {}", source.name))
         };
-        Ok(self.gather(&self.sources.iter().map(texts_of).collect::<Result<Vec<_>>>()?))
-    }
-
-    /// The rows' ids, if all have one. The sources let go of theirs, which can be large.
-    pub fn take_ids(&mut self, are_wanted: bool) -> Option<Texts> {
-        let firsts: Vec<_> = self
-            .sources
-            .iter_mut()
-            .map(|source| std::mem::take(&mut source.ids).into_iter().next())
-            .collect();
-        let lists: Vec<_> = firsts.into_iter().collect::<Option<_>>()?;
-        (are_wanted && !self.picks.contains(&None)).then(|| self.gather(&lists))
+        let lists = self.sources.iter().map(texts_of).collect::<Result<Vec<_>>>()?;
+        Ok(self.gather(&Texts::concat(&lists)))
     }
 
     pub fn name(&self) -> String {
@@ -78,4 +66,17 @@ impl Joined {
 
 pub fn names(sources: &[RowSource]) -> String {
     sources.iter().map(|source| source.name.as_str()).collect::<Vec<_>>().join(" + ")
+}
+
+/// Where each source's rows start among those of all, and where the last ends.
+pub fn starts(sources: &[RowSource]) -> Vec<u32> {
+    let mut starts = vec![0];
+    sources.iter().for_each(|source| starts.push(starts[starts.len() - 1] + source.rows() as u32));
+    starts
+}
+
+/// The source and the row at a place among the rows of all.
+pub fn pick_at(starts: &[u32], place: u32) -> (u32, u32) {
+    let source = starts.partition_point(|&start| start <= place) - 1;
+    (source as u32, place - starts[source])
 }

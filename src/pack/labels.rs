@@ -3,9 +3,10 @@
 use super::classes::LabelColumn;
 use super::conventions::{Conventions, Signs};
 use super::joined::Joined;
-use super::names::Names;
+use super::names::{Names, whole_numbers};
 use super::request::{Request, TaskKind};
-use super::source::common_headings;
+use super::source::{RowSource, common_headings};
+use super::values::Values;
 use crate::data::MAX_CLASSES;
 use crate::error::usage;
 use anyhow::{Result, ensure};
@@ -38,7 +39,15 @@ impl ParsedLabels {
             return Self::from_column(joined, own, given, request, notes);
         }
         let outputs = joined.sources[0].values.columns();
-        let own = own.map(|own| own.names);
+        // Columns that were made of lists of class numbers take the names at those places.
+        let numbers = headings.as_deref().and_then(whole_numbers);
+        let listed = |mut all: Names| {
+            let name = |&class: &i64| all.names.get(class as usize).cloned();
+            let picked = numbers.as_ref().and_then(|numbers| numbers.iter().map(name).collect());
+            all.names = picked.filter(|_| all.names.len() > outputs).unwrap_or(all.names);
+            all
+        };
+        let (own, given) = (own.map(|own| listed(own).names), given.map(listed));
         let (order, names) = match given {
             Some(given) => {
                 let own = own.filter(|own| own.len() == outputs).or(headings);
@@ -112,6 +121,28 @@ impl ParsedLabels {
             || (self.first_number..).take(self.count()).map(|number| number.to_string()).collect();
         self.names.clone().or_else(|| (self.first_number != 0).then(numerals))
     }
+}
+
+/// Lists of class numbers that happen to be of one length are read as a matrix, though no matrix
+/// of targets holds a 2. This spells them as tags, and says whether it did.
+pub fn spell_class_lists(sources: &mut [RowSource]) -> bool {
+    let mut largest = 0.0;
+    let mut spell = |mut row: Vec<f32>| {
+        row.sort_by(f32::total_cmp);
+        largest = row[row.len() - 1].max(largest);
+        let are_classes = row.iter().all(|&class| class >= 0.0 && class.fract() == 0.0);
+        (are_classes && row.is_sorted_by(|a, b| a < b))
+            .then(|| format!("{:?}", Vec::from_iter(row.iter().map(f32::to_string))))
+    };
+    let lists = sources.iter().map(|source| {
+        let array = source.array().ok().filter(|_| source.headings.is_none())?;
+        (0..array.rows()).map(|row| spell(array.row(row))).collect()
+    });
+    let lists = lists.collect::<Option<Vec<_>>>().filter(|_| largest > 1.0);
+    for (source, list) in sources.iter_mut().zip(lists.iter().flatten()) {
+        source.values = Values::Texts(Clone::clone(list));
+    }
+    lists.is_some()
 }
 
 /// `order` lists the matrix's columns in the order of the classes.

@@ -1,8 +1,8 @@
 //! Builds a feature file from users' own files.
 //!
 //! `formats` and `table` open files, and `reader` picks from each what a flag asks for. `words`
-//! makes numbers of text, `join` lines the rows up with the features, and `write` streams them
-//! out. `packer` takes these steps for each part of the file.
+//! makes numbers of text, `join` lines the rows up with the features by their `keys`, and `write`
+//! streams them out. `packer` takes these steps for each part of the file.
 
 mod array;
 mod cells;
@@ -11,6 +11,7 @@ mod column_kinds;
 mod columns;
 mod concepts;
 mod conventions;
+mod entries;
 mod formats;
 mod groups;
 mod ids;
@@ -22,6 +23,7 @@ pub mod memory;
 mod messages;
 mod names;
 mod packer;
+mod pairing;
 mod reader;
 mod request;
 mod role;
@@ -32,6 +34,7 @@ mod split_lists;
 mod table;
 mod text_table;
 mod texts;
+mod totals;
 mod values;
 mod words;
 mod write;

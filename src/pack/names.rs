@@ -32,10 +32,10 @@ impl Names {
     }
 
     fn from_source(source: RowSource) -> Result<Self> {
-        let RowSource { name: file, values, ids, headerless, .. } = source;
+        let keys = source.ids().map(|ids| ids.to_vec());
+        let RowSource { name: file, values, headerless, .. } = source;
         let mut names =
             values.to_texts().with_context(|| format!("cannot use {file} as names"))?.to_vec();
-        let keys = ids.first().map(|ids| ids.to_vec());
         let mut numbers = keys.as_deref().and_then(whole_numbers);
         // A dict from each name to its number, as torchvision's `class_to_idx`.
         if let (None, Some(keys), Some(values)) = (&numbers, keys, whole_numbers(&names)) {

@@ -5,7 +5,8 @@ use super::concepts::{self, Concepts};
 use super::conventions::Conventions;
 use super::join::Rows;
 use super::joined::Joined;
-use super::labels::ParsedLabels;
+use super::keys::{Key, KeyKind};
+use super::labels::{self, ParsedLabels};
 use super::names::Names;
 use super::reader::Reader;
 use super::request::{Input, Request, TaskKind};
@@ -15,7 +16,7 @@ use super::texts::Texts;
 use super::values::Values;
 use super::words::Encoder;
 use super::write::{Draft, Output};
-use super::{groups, split, split_lists};
+use super::{groups, split, split_lists, totals};
 use crate::data::container::Header;
 use crate::data::{CONCEPTS_LABELLED_BY, MAX_ROWS, MAX_WIDTH, Split};
 use crate::error::usage;
@@ -25,20 +26,25 @@ use std::path::Path;
 /// Everything that is to be written, and the notes on it. Temporary files go in `scratch`.
 pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> {
     let mut reader = Reader::new(request, scratch);
-    let (rows, mut features) = read_features(request, &mut reader)?;
+    reader.find_shared_headings()?;
+    let (mut rows, mut features) = read_features(request, &mut reader)?;
+    rows.flag = request.join;
     let mut packer = Packer { request, reader, rows };
     if !request.ids.is_empty() {
         let ids = packer.reader.read(Role::Ids, &request.ids)?;
         packer.rows.set_ids(ids)?;
     }
+    let texts = packer.column(Role::Texts, &request.texts)?;
+    // Features are made from their texts, so the order of these is not in doubt.
+    packer.rows.trust_borrowed_keys();
     let label_rows = packer.label_rows()?;
+    totals::refuse(&features, label_rows.as_ref(), &packer.rows)?;
     let (mut labels, unused_names) = packer.labels(label_rows.as_ref())?;
     let mut concepts = packer.concepts(labels.as_mut())?;
     let concept_names = packer.concept_names(concepts.as_mut())?;
     let groups = packer.groups()?;
     let splits = packer.splits(&features, label_rows.as_ref(), groups.as_deref())?;
     let maps = packer.join(Role::Maps, &[])?;
-    let texts = packer.column(Role::Texts, &request.texts)?;
     let feature_names = packer.feature_names(&features)?;
     let Packer { reader, rows, .. } = packer;
 
@@ -137,6 +143,9 @@ impl Packer<'_> {
         if sources.iter().any(is_matrix) {
             self.encode(&mut sources, &[])?;
         }
+        if self.request.task == Some(TaskKind::Multi) && labels::spell_class_lists(&mut sources) {
+            self.encode(&mut sources, &[])?;
+        }
         let joined = (!sources.is_empty()).then(|| self.rows.join(sources)).transpose()?;
         let missing = joined.as_ref().and_then(|joined| self.rows.missing(joined));
         self.rows
@@ -215,7 +224,7 @@ impl Packer<'_> {
                 "{} and its labels differ in length",
                 matrix.name
             );
-            matrix.ids = vec![names];
+            matrix.keys = vec![Key::new("", KeyKind::Id, names)];
         }
         Ok(matrix)
     }

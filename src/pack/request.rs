@@ -1,6 +1,7 @@
 //! What to pack: the flags, and the `[SPLIT=]FILE[:KEY]` that names each input.
 
 use super::cells::{split_in_name, split_named};
+use super::formats::sheet_in;
 use crate::data::Split;
 use clap::ValueEnum;
 use std::convert::Infallible;
@@ -10,7 +11,7 @@ use std::str::FromStr;
 
 #[derive(clap::Args, Debug)]
 pub struct Request {
-    /// Rows × width: .npy, .npz, safetensors, .pt, Parquet, HDF5, CSV or TSV. One file, or one for each split
+    /// Rows × width: .npy, .npz, safetensors, .pt, Parquet, HDF5, CSV, TSV or .xlsx. One file, one for each split, or numbered shards
     #[arg(long, required = true, num_args = 1.., value_name = "FILE[:KEY]")]
     pub features: Vec<Input>,
     /// A class number or name for each row, or a 0/1 matrix; blank, NaN or -1 is unknown
@@ -44,6 +45,12 @@ pub struct Request {
     #[arg(short, long, value_name = "FILE")]
     pub out: PathBuf,
 
+    /// How to match rows, where row numbers and the order of the rows disagree
+    #[arg(long, value_name = "BY", ignore_case = true, help_heading = SETTLING)]
+    pub join: Option<JoinBy>,
+    /// What a first row of 0, 1, 2 is, in a table of small whole numbers
+    #[arg(long, value_name = "KIND", ignore_case = true, help_heading = SETTLING)]
+    pub first_row: Option<FirstRow>,
     /// The number of the first class
     #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = SETTLING)]
     pub first_label: Option<i32>,
@@ -74,6 +81,18 @@ pub struct Request {
 }
 
 const SETTLING: &str = "Where a file is ambiguous";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum JoinBy {
+    Id,
+    Position,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum FirstRow {
+    Header,
+    Data,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum TaskKind {
@@ -118,10 +137,8 @@ impl Request {
     }
 
     /// The keys by which any flag picks from a file.
-    pub(super) fn keys_given(&self, path: &Path) -> impl Iterator<Item = &str> {
-        self.inputs()
-            .filter(move |input| input.path == path)
-            .filter_map(|input| input.key.as_deref())
+    pub(super) fn keys_given(&self, file: &Input) -> impl Iterator<Item = &str> {
+        self.inputs().filter(|input| input.is_in(file)).filter_map(|input| input.key.as_deref())
     }
 }
 
@@ -129,15 +146,44 @@ impl Request {
 pub struct Input {
     pub split: Option<Split>,
     pub path: PathBuf,
+    pub sheet: Option<String>,
     pub key: Option<String>,
 }
 
 impl Input {
+    /// Its file, or its sheet of a workbook, as a flag would name it.
+    pub(super) fn file(&self) -> String {
+        Self { key: None, ..self.clone() }.to_string()
+    }
+
+    pub(super) fn is_in(&self, other: &Self) -> bool {
+        (&self.path, &self.sheet) == (&other.path, &other.sheet)
+    }
+
+    /// Whether the two differ only in the numbers in their names.
+    pub(super) fn is_shard_with(&self, other: &Self) -> bool {
+        let stem = |input: &Self| input.to_string().replace(char::is_numeric, "");
+        self.split == other.split && stem(self) == stem(other)
+    }
+
+    /// Puts shards in the order of their numbers, since a shell puts `part_10` before `part_2`.
+    pub(super) fn in_order(inputs: &[Self]) -> Vec<&Self> {
+        let mut ordered = Vec::from_iter(inputs);
+        ordered.sort_by_cached_key(|input| {
+            let name = input.to_string();
+            let numbers = name.split(|c: char| !c.is_numeric()).filter_map(|run| run.parse().ok());
+            let first = inputs.iter().position(|other| other.is_shard_with(input));
+            (first, numbers.collect::<Vec<u128>>())
+        });
+        ordered
+    }
+
     /// The split that is stated, or else that the key, the file's name or its folder names.
     pub(super) fn named_split(&self) -> Option<Split> {
         let folder = self.path.parent().and_then(Path::file_name);
         let places = [
             self.key.as_deref(),
+            self.sheet.as_deref(),
             self.path.file_stem()?.to_str(),
             folder.and_then(|name| name.to_str()),
         ];
@@ -161,13 +207,15 @@ impl FromStr for Input {
             .chain(cuts)
             .find(|cut| Path::new(cut.0).exists())
             .unwrap_or((text, ""));
-        Ok(Self { split, path: path.into(), key: (!key.is_empty()).then(|| key.into()) })
+        let named = (!key.is_empty()).then(|| sheet_in(path.as_ref(), key)).flatten();
+        let (sheet, key) = named.map_or((None, key), |(sheet, rest)| (Some(sheet), rest));
+        Ok(Self { split, path: path.into(), sheet, key: (!key.is_empty()).then(|| key.into()) })
     }
 }
 
 impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.path.display())?;
-        self.key.iter().try_for_each(|key| write!(f, ":{key}"))
+        self.sheet.iter().chain(&self.key).try_for_each(|key| write!(f, ":{key}"))
     }
 }

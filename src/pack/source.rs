@@ -1,6 +1,7 @@
 //! The values that one input holds for one role.
 
 use super::array::Array;
+use super::keys::Key;
 use super::messages::quoted;
 use super::table::Lines;
 use super::texts::Texts;
@@ -15,8 +16,8 @@ pub struct RowSource {
     pub values: Values,
     /// The split that the whole file belongs to.
     pub split: Option<Split>,
-    /// The ids of its rows. A file may have several kinds, such as paths and numbers.
-    pub ids: Vec<Texts>,
+    /// What tells its rows apart, the most telling first.
+    pub keys: Vec<Key>,
     /// The names of its columns, where the file gives them any.
     pub headings: Option<Vec<String>>,
     /// What messages call the columns of a table.
@@ -41,7 +42,7 @@ impl RowSource {
             name,
             values,
             split: None,
-            ids: Vec::new(),
+            keys: Vec::new(),
             headings: None,
             column_names: Vec::new(),
             columns_are_guessed: false,
@@ -56,6 +57,10 @@ impl RowSource {
 
     pub fn rows(&self) -> usize {
         self.values.rows()
+    }
+
+    pub fn ids(&self) -> Option<&Texts> {
+        self.keys.iter().find(|key| key.is_id()).map(|key| &key.values)
     }
 
     /// Where a user finds the row.

@@ -17,9 +17,8 @@ pub fn from_files(joined: &Joined) -> Option<Vec<Split>> {
 
 /// Several files of features need a split, unless they are the numbered shards of one table.
 pub fn require_none_named(features: &Joined, inputs: &[Input]) -> Result<()> {
-    let stem = |input: &Input| input.to_string().replace(char::is_numeric, "");
     let are_shards =
-        inputs.iter().all(|input| input.split.is_none() && stem(input) == stem(&inputs[0]));
+        inputs.iter().all(|input| input.split.is_none() && input.is_shard_with(&inputs[0]));
     match features.sources.iter().find(|source| source.split.is_none()) {
         Some(RowSource { name, .. }) if inputs.len() > 1 && !are_shards => usage!(
             "the name of {name} does not say which split it holds: write train={name}, val={name} or test={name}, or give --split"
@@ -40,7 +39,7 @@ pub fn are_columns(sources: &[RowSource], codes: &[Split], rows: &Rows) -> bool 
     let is_code =
         |text: &str| code(text).is_some_and(|code| code < codes.len().max(Split::ALL.len()) as f64);
     let total: usize = sources.iter().map(RowSource::rows).sum();
-    let fits = total == rows.count() || sources.iter().all(|source| !source.ids.is_empty());
+    let fits = total == rows.count() || sources.iter().all(|source| source.ids().is_some());
     2 * cells().filter(|text| split_named(text.trim()).is_some()).count() > total
         || (fits && cells().all(|text| is_code(&text) || is_blank(&text)))
 }

@@ -272,5 +272,5 @@ fn entries_of(list: &RowSource) -> Result<Texts> {
         list.values.to_texts().with_context(|| format!("cannot use {} for --split", list.name))?;
     let filled = values.iter().filter(|entry| !is_blank(entry)).count();
     let repeats = TextIndex::new(&values).distinct() < filled;
-    Ok(list.ids.first().filter(|_| repeats).cloned().unwrap_or(values))
+    Ok(list.ids().filter(|_| repeats).cloned().unwrap_or(values))
 }

@@ -30,10 +30,14 @@ impl Texts {
         self.iter().map(String::from).collect()
     }
 
-    pub fn concat(lists: &[&Self]) -> Self {
+    pub fn are_distinct(&self) -> bool {
+        TextIndex::new(self).distinct() == self.len()
+    }
+
+    pub fn concat(lists: &[Self]) -> Self {
         match lists {
-            [only] => (*only).clone(),
-            _ => lists.iter().flat_map(|list| list.iter()).collect(),
+            [only] => only.clone(),
+            _ => lists.iter().flat_map(Self::iter).collect(),
         }
     }
 }

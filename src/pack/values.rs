@@ -114,6 +114,8 @@ impl RowWriter<'_> {
 /// A table whose format knows its headings and its types, so that no layout need be guessed.
 pub struct TypedColumns {
     pub headings: Vec<String>,
+    /// The headings of the columns that are a data frame's index.
+    pub indexes: Vec<String>,
     /// For each column of class numbers that the file names, the column and the names.
     pub class_names: Vec<(usize, Vec<String>)>,
     /// Reads the given column, up to the given number of rows.

@@ -98,7 +98,8 @@ impl Encoder<'_> {
         let known = || {
             texts.iter().flat_map(|texts| texts.iter()).filter(|cell| !self.is_unknown_word(cell))
         };
-        if are_vectors(known()) {
+        // Features cannot be tags, so their lists of unlike lengths are reported as such.
+        if are_vectors(known().take(if self.conventions.is_some() { usize::MAX } else { 1 })) {
             return Ok(Coding::Vectors);
         }
         let group = self.concept_names.iter().filter_map(|name| name.split_once("::"));
@@ -117,7 +118,10 @@ impl Encoder<'_> {
             }
         }
         group.iter().for_each(|(_, value)| spellings.add(value, mentions + 1));
-        let names = spellings.names();
+        let mut names = spellings.names();
+        if are_tags && names.iter().all(|name| cells::whole_number(name).is_some()) {
+            names.sort_by_key(|name| cells::whole_number(name));
+        }
         let is_marked_as_list = counts.keys().all(|cell| cells::is_list(cell));
         let are_classes = || {
             names.iter().all(|name| self.class_names.iter().any(|class| fold(class) == fold(name)))

@@ -3,8 +3,10 @@
 mod arrays;
 mod command;
 mod feature_file;
+mod forms;
 mod fuzz;
 mod joins;
+mod keys;
 mod meanings;
 mod names;
 mod properties;

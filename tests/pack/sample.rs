@@ -149,3 +149,12 @@ impl Folder {
         assert_mentions(&format!("{:#}", self.try_pack(flags).unwrap_err()), parts);
     }
 }
+
+/// Checks the 60 rows that `fixtures/pack/make_keys.py` writes, whose first feature rounds to
+/// their class.
+#[track_caller]
+pub fn assert_labels_fit(file: &Dataset<'static>) {
+    let rounded = Vec::from_iter(features_of(file).iter().map(|row| row[0].round() as usize));
+    assert_eq!((file.rows(), file.width()), (60, 2));
+    assert_eq!(labels_of(file), rounded);
+}

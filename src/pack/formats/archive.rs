@@ -57,15 +57,24 @@ fn members(bytes: &Bytes, scratch: &Path) -> Result<Vec<Member>> {
     members.collect()
 }
 
+pub fn is_workbook(bytes: &Bytes) -> bool {
+    let members = members(bytes, Path::new("")).unwrap_or_default();
+    members.iter().any(|member| member.name == "xl/workbook.xml")
+}
+
 pub fn open(bytes: &Bytes, scratch: &Path) -> Result<Bundle> {
     let members = members(bytes, scratch).context("the archive is truncated or damaged")?;
     if let Some(pickled) = members.iter().find(|member| member.name.ends_with("/data.pkl")) {
         return objects::bundle(torch_tree(pickled, &members)?, scratch);
     }
-    let is_workbook = |member: &Member| ["xl/workbook.xml", "content.xml"].contains(&&*member.name);
+    let has = |name: &str| members.iter().any(|member| member.name == name);
     ensure!(
-        !members.iter().any(is_workbook),
-        "it is an Excel or OpenDocument workbook, which pack does not read: save its sheet as \"CSV UTF-8\""
+        !has("content.xml") && !has("xl/workbook.bin"),
+        "it is an OpenDocument or binary Excel workbook, which pack does not read: save it as .xlsx"
+    );
+    ensure!(
+        !["format.npy", "shape.npy", "data.npy"].into_iter().all(has),
+        "it is a sparse matrix of SciPy's, which pack does not read: save matrix.toarray() with np.save"
     );
     let arrays = members.into_iter().filter_map(|member| {
         let key = member.name.strip_suffix(".npy")?.to_owned();

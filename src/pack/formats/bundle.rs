@@ -1,5 +1,6 @@
 //! A file that holds arrays and lists under keys.
 
+use crate::pack::texts::Texts;
 use crate::pack::values::Values;
 use anyhow::Result;
 use std::collections::BTreeMap;
@@ -14,6 +15,11 @@ pub struct Keyed {
 impl Keyed {
     pub(super) fn new(key: &str, load: impl Fn() -> Result<Values> + 'static) -> Self {
         Self { key: key.into(), load: Box::new(load) }
+    }
+
+    /// `None` unless it is one column.
+    pub fn texts(&self) -> Option<Texts> {
+        (self.load)().and_then(|values| values.to_texts()).ok()
     }
 }
 

@@ -6,8 +6,10 @@ use super::torch;
 use super::tree::{Id, Node, Tree};
 use crate::data::Number;
 use crate::pack::array::{Array, Bytes, MAX_EXPANSION, count};
-use crate::pack::cells::is_file_name;
+use crate::pack::cells::{is_file_name, is_fraction};
 use crate::pack::messages::quoted;
+use crate::pack::names::whole_numbers;
+use crate::pack::role::Role;
 use crate::pack::values::{BLANK, RowWriter, Values};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::HashSet;
@@ -40,13 +42,28 @@ pub fn bundle(mut tree: Tree, scratch: &Path) -> Result<Bundle> {
     let unordered = records(&tree, tree.root).is_some();
     // A record that lacks a key is read as if it had null there.
     let null = tree.add(Node::None);
+    let items_of = |part: &Part| match part {
+        Part::Whole(id) => tree.list(*id).map(<[Id]>::to_vec),
+        Part::Rows(rows) => Some(rows.iter().map(|id| id.unwrap_or(null)).collect()),
+    };
+    let rows_in =
+        |&item: &Id| Some(array(&tree, item).ok()?.filter(|batch| batch.shape().len() > 1)?.rows());
+    let features = Role::Features.among(parts.iter().map(|part| &*part.0));
+    let sizes_of = |part: &(String, Part)| items_of(&part.1)?.iter().map(rows_in).collect();
+    let batch_sizes: Option<Vec<_>> = match features.first() {
+        Some(&features) => sizes_of(&parts[features]),
+        None => parts.iter().find_map(sizes_of),
+    };
+    let parts: Vec<_> = parts.into_iter().map(|(key, part)| (key, items_of(&part), part)).collect();
     let tree = Rc::new(tree);
-    let entries = parts.into_iter().map(|(key, part)| {
-        let (tree, scratch) = (tree.clone(), scratch.to_owned());
-        Keyed::new(&key, move || match &part {
-            Part::Whole(id) => values(&tree, *id, &scratch),
-            Part::Rows(rows) => {
-                stack(&tree, &Vec::from_iter(rows.iter().map(|id| id.unwrap_or(null))), &scratch)
+    let entries = parts.into_iter().map(|(key, items, part)| {
+        let (tree, scratch, sizes) = (tree.clone(), scratch.to_owned(), batch_sizes.clone());
+        Keyed::new(&key, move || match (&items, &part) {
+            (None, Part::Whole(id)) => values(&tree, *id, &scratch),
+            (items, _) => {
+                let items = items.as_deref().unwrap_or_default();
+                unbatched(&tree, items, sizes.as_deref())
+                    .map_or_else(|| stack(&tree, items, &scratch), Ok)
             }
         })
     });
@@ -57,6 +74,12 @@ pub fn bundle(mut tree: Tree, scratch: &Path) -> Result<Bundle> {
 fn records(tree: &Tree, id: Id) -> Option<Vec<&[(Id, Id)]>> {
     let items = tree.list(id).filter(|items| !items.is_empty())?;
     items.iter().map(|&item| tree.dict(item)).collect()
+}
+
+/// A list of tuples of unlike things, such as the (features, labels) of each batch.
+fn tuples(tree: &Tree, id: Id) -> Option<Vec<&[Id]>> {
+    let items = tree.list(id).filter(|items| !items.is_empty())?;
+    items.iter().map(|&item| children(tree, item).and(tree.list(item))).collect()
 }
 
 fn find_parts(tree: &Tree, id: Id, path: &[String], parts: &mut Vec<(String, Part)>) {
@@ -75,6 +98,11 @@ fn find_parts(tree: &Tree, id: Id, path: &[String], parts: &mut Vec<(String, Par
         let (keys, rows) = pairs.iter().map(|&(key, row)| (Some(key), Some(row))).unzip();
         parts.push((under("id").join("."), Part::Rows(keys)));
         parts.push((under("value").join("."), Part::Rows(rows)));
+    } else if let Some(tuples) = tuples(tree, id) {
+        for field in 0..tuples[0].len() {
+            let rows = tuples.iter().map(|tuple| tuple.get(field).copied()).collect();
+            parts.push((under(&field.to_string()).join("."), Part::Rows(rows)));
+        }
     } else if let Some(children) = children(tree, id) {
         for (key, child) in children.into_iter().filter(|_| path.len() < MAX_DEPTH) {
             find_parts(tree, child, &under(&key), parts);
@@ -164,6 +192,35 @@ fn tags(tree: &Tree, id: Id) -> Option<String> {
     serde_json::to_string(&words?).ok()
 }
 
+/// The items of a list or of an array with one axis, if each is a single value.
+fn flat(tree: &Tree, id: Id) -> Option<Vec<String>> {
+    let values = match (tree.list(id), numpy::unpickle(tree, id).ok()?) {
+        (Some(items), _) | (_, Some(Pickled::Objects { items, .. })) => {
+            return items.iter().map(|&item| scalar(tree, item)).collect();
+        }
+        (_, Some(Pickled::Values(values))) => values,
+        _ => Values::Numbers(torch::tensor(tree, id).ok()??),
+    };
+    values.to_texts().ok().map(|texts| texts.to_vec())
+}
+
+/// Labels or ids that come in batches look like rows. They are batches if they are as long as the
+/// features' batches, whose `sizes` these are, or are arrays of classes that a loader has cut.
+fn unbatched(tree: &Tree, items: &[Id], sizes: Option<&[usize]>) -> Option<Values> {
+    let first = flat(tree, *items.first()?)?;
+    let is_cut = tree.list(items[0]).is_none()
+        && !first.iter().any(|cell| is_fraction(cell))
+        && flat(tree, *items.last()?)?.len() < first.len();
+    if !is_cut && sizes.is_none_or(|sizes| sizes.first() != Some(&first.len())) {
+        return None;
+    }
+    let batches: Vec<_> = items.iter().map(|&item| flat(tree, item)).collect::<Option<_>>()?;
+    let lengths = Vec::from_iter(batches.iter().map(Vec::len));
+    let are_full = || lengths[..lengths.len() - 1].iter().all(|&length| length == first.len());
+    (sizes == Some(&lengths) || (is_cut && are_full()))
+        .then(|| Values::Texts(batches.iter().flatten().collect()))
+}
+
 /// A list of single values, of lists of words, of rows, or of batches of rows.
 fn stack(tree: &Tree, items: &[Id], scratch: &Path) -> Result<Values> {
     ensure!(!items.is_empty(), "it is an empty list");
@@ -199,7 +256,14 @@ fn stack(tree: &Tree, items: &[Id], scratch: &Path) -> Result<Values> {
         }
         Ok(())
     });
-    rows.map(Values::Numbers)
+    // Whole numbers in lists of unlike lengths are the numbers of tags.
+    let numbered_tags = |&item: &Id| match tree[item] {
+        Node::None => Some(String::new()),
+        _ => Some(format!("{:?}", whole_numbers(&flat(tree, item)?)?)),
+    };
+    rows.map(Values::Numbers).or_else(|error| {
+        items.iter().map(numbered_tags).collect::<Option<_>>().map(Values::Texts).ok_or(error)
+    })
 }
 
 fn numbers(tree: &Tree, items: &[Id]) -> Result<Vec<f32>> {

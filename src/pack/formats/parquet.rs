@@ -28,21 +28,44 @@ pub fn open(bytes: Bytes, scratch: &Path) -> Result<TypedColumns> {
         columns[..=index].rotate_right(1);
         columns[0].1.clear();
     }
-    let (stored, headings): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+    let (stored, mut headings): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
 
-    let hugging_face =
-        about.key_value_metadata().into_iter().flatten().find(|pair| pair.key == "huggingface");
-    let described: Value = hugging_face
-        .and_then(|pair| serde_json::from_str(pair.value.as_ref()?).ok())
-        .unwrap_or_default();
+    let written_by = |program: &str| -> Value {
+        let pair =
+            about.key_value_metadata().into_iter().flatten().find(|pair| pair.key == program);
+        pair.and_then(|pair| serde_json::from_str(pair.value.as_ref()?).ok()).unwrap_or_default()
+    };
+    let (described, levels) =
+        (written_by("huggingface"), written_by("pandas")["index_columns"].take());
     let names_of = |(column, heading): (usize, &String)| {
-        let names = described["info"]["features"][heading]["names"].clone();
+        let about = &described["info"]["features"][heading];
+        let names = about.get("feature").unwrap_or(about)["names"].clone();
         Some((column, serde_json::from_value(names).ok()?))
     };
     let class_names = headings.iter().enumerate().filter_map(names_of).collect();
-    let scratch = scratch.to_owned();
-    let read = move |column: usize, rows| guarded(|| values(&file, stored[column], rows, &scratch));
-    Ok(TypedColumns { headings, class_names, read: Box::new(read) })
+    let mut indexes: Vec<String> = serde_json::from_value(levels.clone()).unwrap_or_default();
+    let range = range_index(&levels[0], about.num_rows());
+    headings.extend(range.iter().map(|range| range.0.clone()));
+    indexes.extend(range.iter().map(|range| range.0.clone()));
+
+    let (scratch, count) = (scratch.to_owned(), about.num_rows());
+    let read = move |column: usize, rows| match (stored.get(column), &range) {
+        (None, &Some((_, start, step))) => Ok(Values::Texts(
+            (0..count).take(rows).map(|row| (start + row * step).to_string()).collect(),
+        )),
+        _ => guarded(|| values(&file, stored[column], rows, &scratch)),
+    };
+    Ok(TypedColumns { headings, indexes, class_names, read: Box::new(read) })
+}
+
+/// The heading, the start and the step of an index that pandas only describes, as it does for a
+/// slice. `None` if it has no name and only counts the rows, or is left over from other rows.
+fn range_index(about: &Value, rows: i64) -> Option<(String, i64, i64)> {
+    let (start, stop, step) =
+        (about["start"].as_i64()?, about["stop"].as_i64()?, about["step"].as_i64()?);
+    let beyond = stop.checked_sub(start.checked_add(rows.checked_mul(step)?)?)?;
+    let name = about["name"].as_str().or(((start, step) != (0, 1)).then_some(PANDAS_INDEX))?;
+    (beyond.unsigned_abs() < step.unsigned_abs()).then(|| (name.into(), start, step))
 }
 
 /// The field of a struct is `outer.inner`. The levels that only spell out a list are left out.
@@ -63,9 +86,16 @@ fn values(file: &ParquetFile, column: usize, rows: usize, scratch: &Path) -> Res
         && descriptor.converted_type() != ConvertedType::DECIMAL;
     let is_list = descriptor.max_rep_level() > 0;
     if is_list && !is_text {
-        return vectors(file, column, rows, scratch).map(Values::Numbers);
+        match vectors(file, column, rows, scratch) {
+            // Whole numbers in lists of unlike lengths are the numbers of tags.
+            Err(_) if [Type::INT32, Type::INT64].contains(&descriptor.physical_type()) => {}
+            array => return array.map(Values::Numbers),
+        }
     }
-    if !is_text && let Some(array) = plain_numbers(file, column, rows, scratch)? {
+    if !is_text
+        && !is_list
+        && let Some(array) = plain_numbers(file, column, rows, scratch)?
+    {
         return Ok(Values::Numbers(array));
     }
     let mut texts = Texts::default();
@@ -112,7 +142,9 @@ fn plain_numbers(
     let bytes = Bytes::spool(scratch, |out| {
         file.each_row(column, rows, &mut |cells| {
             let (kind, bytes): (_, &[u8]) = match cells {
-                Some([Cell::Integer(value)]) => (Number::I64, &value.to_le_bytes()),
+                Some(&[Cell::Integer(value)]) if i64::try_from(value).is_ok() => {
+                    (Number::I64, &(value as i64).to_le_bytes())
+                }
                 Some([Cell::Single(value)]) => (Number::F32, &value.to_le_bytes()),
                 Some([Cell::Double(value)]) => (Number::F64, &value.to_le_bytes()),
                 _ => (number, &[]),

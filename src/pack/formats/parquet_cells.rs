@@ -10,6 +10,7 @@ use parquet::data_type::DataType;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescriptor;
+use std::fmt::Display;
 use std::sync::Arc;
 
 const BATCH_ROWS: usize = 128;
@@ -17,7 +18,7 @@ const BATCH_ROWS: usize = 128;
 #[derive(Clone, Copy)]
 pub enum Cell<'a> {
     Null,
-    Integer(i64),
+    Integer(i128),
     Single(f32),
     Double(f64),
     Text(&'a str),
@@ -92,12 +93,17 @@ fn read_chunk(
         Some(LogicalType::Date | LogicalType::Time(_) | LogicalType::Timestamp(_))
     );
     let is_decimal = column.converted_type() == ConvertedType::DECIMAL;
-    let decimal = |digits: f64| Cell::Double(digits / 10_f64.powi(column.type_scale()));
+    // Read from its digits, 2.000 is exactly 2, which a division need not give.
+    let decimal = |digits: &dyn Display| {
+        Cell::Double(format!("{digits}e-{}", column.type_scale()).parse().unwrap_or(f64::NAN))
+    };
+    let is_whole = column.type_scale() == 0 && column.type_precision() <= 38;
     let integer = |value: i64| match column.converted_type() {
         _ if is_time => Cell::Time(value),
-        _ if is_decimal => decimal(value as f64),
+        _ if is_decimal && !is_whole => decimal(&value),
         ConvertedType::UINT_32 => Cell::Integer((value as u32).into()),
-        _ => Cell::Integer(value),
+        ConvertedType::UINT_64 => Cell::Integer((value as u64).into()),
+        _ => Cell::Integer(value.into()),
     };
     let from_bytes = returns_borrowed(|bytes| match (logical, bytes) {
         (Some(LogicalType::Float16), &[low, high]) => {
@@ -105,10 +111,20 @@ fn read_chunk(
         }
         (Some(LogicalType::Uuid), _) => Ok(Cell::Uuid(bytes)),
         (_, [first, rest @ ..]) if is_decimal => {
-            let digits = rest
-                .iter()
-                .fold(i128::from(*first as i8), |high, &byte| high << 8 | i128::from(byte));
-            Ok(decimal(digits as f64))
+            let (first, mut rest) = (*first as i8, rest.iter());
+            let rounded =
+                rest.clone().fold(f64::from(first), |high, &byte| high * 256.0 + f64::from(byte));
+            Ok(
+                match rest.try_fold(i128::from(first), |high, &byte| {
+                    Some(high.checked_mul(256)? | i128::from(byte))
+                }) {
+                    Some(digits) if is_whole => Cell::Integer(digits),
+                    Some(digits) => decimal(&digits),
+                    None => Cell::Double(
+                        format!("{:.14e}", rounded / 10_f64.powi(column.type_scale())).parse()?,
+                    ),
+                },
+            )
         }
         _ => str::from_utf8(bytes)
             .map(Cell::Text)

@@ -149,6 +149,10 @@ impl Machine<'_> {
 
     fn call(&mut self) -> Result<Node> {
         let (arguments, function) = (self.pop()?, self.pop()?);
+        // joblib puts each array's raw bytes between the opcodes.
+        let is_joblib =
+            self.tree.global(function).is_some_and(|made| made.1 == "NumpyArrayWrapper");
+        ensure!(!is_joblib, super::foreign::JOBLIB);
         let first_text = self.tree.list(arguments).and_then(|list| self.tree.text(*list.first()?));
         Ok(match (self.tree.global(function), first_text) {
             (Some(("collections", "OrderedDict" | "defaultdict")), _) => Node::Dict(Vec::new()),
@@ -217,11 +221,12 @@ impl Machine<'_> {
     }
 }
 
-/// A little-endian integer of any length. One beyond 64 bits is of no use as data.
+/// A little-endian integer of any length. One beyond 64 bits is rounded.
 fn long(bytes: &[u8]) -> Node {
-    let negative = bytes.last().is_some_and(|&last| last >= 0x80);
-    let mut extended = [if negative { 0xff } else { 0 }; 8];
-    let Some(low) = extended.get_mut(..bytes.len()) else { return Node::None };
-    low.copy_from_slice(bytes);
-    Node::Integer(i64::from_le_bytes(extended))
+    let sign = -i64::from(bytes.last().is_some_and(|&last| last >= 0x80));
+    let digits = bytes.iter().rev();
+    match bytes.len() {
+        ..=8 => Node::Integer(digits.fold(sign, |high, &byte| high << 8 | i64::from(byte))),
+        _ => Node::Float(digits.fold(sign as f64, |high, &byte| high * 256.0 + f64::from(byte))),
+    }
 }

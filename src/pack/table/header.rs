@@ -35,15 +35,15 @@ pub fn find_header(
     used.sort_unstable();
     used.dedup();
     let is_list = used.len() == 1;
-    let first_used = *used.first()?;
+    used.first()?;
     let lead = &records
         [..records.len().min(1 + if is_list { MAX_LIST_TITLE_LINES } else { MAX_TITLE_LINES })];
     // An index column has no heading, and R does not even leave a gap for it.
     let spans = |record: &Record| {
         let filled = record.filled().count();
         let is_unlike = record.cells.len() > usual_width(body) && filled > used.len();
-        let lacks_only_index =
-            filled + 1 == used.len() && (filled > 1 || record.cell(first_used).is_empty());
+        let unnamed = used.iter().take_while(|&&column| record.cell(column).is_empty()).count();
+        let lacks_only_index = filled + unnamed.max(usize::from(filled > 1)) == used.len();
         !is_unlike && (filled >= used.len() || lacks_only_index)
     };
     let has_headings =
@@ -54,7 +54,9 @@ pub fn find_header(
         kinds.filter(|(_, kind)| !matches!(kind, Kind::Text | Kind::Unknown)).collect();
     let first_data = lead.iter().position(|record| is_data(record, &typed));
     let above = &lead[..first_data.map_or(lead.len(), |first| first + 1)];
-    if let Some(counting) = above.iter().position(counts_columns) {
+    // Under a line of headings, 0, 1, 2 is a row like any other.
+    let is_topmost = |&place: &usize| !lead[..place].iter().any(spans);
+    if let Some(counting) = above.iter().position(counts_columns).filter(is_topmost) {
         return Some((counting, true));
     }
     let found = match first_data {
@@ -67,8 +69,15 @@ pub fn find_header(
             // A title can span a narrow table. In a wide one, what follows the header is bad data.
             let mut above = lead[..first].iter();
             let named = above.clone().rposition(has_headings);
-            let spanning =
-                if used.len() > 2 { above.position(spans) } else { above.rposition(spans) };
+            let is_units = |record: &Record| {
+                spans(record) && record.filled().all(|at| cells::is_unit(record.cell(at)))
+            };
+            let has_units = lead[..first].iter().skip(1).any(is_units);
+            let spanning = if used.len() > 2 || has_units {
+                above.position(spans)
+            } else {
+                above.rposition(spans)
+            };
             named.or(spanning).map_or((first, false), |header| (header, true))
         }
         None => match lead.iter().position(has_headings) {

@@ -3,7 +3,9 @@
 use super::header::{find_header, find_split_header};
 use super::records::{self, WHOLE_LINES};
 use super::sample::{Record, SAMPLE_ROWS, column_kind, regular, usual_width};
+use crate::error::usage;
 use crate::pack::cells::{self, Kind};
+use crate::pack::request::FirstRow;
 use anyhow::{Context, Result, ensure};
 use std::collections::HashSet;
 use std::ops::{ControlFlow, Range};
@@ -11,6 +13,9 @@ use std::ops::{ControlFlow, Range};
 /// What the caller knows of a table before it is read.
 #[derive(Default)]
 pub struct Hints<'a> {
+    /// What separates its cells, if its format says.
+    pub separator: Option<u8>,
+    pub first_row: Option<FirstRow>,
     /// It is a list of names or texts, which hold commas, so only good evidence splits it.
     pub is_list: bool,
     /// It is given for the split, so it may have a column for each.
@@ -36,6 +41,9 @@ pub struct Layout {
 
 impl Layout {
     pub fn detect(bytes: &[u8], hints: &Hints) -> Result<Self> {
+        if let Some(separator) = hints.separator {
+            return Self::with_separator(separator, sample(bytes, separator, hints)?, hints);
+        }
         let lines = sample(bytes, WHOLE_LINES, hints);
         let mut best = (lines.and_then(|lines| Self::with_separator(WHOLE_LINES, lines, hints)), 0);
         let mut unreadable = None;
@@ -72,6 +80,26 @@ impl Layout {
             Some(error) => Err(error),
             None => best.0,
         }
+    }
+
+    /// pandas heads unnamed columns 0, 1, 2. Above small whole numbers, that could be a row too.
+    pub fn with_first_row(mut self, said: Option<FirstRow>) -> Result<Self> {
+        const SMALL: u8 = 20;
+        let small = |cell: &String| cell.parse().ok().filter(|&number: &u8| number < SMALL);
+        let largest =
+            |row: &Record| row.cells.iter().map(small).try_fold(0, |a, b| Some(a.max(b?)));
+        let below = self.sample.iter().try_fold(0, |most, row| Some(most.max(largest(row)?)));
+        let top = self.header.as_ref().and_then(largest);
+        if top.zip(below).is_some_and(|(top, below)| below > 1 && top <= below + 1) {
+            match said {
+                Some(FirstRow::Header) => {}
+                Some(FirstRow::Data) => _ = self.sample.splice(0..0, self.header.take()),
+                None => usage!(
+                    "its first row, 0, 1, 2…, could number the columns or be data: say --first-row header or --first-row data"
+                ),
+            }
+        }
+        Ok(self)
     }
 
     fn is_plausible(&self, is_list: bool) -> bool {
@@ -128,16 +156,18 @@ impl Layout {
     }
 
     pub fn is_distinct(&self, column: usize) -> bool {
-        self.distinct_values(column) == self.sample.len()
+        self.distinct_values(&[column]) == self.sample.len()
     }
 
     /// Whether most of the column's values differ.
     pub fn is_varied(&self, column: usize) -> bool {
-        2 * self.distinct_values(column) > self.sample.len()
+        2 * self.distinct_values(&[column]) > self.sample.len()
     }
 
-    fn distinct_values(&self, column: usize) -> usize {
-        self.sample.iter().map(|record| record.cell(column)).collect::<HashSet<_>>().len()
+    pub fn distinct_values(&self, columns: &[usize]) -> usize {
+        let cells =
+            self.sample.iter().map(|row| Vec::from_iter(columns.iter().map(|&at| row.cell(at))));
+        cells.collect::<HashSet<_>>().len()
     }
 }
 

@@ -13,7 +13,8 @@ pub use read::{Lines, NumberRules};
 use super::array::Bytes;
 use super::cells::{self, Kind};
 use super::messages::{list, quoted};
-use super::role::{Role, names_an_identifier, normalise, words_of};
+use super::role::{Role, names_an_identifier, normalise};
+use super::texts::Texts;
 use super::values::TypedColumns;
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytes;
@@ -44,7 +45,8 @@ impl Table {
             }
             _ => bytes,
         };
-        Ok(Self { layout: Layout::detect(&bytes, hints)?, body: Body::Text(bytes) })
+        let layout = Layout::detect(&bytes, hints)?.with_first_row(hints.first_row)?;
+        Ok(Self { layout, body: Body::Text(bytes) })
     }
 
     /// The first rows are spelled as text, so that one set of rules judges every table's columns.
@@ -58,7 +60,7 @@ impl Table {
                 Ok(values) => (0..values.rows()).map(|row| values.text(row)).collect(),
                 Err(error) => {
                     errors.push(error);
-                    vec!["unreadable".into()]
+                    vec!["not readable".into()]
                 }
             };
             sample.resize(sample.len().max(cells.len()), Record { line: 0, cells: Vec::new() });
@@ -124,6 +126,10 @@ impl Table {
         list(columns.iter().map(|&column| self.name(column)))
     }
 
+    pub fn kind(&self, column: usize) -> Kind {
+        self.layout.kind(column)
+    }
+
     pub fn is_numeric(&self, column: usize) -> bool {
         matches!(self.layout.kind(column), Kind::Number | Kind::Vector | Kind::Unknown)
     }
@@ -159,13 +165,47 @@ impl Table {
         !self.layout.is_distinct(column)
     }
 
+    /// Whether no two rows agree in all of the columns.
+    pub fn tell_rows_apart(&self, columns: &[usize]) -> bool {
+        self.layout.distinct_values(columns) == self.layout.sample.len()
+    }
+
     /// Whether the column tells who or what each row is about, and so measures nothing.
     pub fn is_identifier(&self, column: usize) -> bool {
-        let has_fraction =
-            |cell| cells::number(cell).is_some_and(|value| value.fract().abs() > 0.0);
         names_an_identifier(self.heading(column))
             && !self.is_vectors(column)
-            && !self.sampled(column).any(has_fraction)
+            && !self.has_fractions(column)
+    }
+
+    pub fn has_fractions(&self, column: usize) -> bool {
+        self.sampled(column).any(cells::is_fraction)
+    }
+
+    /// Whether it has a different whole number in each row. Three could be targets or concepts.
+    pub fn has_serial_numbers(&self, column: usize) -> bool {
+        let are_whole = self.sampled(column).all(|cell| cell.parse::<u64>().is_ok());
+        are_whole && self.layout.sample.len() > 3 && !self.repeats(column)
+    }
+
+    /// Whether it has a different word in each row.
+    pub fn has_codes(&self, column: usize) -> bool {
+        let is_code = |cell: &str| {
+            cell.contains(char::is_alphabetic) && (!cell.contains(' ') || cells::is_file_name(cell))
+        };
+        self.has_header()
+            && self.sampled(column).all(is_code)
+            && self.is_prose(column)
+            && !self.repeats(column)
+    }
+
+    /// Whether the file says that the column is a data frame's index.
+    pub fn is_named_index(&self, column: usize) -> bool {
+        matches!(&self.body, Body::Typed(typed) if typed.indexes.contains(&typed.headings[column]))
+    }
+
+    /// All of the column's cells, unless they cannot be read, or are lists.
+    pub fn texts(&self, column: usize) -> Option<Texts> {
+        self.values(&[column]).ok()?.0[0].to_texts().ok()
     }
 
     /// Whether the column holds words, and not one number.
@@ -188,53 +228,6 @@ impl Table {
                 || (self.layout.is_varied(column) && !self.is_vectors(column))
         });
         found
-    }
-
-    /// A first column that pandas or R wrote for its index.
-    pub fn index_column(&self) -> Option<usize> {
-        let first = self.layout.columns.start;
-        let is_unnamed =
-            ["", "unnamed0", "index"].contains(&normalise(self.heading(first)).as_str());
-        (self.has_header() && is_unnamed && self.layout.columns.len() > 1).then_some(first)
-    }
-
-    /// Columns with an id's heading, or else a first column that can be nothing else.
-    pub fn id_columns(&self, role: Role) -> Vec<usize> {
-        let (named, first) = (self.columns_for(Role::Ids), self.layout.columns.start);
-        let is_taken =
-            [Role::Labels, Role::Split].iter().any(|&role| self.columns_for(role).contains(&first));
-        if !named.is_empty() || is_taken || self.layout.columns.len() == 1 {
-            return named;
-        }
-        let sample = &self.layout.sample;
-        let whole_numbers = sample.iter().all(|row| row.cell(first).parse::<u64>().is_ok());
-        let is_id = match role {
-            _ if self.index_column().is_some() || !self.is_numeric(first) => true,
-            _ if self.heading(first).to_lowercase().rsplit(['_', ' ', '-']).next()
-                == Some("id") =>
-            {
-                true
-            }
-            Role::Features => false,
-            // Three different whole numbers are neither targets nor concepts.
-            _ => whole_numbers && sample.len() > 3,
-        };
-        let names_files = self.layout.kind(first) == Kind::FileName;
-        Vec::from_iter((names_files || (is_id && self.layout.is_distinct(first))).then_some(first))
-    }
-
-    /// Columns such as `img_filename`, by which rows can be joined if their ids match nothing.
-    pub fn other_id_columns(&self) -> Vec<usize> {
-        let named = self.columns_for(Role::Ids);
-        let is_id = |&column: &usize| {
-            let last = words_of(self.heading(column)).pop().unwrap_or_default();
-            let is_name = ["filename", "file", "path", "id"].contains(&last.as_str());
-            is_name
-                && !named.contains(&column)
-                && !self.is_numeric(column)
-                && self.layout.is_distinct(column)
-        };
-        self.layout.columns.clone().filter(|_| !named.is_empty()).filter(is_id).collect()
     }
 
     /// Reads `a`, `a,b` and `a..z`, where each is a heading in any case or a number from 1.

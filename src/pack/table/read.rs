@@ -107,6 +107,7 @@ impl Table {
         } else {
             ""
         };
+        self.refuse_units(columns, rules)?;
         let array = RowWriter::collect(rules.scratch, |out| {
             lines = self.each_row(bytes, |line, cells| {
                 row.clear();
@@ -135,6 +136,26 @@ impl Table {
         Ok((array, lines))
     }
 
+    /// The line under a header may give each column's unit, or a dash where it has none.
+    fn refuse_units(&self, columns: &[usize], rules: &NumberRules) -> Result<()> {
+        let (row, is_features) = (&self.layout.sample[0], rules.is_missing.is_none());
+        let mut cells = columns.iter().map(|&column| row.cell(column));
+        let is_value = |cell: &str| {
+            matches!(cells::kind(cell), Kind::Number | Kind::Vector)
+                || (cell.contains(char::is_numeric) && !cells::is_unit(cell))
+        };
+        let is_word =
+            |cell: &&str| cells::kind(cell) == Kind::Text || (is_features && *cell == "-");
+        match cells.clone().find(is_word) {
+            Some(unit) if self.has_header() && !cells.any(is_value) => bail!(
+                "line {} has {} and no number, so it seems to give units or more headings: delete it",
+                row.line,
+                quoted(unit)
+            ),
+            _ => Ok(()),
+        }
+    }
+
     fn each_row(
         &self,
         bytes: &[u8],
@@ -142,11 +163,16 @@ impl Table {
     ) -> Result<Lines> {
         let Layout { separator, header, sample, columns, is_ragged, .. } = &self.layout;
         let start = header.as_ref().map_or(sample[0].line, |header| header.line + 1);
+        // Among whole numbers, a second 0, 1, 2 is data.
+        let is_no_data = |&column: &usize| {
+            self.has_fractions(column) || self.heading(column).parse::<u8>().is_err()
+        };
+        let can_repeat = columns.len() > 1 && self.columns().iter().any(is_no_data);
         let mut lines = Lines::default();
         records::each(bytes, *separator, |line, cells| {
             // Files that were joined end to end repeat their header.
             let repeats_header =
-                columns.len() > 1 && header.as_ref().is_some_and(|header| header.cells == cells);
+                can_repeat && header.as_ref().is_some_and(|header| header.cells == cells);
             if line < start || repeats_header {
                 return Ok(ControlFlow::Continue(()));
             }
