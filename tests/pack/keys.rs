@@ -34,10 +34,11 @@ fn a_named_index_or_a_shared_column_is_a_key() {
 #[test]
 fn a_key_may_be_numbers_several_columns_or_under_another_heading() {
     type Spell = fn(usize) -> String;
-    let keys: [(&str, &str, Spell); 3] = [
+    let keys: [(&str, &str, Spell); 4] = [
+        ("No", "no", |row| row.to_string()),
         ("Lab code", "lab_code", |row| (9000 + 3 * row).to_string()),
         ("patient,visit", "patient,visit", |row| format!("p{},v{}", row / 4, row % 4)),
-        ("tube", "specimen", |row| format!("t{row}")),
+        ("tube", "specimen", |row| format!("t {row}")),
     ];
     let folder = Folder::new();
     for (own, other, key) in keys {
@@ -47,7 +48,7 @@ fn a_key_may_be_numbers_several_columns_or_under_another_heading() {
             .write("y", table(&format!("label,{other}"), shuffled(), label));
         assert_labels_fit(&folder.pack("--features %x --labels %y"));
     }
-    let record = |row| format!("{{\"kind\":{},\"tube\":\"t{row}\"}}", row % 3);
+    let record = |row| format!("{{\"kind\":{},\"tube\":\"t {row}\"}}", row % 3);
     folder.write("y.jsonl", table("", shuffled(), record));
     assert_labels_fit(&folder.pack("--features %x --labels %y.jsonl"));
 }

@@ -126,6 +126,7 @@ def classifier():
     return Classifier(model="cbm", epochs=2, seed=0, verbose=False)
 
 
+@pytest.mark.filterwarnings("ignore:there are too few validation rows")
 def test_frames_are_joined_rightly_or_refused(classifier):
     indexes = [
         pd.RangeIndex(ROWS),

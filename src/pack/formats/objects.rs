@@ -216,8 +216,7 @@ fn unbatched(tree: &Tree, items: &[Id], sizes: Option<&[usize]>) -> Option<Value
     }
     let batches: Vec<_> = items.iter().map(|&item| flat(tree, item)).collect::<Option<_>>()?;
     let lengths = Vec::from_iter(batches.iter().map(Vec::len));
-    let are_full = || lengths[..lengths.len() - 1].iter().all(|&length| length == first.len());
-    (sizes == Some(&lengths) || (is_cut && are_full()))
+    (sizes == Some(&lengths) || (is_cut && lengths.is_sorted_by(|a, b| a >= b)))
         .then(|| Values::Texts(batches.iter().flatten().collect()))
 }
 

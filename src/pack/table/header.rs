@@ -52,7 +52,7 @@ pub fn find_header(
     let kinds = used.iter().map(|&column| (column, column_kind(body, column)));
     let typed: Vec<_> =
         kinds.filter(|(_, kind)| !matches!(kind, Kind::Text | Kind::Unknown)).collect();
-    let first_data = lead.iter().position(|record| is_data(record, &typed));
+    let first_data = lead.iter().position(|record| is_data(record, &typed, &body[0]));
     let above = &lead[..first_data.map_or(lead.len(), |first| first + 1)];
     // Under a line of headings, 0, 1, 2 is a row like any other.
     let is_topmost = |&place: &usize| !lead[..place].iter().any(spans);
@@ -61,7 +61,9 @@ pub fn find_header(
     }
     let found = match first_data {
         Some(first)
-            if !is_list && has_headings(&lead[first]) && !is_data(&lead[first], &typed[..1]) =>
+            if !is_list
+                && has_headings(&lead[first])
+                && !is_data(&lead[first], &typed[..1], &body[0]) =>
         {
             (first, true)
         }
@@ -127,13 +129,17 @@ fn is_unlike_the_rest(records: &[Record], columns: &[usize]) -> bool {
 }
 
 /// Whether most of the record's cells are what the columns below them hold.
-fn is_data(record: &Record, typed: &[(usize, Kind)]) -> bool {
+fn is_data(record: &Record, typed: &[(usize, Kind)], below: &Record) -> bool {
     let filled = typed.iter().filter(|(column, _)| !record.cell(*column).is_empty());
     let fits = |&(column, kind): &(usize, Kind)| {
         let cell = record.cell(column);
         // Digits without letters are a number that is badly written, and must be reported as one.
         let is_numeral = cell.contains(char::is_numeric) && !cell.contains(char::is_alphabetic);
-        [kind, Kind::Unknown].contains(&cells::kind(cell)) || (kind == Kind::Number && is_numeral)
+        // Above serial numbers, "No" is a heading and not an answer.
+        let is_heading =
+            cell.eq_ignore_ascii_case("no") && cells::number(below.cell(column)) > Some(1.0);
+        let is_alike = [kind, Kind::Unknown].contains(&cells::kind(cell)) && !is_heading;
+        is_alike || (kind == Kind::Number && is_numeral)
     };
     let (fitting, others): (Vec<&(usize, Kind)>, Vec<_>) = filled.partition(|typed| fits(typed));
     !fitting.is_empty() && fitting.len() >= others.len()

@@ -187,10 +187,12 @@ impl Table {
         are_whole && self.layout.sample.len() > 3 && !self.repeats(column)
     }
 
-    /// Whether it has a different word in each row.
+    /// Whether it has a different word or name in each row.
     pub fn has_codes(&self, column: usize) -> bool {
+        /// Anything longer is a text to read, and not worth holding in memory.
+        const MAX_BYTES: usize = 64;
         let is_code = |cell: &str| {
-            cell.contains(char::is_alphabetic) && (!cell.contains(' ') || cells::is_file_name(cell))
+            cell.contains(char::is_alphabetic) && (cell.len() <= MAX_BYTES || !cell.contains(' '))
         };
         self.has_header()
             && self.sampled(column).all(is_code)
