@@ -13,6 +13,7 @@ Examples:
   engine pack --features x.npy --labels y.npy --concepts c.npy -o data.bin
   engine pack --features dump.pt:feats --labels sheet.csv:species -o data.bin
   engine pack --features train.npy val.npy test.npy --labels train.csv val.csv test.csv -o data.bin
+  engine pack --features t.csv:age..pulse --concepts t.csv:pain..mood --labels t.csv:stage --task ordinal -o data.bin
   engine pack --features slides.parquet --groups slides.parquet:patient -o data.bin
   engine pack --features x.npy --ids paths.txt --labels train.pkl val.pkl test.pkl -o cub.bin";
 

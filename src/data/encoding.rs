@@ -14,7 +14,7 @@ const FEW_WORDS: usize = 50;
 /// The most values that medians are taken from.
 const SAMPLE_VALUES: usize = 1 << 22;
 /// A column is moved to 0 before it is rounded to f32 if it lies this many of its ranges from there.
-const FAR_FROM_ZERO: f64 = 1024.0;
+pub const FAR_FROM_ZERO: f64 = 1024.0;
 
 /// A column gives a number, or one feature for each of its words, and then any flag.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

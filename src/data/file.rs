@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 const TENSORS: [&str; 6] = ["features", "labels", "concepts", "split", "groups", "maps"];
 /// Only a file that has one of the tensors of version 2 states its version.
-const VERSION_KEY: &str = "feature_file_version";
+pub const VERSION_KEY: &str = "feature_file_version";
 const VERSION: u32 = 2;
 const VERSION_2_TENSORS: [&str; 4] = ["table", "scores", "grades", "ratings"];
 

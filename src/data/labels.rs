@@ -7,10 +7,10 @@ use crate::task::{Task, TaskName};
 use anyhow::Result;
 use std::sync::Arc;
 
-const MAX_GRADES: usize = 100;
+pub const MAX_GRADES: usize = 100;
 
 /// The number in each name, as in `3` or `2 stars`, if each has one and no two are alike.
-pub(super) fn numbers_in(names: &[String]) -> Option<Vec<f64>> {
+pub fn numbers_in(names: &[String]) -> Option<Vec<f64>> {
     let only_number = |name: &String| {
         let mut found = name.split_whitespace().filter_map(number).filter(|x| x.is_finite());
         found.next().filter(|_| found.next().is_none())
@@ -20,7 +20,7 @@ pub(super) fn numbers_in(names: &[String]) -> Option<Vec<f64>> {
 }
 
 /// The distinct ones, leaving out NaN.
-fn in_order(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
+pub fn in_order(numbers: impl Iterator<Item = f64>) -> Vec<f64> {
     let mut numbers: Vec<_> = numbers.filter(|x| !x.is_nan()).collect();
     numbers.sort_unstable_by(f64::total_cmp);
     numbers.dedup();

@@ -104,9 +104,9 @@ impl Scale {
 }
 
 /// A value far from all the others, as a code for "not rated" is. `sorted` rises.
-fn far_code(sorted: &[f32]) -> Option<f32> {
+pub fn far_code(sorted: &[f32]) -> Option<f32> {
     const FEWEST: usize = 8;
-    let (first, last, count) = (sorted[0], sorted[sorted.len() - 1], sorted.len());
+    let (first, last, count) = (*sorted.first()?, *sorted.last()?, sorted.len());
     let across = |(below, pair): (usize, &[f32])| {
         let is_far = |range: f32| range > 0.0 && pair[1] - pair[0] > STRAY_GAP * range;
         // A code is one value, and most rows have a real one.

@@ -185,6 +185,13 @@ impl Array {
         self.number().decode(buffer, &mut out[start..]);
     }
 
+    /// As `decode_row`, with no digit lost.
+    pub fn append_precise(&self, row: usize, buffer: &mut Vec<u8>, out: &mut Vec<f64>) {
+        buffer.clear();
+        self.append_row(row, buffer);
+        out.extend(buffer.chunks(self.number().size()).map(|bytes| self.number().read(bytes)));
+    }
+
     pub fn row(&self, row: usize) -> Vec<f32> {
         let mut values = Vec::new();
         self.decode_row(row, &mut Vec::new(), &mut values);

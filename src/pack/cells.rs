@@ -1,7 +1,6 @@
 //! What one cell of text means.
 
 use super::messages::quoted;
-use super::values::BLANK;
 use crate::data::Split;
 use crate::data::text::is_any;
 use anyhow::{Result, bail};
@@ -11,6 +10,23 @@ pub use crate::data::text::{fold, is_blank, number, quantity, tidy};
 pub fn is_file_name(cell: &str) -> bool {
     const IMAGES: [&str; 8] = ["jpg", "jpeg", "png", "bmp", "gif", "tif", "tiff", "webp"];
     cell.rsplit_once('.').is_some_and(|(_, extension)| is_any(extension, &IMAGES))
+}
+
+/// Among words, "none" and "unknown" are values like any other.
+pub fn is_blank_word(cell: &str) -> bool {
+    is_blank(cell) || ["?", "-"].contains(&cell)
+}
+
+/// How a date or a time of a typed format starts as text, which keeps it from being a measurement.
+pub const TIME: &str = "time ";
+
+pub fn is_time(cell: &str) -> bool {
+    cell.strip_prefix(TIME).and_then(whole_number).is_some_and(|time| time.abs() > 1000)
+}
+
+/// Makes one word of `3` and `3.0`.
+pub fn plain_numeral(cell: String) -> String {
+    number(&cell).filter(|value| value.abs() < 1e15).map_or(cell, |value| value.to_string())
 }
 
 pub fn split_named(word: &str) -> Option<Split> {
@@ -132,8 +148,8 @@ pub struct NumberReader {
 }
 
 impl NumberReader {
-    pub fn read(&mut self, cell: &str, line: u64) -> Option<f32> {
-        let value = if cell.is_empty() { BLANK } else { quantity(cell)? as f32 };
+    pub fn read(&mut self, cell: &str, line: u64) -> Option<f64> {
+        let value = quantity(cell)?;
         if self.point.is_none() && cell.contains('.') {
             self.point = Some((cell.into(), line));
         }

@@ -4,7 +4,7 @@ use super::cells::{is_blank, is_list, number, whole_number};
 use super::conventions::{Conventions, Signs};
 use super::joined::Joined;
 use super::messages::{list, quoted};
-use super::names::{Names, whole_numbers};
+use super::names::Names;
 use super::request::{Meaning, Request};
 use super::spellings::Spellings;
 use crate::data::MAX_CLASSES;
@@ -13,19 +13,19 @@ use anyhow::{Result, bail, ensure};
 use std::collections::HashMap;
 
 /// One way in which a label is written.
-struct Written {
-    text: String,
-    first_row: usize,
-    rows: usize,
+pub struct Written {
+    pub text: String,
+    pub first_row: usize,
+    pub rows: usize,
 }
 
 pub struct LabelColumn<'a> {
-    joined: &'a Joined,
-    request: &'a Request,
+    pub joined: &'a Joined,
+    pub request: &'a Request,
     /// In the order in which they first occur. Labels that mean unknown are not among them.
-    labels: Vec<Written>,
+    pub labels: Vec<Written>,
     /// Each row's place in `labels`.
-    of_rows: Vec<Option<u32>>,
+    pub of_rows: Vec<Option<u32>>,
 }
 
 pub struct FoundClasses {
@@ -66,7 +66,7 @@ impl<'a> LabelColumn<'a> {
     }
 
     /// Maps each label, or fails at the first for which `class_of` gives nothing.
-    fn map<T>(&self, class_of: impl Fn(&str) -> Option<T>, problem: &str) -> Result<Vec<T>> {
+    pub fn map<T>(&self, class_of: impl Fn(&str) -> Option<T>, problem: &str) -> Result<Vec<T>> {
         let class = |label: &Written| match class_of(&label.text) {
             Some(class) => Ok(class),
             None => bail!(
@@ -101,7 +101,7 @@ impl<'a> LabelColumn<'a> {
         Ok(self.found(&classes, Some(found.names), 0))
     }
 
-    fn found(
+    pub fn found(
         mut self,
         classes: &Classes,
         names: Option<Vec<String>>,
@@ -124,7 +124,7 @@ impl<'a> LabelColumn<'a> {
             whole_number(&label.text).is_some_and(|class| class < names.names.len() as i64)
         };
         let are_own = self.joined.sources[0].class_names.as_ref() == Some(&names.names);
-        whole_numbers(&names.names).is_some()
+        names.names.iter().all(|name| number(name).is_some())
             && self
                 .labels
                 .iter()
@@ -132,7 +132,7 @@ impl<'a> LabelColumn<'a> {
             && !(are_own && self.labels.iter().all(is_place))
     }
 
-    fn refuse_stray_words(&self) -> Result<()> {
+    pub fn refuse_stray_words(&self) -> Result<()> {
         let rows_of = |label: &Written| {
             if number(&label.text).is_some() { label.rows as i64 } else { -(label.rows as i64) }
         };
@@ -144,7 +144,7 @@ impl<'a> LabelColumn<'a> {
         Ok(())
     }
 
-    fn distinct_names(&self, notes: &mut Vec<String>) -> Result<Vec<String>> {
+    pub fn distinct_names(&self, notes: &mut Vec<String>) -> Result<Vec<String>> {
         if let Some(label) =
             self.labels.iter().find(|label| is_list(&label.text) || label.text.contains('|'))
         {
@@ -181,7 +181,7 @@ impl<'a> LabelColumn<'a> {
     }
 
     /// What a label of -1 stands for: itself where it is a class's number, 0, or unknown.
-    fn minus_one(
+    pub fn minus_one(
         &self,
         labels: &[i64],
         names: Option<&Names>,
@@ -212,7 +212,8 @@ impl<'a> LabelColumn<'a> {
 
     /// The classes, and the number of the first.
     fn numbered(&self, names: Option<&Names>, notes: &mut Vec<String>) -> Result<(Classes, i64)> {
-        let labels = self.map(whole_number, "is not a whole number")?;
+        let problem = "is not a whole number: correct it, or say --task regression for a score";
+        let labels = self.map(whole_number, problem)?;
         let minus_one = self.minus_one(&labels, names, notes)?;
         let meant = |label: i64| if label == -1 { minus_one } else { Some(label) };
         let each = |class_of: &dyn Fn(i64) -> Option<usize>, problem: &str| {

@@ -3,6 +3,9 @@
 use super::cells::{self, Kind, fold};
 use std::collections::HashMap;
 
+/// More different numerals than this measure something, and fewer could be codes.
+pub const FEW_NUMERALS: usize = 10;
+
 pub fn vector_length(cell: &str) -> Option<usize> {
     let mut values = Vec::new();
     cells::read_vector(cell, &mut values).ok().map(|()| values.len())
@@ -33,6 +36,22 @@ pub fn are_numbers<'a>(cells: impl Iterator<Item = &'a str>) -> bool {
         }
     }
     words == 0 || (numbers > words && (has_numeral || (has_yes && has_no)))
+}
+
+/// Whether a feature's cells are numbers, so that any others among them are slips. `<5` and `12 kg` are no
+/// numbers, but a column with many such is no column of words either.
+pub fn are_measured(counts: &HashMap<String, usize>) -> bool {
+    let (mut numerals, mut words, mut distinct_numerals) = (0, 0, 0);
+    for (cell, count) in counts {
+        match cells::quantity(cell) {
+            Some(_) if cell.contains(char::is_numeric) => numerals += count,
+            Some(value) if value.is_nan() => {}
+            _ => words += count,
+        }
+        let start = cell.trim_start_matches(|letter: char| !letter.is_alphanumeric());
+        distinct_numerals += usize::from(start.starts_with(char::is_numeric));
+    }
+    numerals > words || distinct_numerals > FEW_NUMERALS.max(counts.len() - distinct_numerals)
 }
 
 /// Cells are lists if they have brackets, bars or semicolons, or if a piece of one turns up in

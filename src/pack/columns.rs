@@ -1,5 +1,6 @@
 //! Picks the columns that a role needs from a table.
 
+use super::cells::Kind;
 use super::conventions::Conventions;
 use super::keys::{self, KeyKind, SharedHeadings};
 use super::request::{Input, Request};
@@ -7,7 +8,9 @@ use super::role::{Role, names_remarks, normalise};
 use super::source::RowSource;
 use super::table::{NumberRules, Table};
 use super::values::Values;
+use crate::data::names_a_table;
 use crate::error::usage;
+use crate::task::TaskName;
 use anyhow::Result;
 use std::path::Path;
 
@@ -82,12 +85,14 @@ impl Picker<'_> {
         let ids = key_columns.iter().filter(|key| key.1 <= KeyKind::Index && !is_measured(key.0));
         let mut id_columns = Vec::from_iter(ids.map(|key| key.0));
         id_columns.extend(table.columns().into_iter().filter(|&at| table.is_named_index(at)));
-        // Columns that name the rows only together are no concepts or targets either.
+        // Columns that name the rows only together are no features, concepts or targets either.
         let parts = key_columns.iter().filter(|key| key.1 == KeyKind::Shared).map(|key| key.0);
         let parts =
             Vec::from_iter(parts.filter(|&at| !table.has_fractions(at) && !table.is_binary(at)));
         let has_id = key_columns.iter().any(|key| key.1 == KeyKind::Id);
-        if role != Role::Features && !has_id && table.tell_rows_apart(&parts) {
+        let may_be_measured = role == Role::Features
+            && parts.iter().all(|&at| table.is_numeric(at) && !table.is_identifier(at));
+        if !may_be_measured && !has_id && table.tell_rows_apart(&parts) {
             id_columns.extend(parts);
         }
         let columns = match &input.key {
@@ -95,6 +100,9 @@ impl Picker<'_> {
             None => self.default_columns(&id_columns)?,
         };
         self.note_identifiers(&columns, &id_columns);
+        if role == Role::Features {
+            self.note_other_uses(&columns, &key_columns)?;
+        }
         // A row's key can be a feature, its group or its text as well, but not what is to be learnt.
         key_columns.retain(|(column, _)| {
             !columns.contains(column) || matches!(role, Role::Features | Role::Groups | Role::Texts)
@@ -102,8 +110,10 @@ impl Picker<'_> {
 
         let conventions = Conventions::of(request);
         let is_missing = |cell: &str| conventions.is_missing(cell);
+        let is_table = role == Role::Features && self.make_a_table(&columns);
         let rules = NumberRules {
-            allows_words: role == Role::Concepts,
+            allows_words: role == Role::Concepts || is_table,
+            is_table,
             is_missing: (role != Role::Features).then_some(&is_missing),
             scratch,
         };
@@ -193,8 +203,8 @@ impl Picker<'_> {
     fn label_columns(&mut self, ids: &[usize]) -> Result<(Vec<usize>, bool)> {
         let (table, mut spare) = (self.table, self.spare_columns(ids)?);
         let are_targets = spare.iter().all(|&column| table.is_binary(column));
-        let are_scores =
-            self.request.task.is_some() && spare.iter().all(|&column| table.is_numeric(column));
+        let are_scores = matches!(self.request.task, TaskName::Single | TaskName::Multi)
+            && spare.iter().all(|&column| table.is_numeric(column));
         let y = spare.iter().find(|&&column| normalise(table.heading(column)) == "y");
         if let Some(&y) = y.filter(|_| spare.len() > 1 && !are_targets && !are_scores) {
             self.notes.push(format!("{}: the labels are taken from the column y", self.input));
@@ -235,8 +245,14 @@ impl Picker<'_> {
         });
         // A list of concept names is written for the columns of numbers, where there are any.
         let has_numbers = columns.iter().any(|&column| table.is_numeric(column));
-        if role == Role::Features || (request.concept_names.is_some() && has_numbers) {
-            columns.retain(|&column| !table.is_prose(column));
+        let (prose, others): (Vec<_>, Vec<_>) = columns.iter().partition(|&&at| table.is_prose(at));
+        if role == Role::Features
+            && table.has_header()
+            && (others.is_empty() || self.make_a_table(&others))
+        {
+            columns.retain(|&column| !prose.contains(&column) || self.may_describe_rows(column));
+        } else if role == Role::Features || (request.concept_names.is_some() && has_numbers) {
+            columns = others;
         }
         // A column of embeddings is the features by itself: what stands beside it is not.
         let vectors: Vec<_> =
@@ -257,6 +273,71 @@ impl Picker<'_> {
             ));
         }
         Ok(columns)
+    }
+
+    /// Whether the columns have names of their own, and are not the parts of an embedding.
+    fn make_a_table(&self, columns: &[usize]) -> bool {
+        let names = Vec::from_iter(columns.iter().map(|&column| self.table.name(column)));
+        let is_embedding = matches!(columns, &[only] if self.table.is_vectors(only));
+        names.iter().any(|name| name.parse::<usize>().is_err())
+            && names_a_table(&names)
+            && !is_embedding
+    }
+
+    /// Whether a column of words could be a feature, and has no other likely use.
+    fn may_describe_rows(&self, column: usize) -> bool {
+        let (heading, uses) =
+            (self.table.heading(column), [Role::Groups, Role::Texts, Role::Concepts]);
+        self.table.kind(column) == Kind::Text
+            && !names_remarks(heading)
+            && self.shared.kind_of(heading).is_none()
+            && uses.iter().all(|role| role.among([heading]).is_empty())
+    }
+
+    /// A range of columns can take in one that is there for something else.
+    fn note_other_uses(&mut self, picked: &[usize], keys: &[(usize, KeyKind)]) -> Result<()> {
+        let Self { table, input, request, .. } = *self;
+        let Request { labels, split, concepts, groups, .. } = request;
+        let flags = [
+            (Role::Labels, labels),
+            (Role::Split, split),
+            (Role::Concepts, concepts),
+            (Role::Groups, groups),
+        ];
+        for (role, inputs) in flags {
+            let is_secret = matches!(role, Role::Labels | Role::Split);
+            let own = inputs.iter().find(|other| other.is_in(input));
+            let mut columns = match own.map(|own| &own.key) {
+                Some(Some(key)) => table.select(key).unwrap_or_default(),
+                Some(None) => table.columns_for(role),
+                None if role == Role::Split => table.columns_for(role),
+                None => Vec::new(),
+            };
+            columns.retain(|column| picked.contains(column));
+            let names = table.names(&columns);
+            if is_secret && own.is_some() && columns.iter().any(|&at| !table.is_numeric(at)) {
+                usage!("it takes in {names}, which {role} gives: pick the other columns");
+            } else if !columns.is_empty() {
+                self.notes.push(format!(
+                    "{input}: these are features, though they are for {role}: {names}"
+                ));
+            }
+        }
+        let is_key = |&(column, kind): &(usize, KeyKind)| {
+            let may_join =
+                kind == KeyKind::Shared && !table.has_fractions(column) && !table.is_binary(column);
+            (picked.contains(&column)
+                && (may_join || kind == KeyKind::Id)
+                && !table.is_identifier(column))
+            .then_some(column)
+        };
+        let keys = table.names(&Vec::from_iter(keys.iter().filter_map(is_key)));
+        if !keys.is_empty() {
+            self.notes.push(format!(
+                "{input}: these are features, though they may name the rows: {keys}"
+            ));
+        }
+        Ok(())
     }
 
     /// Offers `--groups` for a column such as `patient_id`, and speaks up if it is a feature.

@@ -4,13 +4,15 @@ use super::conventions::{Conventions, Signs};
 use super::join::{self, Rows};
 use super::joined::Joined;
 use super::labels::{ParsedLabels, Targets};
+use super::messages::list;
 use super::names::whole_numbers;
 use super::request::Request;
 use super::source::{RowSource, common_headings};
 use super::texts::Texts;
-use crate::data::MAX_CONCEPTS;
+use crate::data::{CONCEPT_SCALES, MAX_CONCEPTS, Scale};
 use crate::error::usage;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
+use std::collections::BTreeSet;
 
 pub struct Concepts {
     pub joined: Joined,
@@ -20,10 +22,14 @@ pub struct Concepts {
     /// Every value is 0 or 1.
     pub is_binary: bool,
     conventions: Conventions,
-    /// For each column, the scores that become 0 and 1.
+    /// For each column, the values that become 0 and 1.
     ranges: Vec<(f32, f32)>,
-    /// -1 is a score like any other, as among cosines.
-    minus_one_is_score: bool,
+    /// For each column. Those that are graded keep their units.
+    scales: Vec<Scale>,
+    /// The values alone would not give those scales.
+    are_scales_stated: bool,
+    /// -1 may be a value like any other, as among cosines.
+    keeps_minus_one: bool,
 }
 
 impl Concepts {
@@ -37,54 +43,125 @@ impl Concepts {
             joined.name()
         );
         let (conventions, max) = (Conventions::of(request), f32::from(request.concept_max));
+        let keeps_units = max == 1.0 && !request.rescale_concepts;
+        let is_signed = request.concept_scale.is_some_and(|scale| scale.low < 0.0);
         let (mut signs, mut is_binary) = (Signs::default(), true);
         let mut seen = vec![(f32::INFINITY, f32::NEG_INFINITY); count];
+        let mut graded = BTreeSet::new();
         for row in 0..joined.picks.len() {
             for (column, value) in joined.numbers(row)?.into_iter().enumerate() {
                 if let Some(mark) = conventions.mark(value) {
                     is_binary &= mark == 0.0;
                     continue;
                 }
-                let is_usual = (0.0..=max).contains(&value) || value == -1.0;
-                if !(is_usual || (request.rescale_concepts && value.is_finite())) {
+                let is_usual = (0.0..=max).contains(&value) || (value == -1.0 && !is_signed);
+                if !is_usual && (max > 1.0 || value.is_infinite()) {
+                    let rule = if max > 1.0 { format!("from 0 to {max}") } else { "finite".into() };
                     bail!(
-                        "{}: a concept must be from 0 to {max}, or unknown (blank, NaN or -1), not {value}; \
-                         say --concept-max 100 for percentages, --rescale-concepts for scores such as \
-                         cosines, or --missing {value} if it means unknown",
+                        "{}: a concept must be {rule}, or unknown (blank, NaN or -1), not {value}; \
+                         say --missing {value} if it means unknown",
                         joined.place_of(row, column)
                     );
                 }
+                graded.extend((keeps_units && !is_usual).then_some(column));
                 signs.add(value);
                 is_binary &= value == 0.0 || value == max;
                 seen[column] = (seen[column].0.min(value), seen[column].1.max(value));
             }
         }
-        if signs.are_all() && !request.rescale_concepts {
-            usage!("{}", Signs::question(&joined.name()));
-        }
         // A score that never varies has no range of its own.
         let range = |(low, high)| {
             if request.rescale_concepts && low < high { (low, high) } else { (0.0, max) }
         };
-        Ok(Self {
+        let own = joined.sources[0].metadata.get(CONCEPT_SCALES);
+        let own = own.and_then(|json| serde_json::from_str::<Vec<Scale>>(json).ok());
+        let own = own.filter(|own| own.len() == count && keeps_units);
+        let mut concepts = Self {
             joined,
             names,
             order: (0..count).collect(),
             is_binary,
             conventions,
             ranges: seen.into_iter().map(range).collect(),
-            minus_one_is_score: request.rescale_concepts,
-        })
+            are_scales_stated: own.is_some(),
+            scales: own.unwrap_or(vec![Scale::UNIT; count]),
+            keeps_minus_one: request.rescale_concepts,
+        };
+        if !concepts.are_scales_stated || request.concept_scale.is_some() {
+            concepts.find_scales(&Vec::from_iter(graded), request.concept_scale)?;
+        }
+        concepts.keeps_minus_one |= concepts.scales.iter().any(|scale| scale.low < 0.0);
+        if signs.are_all() && !concepts.keeps_minus_one {
+            usage!("{}", Signs::question(&concepts.joined.name()));
+        }
+        Ok(concepts)
     }
 
-    /// From 0 to 1, and NaN for unknown.
+    fn find_scales(&mut self, graded: &[usize], stated: Option<Scale>) -> Result<()> {
+        /// So few ratings can look like 0 and 1 with a stray by chance.
+        const FEW_ROWS: usize = 50;
+        let rows = if graded.is_empty() { 0 } else { self.joined.picks.len() };
+        let mut columns = vec![Vec::new(); graded.len()];
+        for row in 0..rows {
+            let values = self.joined.numbers(row)?;
+            for (column, &at) in columns.iter_mut().zip(graded) {
+                column.push(self.conventions.mark(values[at]).unwrap_or(values[at]));
+            }
+        }
+        let outside = |scale: Scale, column: &[f32]| {
+            column.iter().position(|&value| !scale.is_unknown(value) && !scale.holds(value))
+        };
+        let scale_of = |column: &Vec<f32>| match stated {
+            Some(scale) => outside(scale, column).map_or(Ok(scale), Err),
+            None => Scale::of(column),
+        };
+        let found: Vec<_> = columns.iter().map(scale_of).collect();
+        for ((own, column), &at) in found.iter().zip(&columns).zip(graded) {
+            let mut ratings = found.iter().flatten().filter(|other| other.steps && rows < FEW_ROWS);
+            let alike = ratings.find(|&&other| outside(other, column).is_none());
+            self.are_scales_stated |= stated.is_some() || own.is_err();
+            self.scales[at] = own.or_else(|row| alike.copied().ok_or(row)).map_err(|row| {
+                let (place, value) = (self.joined.place_of(row, at), column[row]);
+                let (problem, flags) = match stated {
+                    Some(scale) => (format!("is outside the scale {scale}"), ""),
+                    None => (
+                        "does not fit the scale of the column's other values, such as from 0 to 1"
+                            .into(),
+                        ", or --concept-scale LOW,HIGH if it is a rating",
+                    ),
+                };
+                anyhow!(
+                    "{place}: {value} {problem}; say --missing {value} if it means unknown{flags}"
+                )
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The metadata that states the scales, where it is needed.
+    pub fn stated_scales(&self) -> Option<String> {
+        let scales = Vec::from_iter(self.order.iter().map(|&column| self.scales[column]));
+        serde_json::to_string(&scales).ok().filter(|_| self.are_scales_stated)
+    }
+
+    pub fn note(&self) -> Option<String> {
+        let graded = self.scales.iter().enumerate().filter(|(_, scale)| scale.is_graded());
+        let name = |column| self.joined.sources[0].column_name(column);
+        let graded = Vec::from_iter(graded.map(|(at, scale)| format!("{} ({scale})", name(at))));
+        (!graded.is_empty())
+            .then(|| format!("these concepts are graded, and keep their units: {}", list(graded)))
+    }
+
+    /// From 0 to 1 or in their own units, and NaN for unknown.
     pub fn row(&self, row: usize) -> Result<Vec<f32>> {
         let values = self.joined.numbers(row)?;
         let meaning = |&column: &usize| {
             let (value, (low, high)) = (values[column], self.ranges[column]);
             match self.conventions.mark(value) {
                 Some(mark) => mark,
-                None if value == -1.0 && !self.minus_one_is_score => f32::NAN,
+                None if value == -1.0 && !self.keeps_minus_one => f32::NAN,
+                None if self.scales[column].is_graded() => value,
+                None if value == -1.0 && low == 0.0 => value,
                 None => {
                     let [value, low, high] = [value, low, high].map(f64::from);
                     ((value - low) / (high - low)).clamp(0.0, 1.0) as f32

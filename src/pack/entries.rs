@@ -107,6 +107,7 @@ pub fn read(
     if role == Role::Labels && bundle.is_feature_file && keys == ["labels"] {
         let names = select(bundle, "class_names").and_then(|names| names[0].texts());
         source.class_names = names.map(|names| names.to_vec());
+        source.task = bundle.task;
     }
     source.unordered = bundle.unordered && source.ids().is_some();
     source.metadata = bundle.metadata.clone();

@@ -4,22 +4,27 @@ use super::classes::LabelColumn;
 use super::conventions::{Conventions, Signs};
 use super::joined::Joined;
 use super::names::{Names, whole_numbers};
-use super::request::{Request, TaskKind};
+use super::request::Request;
 use super::source::{RowSource, common_headings};
 use super::values::Values;
 use crate::data::MAX_CLASSES;
 use crate::error::usage;
+use crate::task::TaskName;
 use anyhow::{Result, ensure};
 
 pub enum Targets {
     /// `None` where the class is unknown.
     Classes(Vec<Option<u32>>),
+    /// NaN where the score is unknown.
+    Scores(Vec<f64>),
     /// Rows of `outputs` values: 0, 1, or -1 for unknown.
     Matrix { outputs: usize, values: Vec<i8> },
 }
 
 pub struct ParsedLabels {
     pub targets: Targets,
+    /// It decides only what the targets are called in the file.
+    pub task: TaskName,
     pub names: Option<Vec<String>>,
     /// The number by which the user's files call class 0.
     pub first_number: i64,
@@ -35,10 +40,33 @@ impl ParsedLabels {
         notes: &mut Vec<String>,
     ) -> Result<Self> {
         let headings = common_headings(&joined.sources)?;
-        if joined.sources[0].values.columns() == 1 && request.task != Some(TaskKind::Multi) {
-            return Self::from_column(joined, own, given, request, notes);
+        let (outputs, task) = match (&joined.sources[0], request.task) {
+            (first, TaskName::Auto) => (first.values.columns(), first.task),
+            (first, task) => (first.values.columns(), task),
+        };
+        if outputs == 1 && task != TaskName::Multi {
+            let column = LabelColumn::read(joined, request, given.as_ref().or(own.as_ref()));
+            let has_classes = given.iter().chain(&own).any(|list| list.names.len() > 1);
+            let is_plainly_score = task == TaskName::Auto && !has_classes && column.has_scores();
+            if task != TaskName::Regression && !is_plainly_score {
+                return Self::from_column(column, task, own, given, notes);
+            } else if is_plainly_score {
+                notes.push(format!("{} has fractions, so it is taken for a score", joined.name()));
+            }
+            let mut names =
+                [given, own].into_iter().flatten().map(|list| list.names).chain(headings);
+            return Ok(Self {
+                targets: Targets::Scores(column.scores(notes)?),
+                task: TaskName::Regression,
+                names: names.find(|names| names.len() == 1),
+                first_number: 0,
+            });
+        } else if matches!(task, TaskName::Regression | TaskName::Ordinal) {
+            usage!(
+                "{} has {outputs} columns, and a row has one score or grade: pick one with FILE:COLUMN",
+                joined.name()
+            );
         }
-        let outputs = joined.sources[0].values.columns();
         // Columns that were made of lists of class numbers take the names at those places.
         let numbers = headings.as_deref().and_then(whole_numbers);
         let listed = |mut all: Names| {
@@ -57,17 +85,21 @@ impl ParsedLabels {
             }
             None => ((0..outputs).collect(), own.or(headings)),
         };
-        Ok(Self { targets: from_matrix(joined, &order, request, notes)?, names, first_number: 0 })
+        Ok(Self {
+            targets: from_matrix(joined, &order, request, notes)?,
+            task,
+            names,
+            first_number: 0,
+        })
     }
 
     fn from_column(
-        joined: &Joined,
+        column: LabelColumn,
+        task: TaskName,
         own: Option<Names>,
         given: Option<Names>,
-        request: &Request,
         notes: &mut Vec<String>,
     ) -> Result<Self> {
-        let column = LabelColumn::read(joined, request, given.as_ref().or(own.as_ref()));
         // Class numbers mean what their own file's names say, whatever order is asked for.
         let places = match (&own, &given) {
             (Some(own), Some(given)) if column.is_numeric() => {
@@ -76,7 +108,10 @@ impl ParsedLabels {
             _ => None,
         };
         let key = if places.is_some() { own.as_ref() } else { given.as_ref().or(own.as_ref()) };
-        let mut found = column.classes(key, notes)?;
+        let mut found = match (task, key) {
+            (TaskName::Ordinal, None) => column.grades(notes)?,
+            _ => column.classes(key, notes)?,
+        };
         if let (Some(places), Some(given)) = (places, &given) {
             notes.push(format!(
                 "the classes are numbered anew, in the order of their names in {}",
@@ -94,6 +129,7 @@ impl ParsedLabels {
         }
         let mut labels = Self {
             targets: Targets::Classes(found.of_rows),
+            task,
             names: found.names,
             first_number: found.first_number,
         };
@@ -108,6 +144,7 @@ impl ParsedLabels {
     pub fn count(&self) -> usize {
         match (&self.targets, &self.names) {
             (Targets::Matrix { outputs, .. }, _) => *outputs,
+            (Targets::Scores(scores), _) => scores.iter().any(|score| !score.is_nan()).into(),
             (_, Some(names)) => names.len(),
             (Targets::Classes(classes), None) => {
                 classes.iter().flatten().max().map_or(0, |&last| last as usize + 1)
@@ -167,7 +204,7 @@ fn from_matrix(
             .map(|&column| conventions.mark(raw[column]).unwrap_or(raw[column]))
             .collect();
         let is_unknown = |target: &f32| target.is_nan() || *target == -1.0;
-        if request.task == Some(TaskKind::Single) {
+        if request.task == TaskName::Single {
             let largest = targets.iter().copied().fold(f32::MIN, f32::max);
             let winners: Vec<_> = (0..outputs).filter(|&class| targets[class] == largest).collect();
             let is_unlabelled = targets.iter().all(is_unknown);
@@ -198,8 +235,8 @@ fn from_matrix(
         usage!("{}", Signs::question(&joined.name()));
     }
     match request.task {
-        Some(TaskKind::Single) => return Ok(Targets::Classes(classes)),
-        None if one_hot_rows == labelled_rows && labelled_rows > 0 => usage!(
+        TaskName::Single => return Ok(Targets::Classes(classes)),
+        TaskName::Auto if one_hot_rows == labelled_rows && labelled_rows > 0 => usage!(
             "every row of {} has exactly one 1: say --task single for one class in each row, \
              or --task multi for separate yes-or-no targets",
             joined.name()

@@ -101,7 +101,7 @@ impl Table {
     }
 
     fn encoded(self, request: &Request, concept_names: &[String]) -> Result<Joined> {
-        let (mut sources, conventions) = (vec![self.source()?], Some(&Conventions::of(request)));
+        let (mut sources, conventions) = (vec![self.source()?], &Conventions::of(request));
         Encoder { conventions, class_names: &[], concept_names, scratch: &std::env::temp_dir() }
             .encode(&mut sources, &mut Vec::new())?;
         Ok(Rows::of(sources).1)

@@ -1,8 +1,8 @@
 //! Builds a feature file from users' own files.
 //!
 //! `formats` and `table` open files, and `reader` picks from each what a flag asks for. `words`
-//! makes numbers of text, `join` lines the rows up with the features by their `keys`, and `write`
-//! streams them out. `packer` takes these steps for each part of the file.
+//! and `features` make numbers of text, `join` lines the rows up with the features by their `keys`,
+//! and `write` streams them out. `packer` takes these steps for each part of the file.
 
 mod array;
 mod cells;
@@ -12,6 +12,7 @@ mod columns;
 mod concepts;
 mod conventions;
 mod entries;
+mod features;
 mod formats;
 mod groups;
 mod ids;
@@ -27,6 +28,7 @@ mod pairing;
 mod reader;
 mod request;
 mod role;
+mod scores;
 mod source;
 mod spellings;
 mod split;

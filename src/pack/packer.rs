@@ -3,13 +3,14 @@
 use super::cells::{self, Kind};
 use super::concepts::{self, Concepts};
 use super::conventions::Conventions;
+use super::features::Features;
 use super::join::Rows;
 use super::joined::Joined;
 use super::keys::{Key, KeyKind};
 use super::labels::{self, ParsedLabels};
 use super::names::Names;
 use super::reader::Reader;
-use super::request::{Input, Request, TaskKind};
+use super::request::{Input, JoinBy, Request};
 use super::role::{Role, names_an_identifier};
 use super::source::{RowSource, common_headings};
 use super::texts::Texts;
@@ -18,8 +19,12 @@ use super::words::Encoder;
 use super::write::{Draft, Output};
 use super::{groups, split, split_lists, totals};
 use crate::data::container::Header;
-use crate::data::{CONCEPTS_LABELLED_BY, MAX_ROWS, MAX_WIDTH, Split};
+use crate::data::{
+    CONCEPT_SCALES, CONCEPTS_LABELLED_BY, FEATURE_WORDS, MAX_ROWS, MAX_WIDTH, Split, VERSION_KEY,
+    names_a_table,
+};
 use crate::error::usage;
+use crate::task::TaskName;
 use anyhow::{Result, ensure};
 use std::path::Path;
 
@@ -28,7 +33,7 @@ pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> 
     let mut reader = Reader::new(request, scratch);
     reader.find_shared_headings()?;
     let (mut rows, mut features) = read_features(request, &mut reader)?;
-    rows.flag = request.join;
+    rows.flag = if request.made_from_texts { Some(JoinBy::Position) } else { request.join };
     let mut packer = Packer { request, reader, rows };
     if !request.ids.is_empty() {
         let ids = packer.reader.read(Role::Ids, &request.ids)?;
@@ -37,8 +42,13 @@ pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> 
     let texts = packer.column(Role::Texts, &request.texts)?;
     // Features are made from their texts, so the order of these is not in doubt.
     packer.rows.trust_borrowed_keys();
+    packer.rows.flag = request.join;
     let label_rows = packer.label_rows()?;
-    totals::refuse(&features, label_rows.as_ref(), &packer.rows)?;
+    let words = Features { request, labels: label_rows.as_ref(), scratch }
+        .encode(&mut features.sources, &mut packer.reader.notes)?;
+    let width = features.sources[0].array()?.columns();
+    ensure!(width <= MAX_WIDTH, "the features have {width} columns; the limit is {MAX_WIDTH}");
+    totals::refuse(&features, &words, label_rows.as_ref(), &packer.rows)?;
     let (mut labels, unused_names) = packer.labels(label_rows.as_ref())?;
     let mut concepts = packer.concepts(labels.as_mut())?;
     let concept_names = packer.concept_names(concepts.as_mut())?;
@@ -50,8 +60,14 @@ pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> 
 
     let mut header = Header::default();
     let mut metadata = std::mem::take(&mut features.sources[0].metadata);
-    // Who labelled the concepts goes with the concepts, which need not come from the features' file.
-    metadata.remove(CONCEPTS_LABELLED_BY);
+    // What is said of the concepts goes with them, and they need not come from the features' file.
+    metadata
+        .retain(|key, _| ![CONCEPTS_LABELLED_BY, CONCEPT_SCALES, VERSION_KEY].contains(&&**key));
+    let scales = concepts.as_ref().and_then(Concepts::stated_scales);
+    metadata.extend(scales.map(|scales| (CONCEPT_SCALES.into(), scales)));
+    if words.iter().any(Option::is_some) {
+        metadata.insert(FEATURE_WORDS.into(), serde_json::to_string(&words)?);
+    }
     let mut concept_sources = concepts.iter().flat_map(|concepts| &concepts.joined.sources);
     let labeller = concept_sources.find_map(|source| source.metadata.get(CONCEPTS_LABELLED_BY));
     metadata.extend(labeller.map(|model| (CONCEPTS_LABELLED_BY.into(), model.clone())));
@@ -62,28 +78,29 @@ pub fn draft(request: &Request, scratch: &Path) -> Result<(Draft, Vec<String>)> 
     header.set_list("feature_names", feature_names.as_deref());
     header.set_list("ids", rows.ids.as_ref().map(Texts::iter));
     header.set_list("texts", texts.as_ref().map(Texts::iter));
+    let task = labels.as_ref().map_or(TaskName::Auto, |labels| labels.task);
+    let is_table = feature_names.as_deref().is_some_and(names_a_table);
     let outputs = [
-        Some(Output::floats("features", features)?),
-        maps.map(|maps| Output::floats("maps", maps)).transpose()?,
+        Some(Output::floats("features", features, is_table)?),
+        maps.map(|maps| Output::floats("maps", maps, false)).transpose()?,
         labels.filter(|labels| labels.count() > 0).map(|labels| Output::labels(labels.targets)),
         concepts.map(Output::concepts),
         splits.map(Output::split),
         groups.map(Output::groups),
     ];
-    let draft =
-        Draft { header, rows: rows.count(), outputs: outputs.into_iter().flatten().collect() };
+    let draft = Draft {
+        header,
+        rows: rows.count(),
+        task,
+        outputs: outputs.into_iter().flatten().collect(),
+    };
     Ok((draft, [reader.notes, rows.notes].concat()))
 }
 
 fn read_features(request: &Request, reader: &mut Reader) -> Result<(Rows, Joined)> {
-    let mut sources = reader.read(Role::Features, &request.features)?;
-    Encoder { conventions: None, class_names: &[], concept_names: &[], scratch: reader.scratch }
-        .encode(&mut sources, &mut reader.notes)?;
+    let sources = reader.read(Role::Features, &request.features)?;
     let rows = sources.iter().fold(0, |rows: usize, source| rows.saturating_add(source.rows()));
-    let width = sources[0].array()?.columns();
     ensure!(rows <= MAX_ROWS, "the features have {rows} rows; the limit is {MAX_ROWS}");
-    ensure!(width <= MAX_WIDTH, "the features have {width} columns; the limit is {MAX_WIDTH}");
-    common_headings(&sources)?;
     Ok(Rows::of(sources))
 }
 
@@ -123,7 +140,7 @@ impl Packer<'_> {
         }
         let conventions = Conventions::of(self.request);
         let encoder = Encoder {
-            conventions: Some(&conventions),
+            conventions: &conventions,
             class_names,
             concept_names: &[],
             scratch: self.reader.scratch,
@@ -134,8 +151,8 @@ impl Packer<'_> {
     fn label_rows(&mut self) -> Result<Option<Joined>> {
         let mut sources = self.reader.read_or_find(Role::Labels, &self.request.labels)?;
         let is_matrix = |source: &RowSource| match (&source.values, self.request.task) {
-            (Values::Columns(_), _) | (_, Some(TaskKind::Multi)) => true,
-            (Values::Texts(texts), Some(_)) => {
+            (Values::Columns(_), _) | (_, TaskName::Multi) => true,
+            (Values::Texts(texts), TaskName::Single) => {
                 texts.iter().any(|text| cells::kind(text) == Kind::Vector)
             }
             _ => false,
@@ -143,7 +160,7 @@ impl Packer<'_> {
         if sources.iter().any(is_matrix) {
             self.encode(&mut sources, &[])?;
         }
-        if self.request.task == Some(TaskKind::Multi) && labels::spell_class_lists(&mut sources) {
+        if self.request.task == TaskName::Multi && labels::spell_class_lists(&mut sources) {
             self.encode(&mut sources, &[])?;
         }
         let joined = (!sources.is_empty()).then(|| self.rows.join(sources)).transpose()?;
@@ -205,7 +222,9 @@ impl Packer<'_> {
         self.rows
             .notes
             .extend(missing.map(|missing| format!("{missing}; their concepts are unknown")));
-        Concepts::new(joined, self.request).map(Some)
+        let concepts = Concepts::new(joined, self.request)?;
+        self.rows.notes.extend(concepts.note());
+        Ok(Some(concepts))
     }
 
     /// In a table with a row for each class, a column of labels names the rows.

@@ -1,8 +1,9 @@
 //! What to pack: the flags, and the `[SPLIT=]FILE[:KEY]` that names each input.
 
-use super::cells::{split_in_name, split_named};
+use super::cells::{number, split_in_name, split_named};
 use super::formats::sheet_in;
-use crate::data::Split;
+use crate::data::{Scale, Split};
+use crate::task::TaskName;
 use clap::ValueEnum;
 use std::convert::Infallible;
 use std::fmt;
@@ -11,13 +12,13 @@ use std::str::FromStr;
 
 #[derive(clap::Args, Debug)]
 pub struct Request {
-    /// Rows × width: .npy, .npz, safetensors, .pt, Parquet, HDF5, CSV, TSV or .xlsx. One file, one for each split, or numbered shards
+    /// Rows × width: .npy, .npz, safetensors, .pt, Parquet, HDF5, CSV, TSV or .xlsx. A table may have words and blanks. One file, one for each split, or numbered shards
     #[arg(long, required = true, num_args = 1.., value_name = "FILE[:KEY]")]
     pub features: Vec<Input>,
-    /// A class number or name for each row, or a 0/1 matrix; blank, NaN or -1 is unknown
+    /// A class, a grade or a score for each row, or a 0/1 matrix; blank or NaN is unknown, and so is the class -1
     #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
     pub labels: Vec<Input>,
-    /// Rows × concepts: from 0 to 1, words, or lists of tags; blank, NaN or -1 is unknown
+    /// Rows × concepts: from 0 to 1, ratings, measures, words, or lists of tags; blank, NaN or -1 is unknown
     #[arg(long, num_args = 1.., value_name = "FILE[:KEY]")]
     pub concepts: Vec<Input>,
     /// Classes × concepts, in place of --concepts
@@ -54,10 +55,13 @@ pub struct Request {
     /// The number of the first class
     #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = SETTLING)]
     pub first_label: Option<i32>,
-    /// What a matrix of labels means
-    #[arg(long, ignore_case = true, help_heading = SETTLING)]
-    pub task: Option<TaskKind>,
-    /// A cell that means unknown, in labels or concepts. Repeat the flag for several
+    /// What the labels are. Of a matrix, `single` takes each row's largest value
+    #[arg(long, default_value = "auto", ignore_case = true, help_heading = SETTLING)]
+    pub task: TaskName,
+    /// Columns of the features whose cells are categories, even those that look like numbers
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = SETTLING)]
+    pub words: Vec<String>,
+    /// A cell that means unknown; among features, only a word can. Repeat the flag for several
     #[arg(long, value_name = "WORD", allow_negative_numbers = true, help_heading = SETTLING)]
     pub missing: Vec<String>,
     /// What an empty concept or target cell means
@@ -72,15 +76,28 @@ pub struct Request {
     /// Map each concept's range of scores, such as cosines, onto 0 to 1
     #[arg(long, conflicts_with = "concept_max", help_heading = SETTLING)]
     pub rescale_concepts: bool,
+    /// The scale of the concepts that go beyond 0 to 1, such as 1,5
+    #[arg(long, value_name = "LOW,HIGH", value_parser = scale, allow_hyphen_values = true, conflicts_with_all = ["concept_max", "rescale_concepts"], help_heading = SETTLING)]
+    pub concept_scale: Option<Scale>,
     /// The splits that 0, 1… stand for, such as test,train
     #[arg(long, value_name = "SPLITS", value_delimiter = ',', ignore_case = true, help_heading = SETTLING)]
     pub split_codes: Vec<Split>,
     /// What the lists that --split gives hold
     #[arg(long, value_name = "KIND", ignore_case = true, help_heading = SETTLING)]
     pub split_lists: Option<ListKind>,
+    /// The features were made from --texts, row by row, as `engine-extract` makes them
+    #[arg(long, hide = true)]
+    pub made_from_texts: bool,
 }
 
 const SETTLING: &str = "Where a file is ambiguous";
+
+fn scale(text: &str) -> Result<Scale, &'static str> {
+    let end = |end: &str| Some(number(end.trim())? as f32);
+    let ends = text.split_once(',').and_then(|(low, high)| end(low).zip(end(high)));
+    let rising = ends.filter(|(low, high)| low < high && (high - low).is_normal());
+    rising.map(|(low, high)| Scale::between(low, high)).ok_or("give two rising numbers, as in 1,5")
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum JoinBy {
@@ -92,14 +109,6 @@ pub enum JoinBy {
 pub enum FirstRow {
     Header,
     Data,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum TaskKind {
-    /// One class for each row: the column with the largest value
-    Single,
-    /// A yes-or-no target in each column
-    Multi,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

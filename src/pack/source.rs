@@ -1,13 +1,15 @@
 //! The values that one input holds for one role.
 
 use super::array::Array;
+use super::cells::NumberReader;
 use super::keys::Key;
 use super::messages::quoted;
 use super::table::Lines;
 use super::texts::Texts;
 use super::values::Values;
 use crate::data::Split;
-use anyhow::{Result, bail};
+use crate::task::TaskName;
+use anyhow::{Context, Result, bail};
 use std::collections::BTreeMap;
 
 pub struct RowSource {
@@ -26,6 +28,8 @@ pub struct RowSource {
     pub columns_are_guessed: bool,
     /// The names of the classes, where the format says that its labels are places in this list.
     pub class_names: Option<Vec<String>>,
+    /// What the format says that its labels are.
+    pub task: TaskName,
     /// The rows are in no agreed order, so only ids can join them.
     pub unordered: bool,
     /// A table with no header that we know of, so its first line may yet be one.
@@ -47,6 +51,7 @@ impl RowSource {
             column_names: Vec::new(),
             columns_are_guessed: false,
             class_names: None,
+            task: TaskName::Auto,
             has_blank_rows: false,
             unordered: false,
             headerless: false,
@@ -69,6 +74,17 @@ impl RowSource {
             Some(lines) => format!("{}, line {}", self.name, lines.of_rows[row]),
             None => format!("{}, row {row}", self.name),
         }
+    }
+
+    /// The row's line in a text file, or else its number.
+    pub fn line(&self, row: usize) -> u64 {
+        self.lines.as_ref().map_or(row as u64, |lines| lines.of_rows[row])
+    }
+
+    /// Fails if the marks in the numbers that were read from it could separate thousands.
+    pub fn check_marks(&self, reader: NumberReader) -> Result<()> {
+        let has_semicolons = self.lines.as_ref().is_some_and(|lines| lines.has_semicolons);
+        reader.finish(has_semicolons).with_context(|| format!("cannot use {}", self.name))
     }
 
     pub fn array(&self) -> Result<&Array> {

@@ -1,6 +1,7 @@
 //! Refuses a spreadsheet's row of totals, which would train as one more case.
 
 use super::cells::{is_blank, is_file_name};
+use super::features::Words;
 use super::join::Rows;
 use super::joined::Joined;
 use super::role::words_of;
@@ -21,7 +22,12 @@ struct Sum {
 
 /// A word is not enough, since a class can be called "average". The row must hold the sums of the
 /// others, or else be the last and have no label but that word, which no other row has.
-pub fn refuse(features: &Joined, labels: Option<&Joined>, rows: &Rows) -> Result<()> {
+pub fn refuse(
+    features: &Joined,
+    words: &Words,
+    labels: Option<&Joined>,
+    rows: &Rows,
+) -> Result<()> {
     let label = |row| labels?.get(row).map(|(source, row)| source.values.text(row));
     let is_word = |text: &str| {
         let words = words_of(text);
@@ -50,11 +56,17 @@ pub fn refuse(features: &Joined, labels: Option<&Joined>, rows: &Rows) -> Result
                 source.place(row)
             )
         };
-        let (top, last) = (array.row(0), array.rows() - 1);
+        let numbers = |row| {
+            let mut values = array.row(row);
+            let of_words = values.iter_mut().zip(words).filter(|(_, words)| words.is_some());
+            of_words.for_each(|(value, _)| *value = f32::NAN);
+            values
+        };
+        let (top, last) = (numbers(0), array.rows() - 1);
         let (mut above, mut below_top) =
             (vec![Sum::default(); top.len()], vec![Sum::default(); top.len()]);
         for row in 0..=last {
-            let values = array.row(row);
+            let values = numbers(row);
             let is_marked =
                 || is_named(first + row) || label(first + row).is_some_and(|text| is_word(&text));
             ensure!(!(are_sums(&values, &above) && (row == last || is_marked())), refusal(row));

@@ -4,6 +4,7 @@ use super::array::{Array, Bytes};
 use super::texts::Texts;
 use crate::data::Number;
 use anyhow::{Result, ensure};
+use bytemuck::Pod;
 use std::io::Write;
 use std::path::Path;
 
@@ -61,34 +62,36 @@ impl Values {
     }
 }
 
-/// Takes rows of numbers, one at a time, and checks that they are of one length.
-pub struct RowWriter<'a> {
+/// Takes rows of f32 or of f64, one at a time, and checks that they are of one length.
+pub struct RowWriter<'a, T> {
     out: &'a mut dyn Write,
+    blank: T,
     rows: usize,
     width: Option<usize>,
 }
 
-impl RowWriter<'_> {
+impl<T: Pod + From<f32>> RowWriter<'_, T> {
     /// Gathers the rows that `fill` pushes in a temporary file in `scratch`.
     pub fn collect(
         scratch: &Path,
-        fill: impl FnOnce(&mut RowWriter) -> Result<()>,
+        fill: impl FnOnce(&mut RowWriter<T>) -> Result<()>,
     ) -> Result<Array> {
         let mut shape = [0, 0];
         let bytes = Bytes::spool(scratch, |out| {
-            let mut writer = RowWriter { out, rows: 0, width: None };
+            let mut writer = RowWriter { out, blank: BLANK.into(), rows: 0, width: None };
             fill(&mut writer)?;
             shape = [writer.rows, writer.width.unwrap_or(0)];
             Ok(())
         })?;
-        Array::dense(bytes, Number::F32.into(), &shape, false)
+        let number = if size_of::<T>() == size_of::<f32>() { Number::F32 } else { Number::F64 };
+        Array::dense(bytes, number.into(), &shape, false)
     }
 
     pub fn rows(&self) -> usize {
         self.rows
     }
 
-    pub fn push(&mut self, row: &[f32]) -> Result<()> {
+    pub fn push(&mut self, row: &[T]) -> Result<()> {
         let is_first = self.width.is_none();
         let width = *self.width.get_or_insert(row.len());
         ensure!(
@@ -107,7 +110,7 @@ impl RowWriter<'_> {
 
     pub fn push_blank(&mut self) -> Result<()> {
         self.rows += 1;
-        Ok(self.out.write_all(bytemuck::cast_slice(&vec![BLANK; self.width.unwrap_or(0)]))?)
+        Ok(self.out.write_all(bytemuck::cast_slice(&vec![self.blank; self.width.unwrap_or(0)]))?)
     }
 }
 

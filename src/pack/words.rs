@@ -18,7 +18,7 @@ use std::path::Path;
 /// A column with more different words than this is free text, even if a key picks it.
 const MAX_WORDS: usize = 2000;
 /// The same for a column that is only taken because it is there.
-const MAX_GUESSED_WORDS: usize = 50;
+pub const MAX_GUESSED_WORDS: usize = 50;
 
 /// How one column becomes numbers.
 enum Coding {
@@ -29,8 +29,7 @@ enum Coding {
 }
 
 pub struct Encoder<'a> {
-    /// `None` for features, which may be neither words nor unknown.
-    pub conventions: Option<&'a Conventions>,
+    pub conventions: &'a Conventions,
     /// A column that only repeats these would give the class away, so it is not taken unasked.
     pub class_names: &'a [String],
     /// Those of a model. A column that is one of its groups gets all of that group's values.
@@ -79,13 +78,8 @@ impl Encoder<'_> {
         common_headings(sources).map(drop)
     }
 
-    fn is_missing(&self, cell: &str) -> bool {
-        self.conventions.is_some_and(|conventions| conventions.is_missing(cell))
-    }
-
-    /// Among words, "none" and "unknown" are values like any other.
     fn is_unknown_word(&self, cell: &str) -> bool {
-        cells::is_blank(cell) || ["?", "-"].contains(&cell) || self.is_missing(cell)
+        cells::is_blank_word(cell) || self.conventions.is_missing(cell)
     }
 
     fn coding(&self, parts: &[&Values], heading: &str, source: &RowSource) -> Result<Coding> {
@@ -98,13 +92,12 @@ impl Encoder<'_> {
         let known = || {
             texts.iter().flat_map(|texts| texts.iter()).filter(|cell| !self.is_unknown_word(cell))
         };
-        // Features cannot be tags, so their lists of unlike lengths are reported as such.
-        if are_vectors(known().take(if self.conventions.is_some() { usize::MAX } else { 1 })) {
+        if are_vectors(known()) {
             return Ok(Coding::Vectors);
         }
         let group = self.concept_names.iter().filter_map(|name| name.split_once("::"));
         let group: Vec<_> = group.filter(|(group, _)| fold(group) == fold(heading)).collect();
-        if self.conventions.is_none() || (group.is_empty() && are_numbers(known())) {
+        if group.is_empty() && are_numbers(known()) {
             return Ok(Coding::Numbers);
         }
         let mut counts: HashMap<&str, usize> = HashMap::new();
@@ -164,12 +157,11 @@ impl Encoder<'_> {
         let array = RowWriter::collect(self.scratch, |out| {
             for row in 0..source.rows() {
                 values.clear();
-                let line = source.lines.as_ref().map_or(row as u64, |lines| lines.of_rows[row]);
                 for (index, (column, coding)) in table.iter().zip(codings).enumerate() {
                     match column {
                         Values::Numbers(array) => array.decode_row(row, &mut buffer, &mut values),
                         Values::Texts(texts) => {
-                            let read_number = |cell: &str| reader.read(cell, line);
+                            let read_number = |cell: &str| reader.read(cell, source.line(row));
                             self.append(
                                 &texts[row],
                                 coding,
@@ -192,7 +184,7 @@ impl Encoder<'_> {
             }
             Ok(())
         })?;
-        reader.finish(false).with_context(|| format!("cannot use {}", source.name))?;
+        source.check_marks(reader)?;
         Ok(Values::Numbers(array))
     }
 
@@ -202,7 +194,7 @@ impl Encoder<'_> {
         cell: &str,
         coding: &Coding,
         width: usize,
-        read_number: impl FnOnce(&str) -> Option<f32>,
+        read_number: impl FnOnce(&str) -> Option<f64>,
         out: &mut Vec<f32>,
     ) -> Result<()> {
         let start = out.len();
@@ -212,15 +204,9 @@ impl Encoder<'_> {
             _ if self.is_unknown_word(cell) => out.resize(start + width, f32::NAN),
             Coding::Vectors => cells::read_vector(cell, out)?,
             Coding::Numbers => {
-                let advice = if self.conventions.is_some() {
-                    "correct it, or say --missing WORD if it means unknown"
-                } else {
-                    "correct it, or pick other columns"
-                };
-                out.push(
-                    read_number(cell)
-                        .with_context(|| format!("{} is not a number; {advice}", quoted(cell)))?,
-                );
+                let advice = "correct it, or say --missing WORD if it means unknown";
+                let problem = || format!("{} is not a number; {advice}", quoted(cell));
+                out.push(read_number(cell).with_context(problem)? as f32);
             }
             Coding::Words { places, are_tags, .. } => {
                 out.resize(start + width, 0.0);
@@ -241,7 +227,7 @@ fn words_in(cell: &str, are_tags: bool) -> Vec<String> {
     words
 }
 
-fn columns_of(values: &Values) -> Result<Vec<Values>> {
+pub fn columns_of(values: &Values) -> Result<Vec<Values>> {
     match values {
         Values::Columns(columns) => Ok(columns.clone()),
         Values::Texts(_) => Ok(vec![values.clone()]),
@@ -252,7 +238,7 @@ fn columns_of(values: &Values) -> Result<Vec<Values>> {
 }
 
 /// One split's file may have a column of remarks that the others lack.
-fn drop_unshared_remarks(sources: &mut [RowSource], notes: &mut Vec<String>) {
+pub fn drop_unshared_remarks(sources: &mut [RowSource], notes: &mut Vec<String>) {
     let all: Vec<Vec<_>> = sources
         .iter()
         .map(|source| source.column_names.iter().map(|name| fold(name)).collect())

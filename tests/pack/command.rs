@@ -47,6 +47,7 @@ fn json_goes_to_stdout_and_warnings_to_stderr() {
         "file": "out.bin", "rows": 12, "width": 5, "dtype": "f32", "classes": 3, "multilabel": false,
         "concepts": 0, "unknown_concepts": 0.0, "split": null, "maps": null, "metadata": [],
         "unlabelled": 0, "groups": null, "texts": false, "feature_names": null, "concepts_labelled_by": null,
+        "task": "single", "concept_scales": [], "word_columns": 0, "blank_columns": 0,
         "warnings": null, "notes": [],
     });
     assert_eq!(printed, expected);

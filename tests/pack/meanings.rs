@@ -120,7 +120,7 @@ fn signs_and_percentages_need_their_flags() {
     assert_eq!(first_row("--minus-one unknown"), [1.0, -1.0]);
     folder
         .write("c.csv", lines(|_| "0 75".into()))
-        .refuses(CONCEPTS, &["line 1", "75", "--concept-max"]);
+        .refuses(&format!("{CONCEPTS} --concept-max 10"), &["line 1", "75", "from 0 to 10"]);
     assert_eq!(first_row("--concept-max 100"), [0.0, 0.75]);
 }
 

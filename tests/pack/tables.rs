@@ -158,7 +158,7 @@ fn an_ambiguous_or_broken_table_names_its_line() {
         ("a\tb\n1,234\t2\n3\t4\n", &["1,234", "line 2", "thousands"]),
         ("a;b\n1,5;2\n3;1.234\n", &["line 2", "line 3", "one decimal mark"]),
         ("a,b\r\n1,2\r\n\r\n3,oops\r\n5,6\r\n7,8\r\n", &["line 4, column b", "\"oops\""]),
-        ("a,b\n1,2\n3,\n5,6\n", &["line 3, column b", "blank"]),
+        ("1,2\n3,\n5,6\n", &["line 2, column 2", "blank"]),
         ("a,b\n1,2\n3\n5,6\n7,8\n", &["line 3 has 1 cells"]),
         ("a,b\n1,2\n3,4,5\n5,6\n7,8\n", &["line 3 has 3 cells"]),
         ("id,label\n", &["no rows"]),

@@ -30,7 +30,7 @@ fn features_are_the_same_in_every_layout() {
 fn a_data_frame_gives_names_ids_labels_and_long_group_numbers() {
     let folder = Folder::new();
     let (_, notes) = folder.pack_with_notes("--features @pandas.parquet");
-    assert_mentions(&notes, &["--features: patient_id, seen, species", "--groups"]);
+    assert_mentions(&notes, &["--features: patient_id, species", "--features: seen", "--groups"]);
     let file = folder.pack("--features @pandas.parquet --groups @pandas.parquet");
     assert_eq!(file.feature_names().unwrap(), ["a", "b", "c", "d", "e"]);
     assert_eq!(file.ids().unwrap(), sample::ids());

@@ -105,7 +105,7 @@ fn tags_are_read_in_every_spelling() {
 #[test]
 fn scores_are_rescaled_when_asked() {
     let (folder, flags) = (Folder::new(), format!("{X} --concepts @cases/cosines.csv"));
-    folder.refuses(&flags, &["line 2", "--rescale-concepts"]);
+    assert_mentions(&folder.pack_with_notes(&flags).1, &["a dark spot (from -0.2 to 0.4)"]);
     let found = concepts_of(&folder.pack(&format!("{flags} --rescale-concepts")));
     for (row, values) in found.iter().enumerate() {
         approx::assert_abs_diff_eq!(values[0], [0.0, 0.5, 1.0][row % 3], epsilon = 1e-6);

@@ -23,8 +23,8 @@ IMAGE_FLAGS = [
     "labeller",
 ]
 COLUMN_FLAGS = {
-    "labels": "each text's class, or several columns of yes-or-no targets. For images: `folders` if every class folder counts, `train` if only the training classes do, or `none`",
-    "concepts": "the concept labels, as a,b or a..z",
+    "labels": "each text's class, grade or score, or several columns of yes-or-no targets. For images: `folders` if every class folder counts, `train` if only the training classes do, or `none`",
+    "concepts": "the concept labels or ratings, as a,b or a..z",
     "groups": "what rows that belong together share, such as an author",
     "split": "train, val or test. For images: FOLDER=train,FOLDER=val,FOLDER=test, or `none` if no folder is a split",
     "ids": "each row's id",
@@ -45,6 +45,7 @@ examples:
   %(prog)s CUB_200_2011 -o cub.bin --resize 304 --crop 288 --maps
   %(prog)s photos -o dino.bin --backbone facebook/dinov2-small
   %(prog)s reviews.csv:text --labels stars --concepts food,service -o reviews.bin
+  %(prog)s essays.csv:text --labels mark --task regression --concepts syntax..grammar -o essays.bin
 """
 
 

@@ -29,7 +29,7 @@ class Table:
     ) -> None:
         """`columns` holds the key, or the FILE:KEY, for flags of `pack` such as `labels`."""
         self.out = out
-        self.flags = [f"--texts={source}", *others]
+        self.flags = [f"--texts={source}", "--made-from-texts", *others]
         for flag, key in columns.items():
             # A column may share its name with a file, so only a suffix or a key marks another input.
             is_input = file_of(key) is not None and ("." in key or ":" in key)

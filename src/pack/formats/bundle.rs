@@ -2,6 +2,7 @@
 
 use crate::pack::texts::Texts;
 use crate::pack::values::Values;
+use crate::task::TaskName;
 use anyhow::Result;
 use std::collections::BTreeMap;
 
@@ -30,6 +31,8 @@ pub struct Bundle {
     pub metadata: BTreeMap<String, String>,
     /// Its keys mean what they do in a feature file.
     pub is_feature_file: bool,
+    /// What a feature file says that its labels are.
+    pub task: TaskName,
     /// The rows are in no agreed order, so only ids can join them.
     pub unordered: bool,
     pub notes: Vec<String>,

@@ -4,6 +4,7 @@ use super::guard::guarded;
 use super::parquet_cells::{Cell, ParquetFile};
 use crate::data::Number;
 use crate::pack::array::{Array, Bytes};
+use crate::pack::cells::TIME;
 use crate::pack::texts::Texts;
 use crate::pack::values::{BLANK, RowWriter, TypedColumns, Values};
 use anyhow::{Context, Result, bail, ensure};
@@ -119,7 +120,7 @@ fn text(cell: &Cell) -> String {
         Cell::Single(value) => value.to_string(),
         Cell::Double(value) => value.to_string(),
         Cell::Text(text) => text.trim().into(),
-        Cell::Time(value) => format!("time {value}"),
+        Cell::Time(value) => format!("{TIME}{value}"),
         Cell::Uuid(bytes) => {
             let dash = |place| if [4, 6, 8, 10].contains(&place) { "-" } else { "" };
             bytes

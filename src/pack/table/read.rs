@@ -5,8 +5,10 @@ use crate::pack::array::Array;
 use crate::pack::cells::{self, Kind, NumberReader};
 use crate::pack::messages::quoted;
 use crate::pack::texts::Texts;
-use crate::pack::values::{RowWriter, Values};
+use crate::pack::values::{BLANK, RowWriter, Values};
 use anyhow::{Context, Result, bail};
+use bytemuck::Pod;
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -16,12 +18,16 @@ pub struct Lines {
     pub of_rows: Vec<u64>,
     /// Lines of nothing but separators. They are skipped, unless they are needed as rows.
     pub blank: Vec<u64>,
+    pub has_semicolons: bool,
 }
 
 /// How to read columns that are to become numbers.
 pub struct NumberRules<'a> {
     /// Columns that may hold words are kept as text, for `words` to judge.
     pub allows_words: bool,
+    /// They are a table's features. Their numbers keep all digits, and a column that turns out to
+    /// have words is kept as text too.
+    pub is_table: bool,
     /// Says which words stand for an unknown value. `None` where every value must be known.
     pub is_missing: Option<&'a dyn Fn(&str) -> bool>,
     /// The folder for temporary files.
@@ -66,41 +72,38 @@ impl Table {
             }
             _ => !rules.allows_words,
         };
-        let streams: Vec<_> = columns.iter().map(|&column| is_streamed(column)).collect();
-        let those = |wanted: bool| -> Vec<usize> {
-            columns
-                .iter()
-                .zip(&streams)
-                .filter(|pair| *pair.1 == wanted)
-                .map(|pair| *pair.0)
-                .collect()
-        };
-        let (streamed, kept) = (those(true), those(false));
+        let streamed: Vec<_> = columns.iter().copied().filter(|&at| is_streamed(at)).collect();
         let (Body::Text(bytes), [_, ..]) = (&self.body, &streamed[..]) else {
             let (values, lines) = self.values(columns)?;
             return Ok((Values::side_by_side(values)?, lines));
         };
-        let (array, lines) = self.numbers(bytes, &streamed, rules)?;
+        let (array, lines, places) = match rules.is_table {
+            true => self.numbers(bytes, &streamed, rules, |value| value)?,
+            false => self.numbers(bytes, &streamed, rules, |value| value as f32)?,
+        };
+        let kept: Vec<_> = columns.iter().copied().filter(|at| !places.contains_key(at)).collect();
         if kept.is_empty() {
             return Ok((Values::Numbers(array), Some(lines)));
         }
         let mut texts = self.values(&kept)?.0.into_iter();
-        let mut numbers =
-            (0..streamed.len()).filter_map(|column| array.column(column).ok().map(Values::Numbers));
-        let merged = streams
-            .iter()
-            .filter_map(|&streams| if streams { numbers.next() } else { texts.next() });
-        Ok((Values::Columns(merged.collect()), Some(lines)))
+        let merged = columns.iter().filter_map(|column| match places.get(column) {
+            Some(&place) => array.column(place).ok().map(Values::Numbers),
+            None => texts.next(),
+        });
+        Ok((Values::side_by_side(merged.collect())?, Some(lines)))
     }
 
-    fn numbers(
+    /// Also gives the place in the array of each column that has only numbers.
+    fn numbers<T: Pod + From<f32>>(
         &self,
         bytes: &[u8],
         columns: &[usize],
         rules: &NumberRules,
-    ) -> Result<(Array, Lines)> {
-        let (mut reader, mut lines, mut row) =
-            (NumberReader::default(), Lines::default(), Vec::new());
+        stored: impl Fn(f64) -> T,
+    ) -> Result<(Array, Lines, HashMap<usize, usize>)> {
+        let (mut reader, mut lines) = (NumberReader::default(), Lines::default());
+        let (mut row, mut vector) = (Vec::new(), Vec::new());
+        let mut places: HashMap<_, _> = columns.iter().copied().zip(0..).collect();
         let is_vectors = self.is_vectors(columns[0]);
         let or_missing = if rules.is_missing.is_some() {
             "say --missing WORD if it means unknown, "
@@ -115,11 +118,17 @@ impl Table {
                     let cell = cells[column];
                     let place = || format!("line {line}, column {}", self.name(column));
                     if is_vectors {
-                        cells::read_vector(cell, &mut row).with_context(place)?;
+                        cells::read_vector(cell, &mut vector).with_context(place)?;
+                        row.extend(vector.drain(..).map(T::from));
                     } else if rules.is_missing.is_some_and(|is_missing| is_missing(cell)) {
-                        row.push(f32::NAN);
+                        row.push(f32::NAN.into());
+                    } else if cell.is_empty() {
+                        row.push(BLANK.into());
                     } else if let Some(value) = reader.read(cell, line) {
-                        row.push(value);
+                        row.push(stored(value));
+                    } else if rules.is_table {
+                        places.remove(&column);
+                        row.push(BLANK.into());
                     } else {
                         bail!(
                             "{}: {} is not a number; correct it, {or_missing}or pick columns with FILE:FIRST..LAST",
@@ -133,7 +142,7 @@ impl Table {
             Ok(())
         })?;
         reader.finish(self.layout.separator == b';')?;
-        Ok((array, lines))
+        Ok((array, lines, places))
     }
 
     /// The line under a header may give each column's unit, or a dash where it has none.
@@ -168,7 +177,7 @@ impl Table {
             self.has_fractions(column) || self.heading(column).parse::<u8>().is_err()
         };
         let can_repeat = columns.len() > 1 && self.columns().iter().any(is_no_data);
-        let mut lines = Lines::default();
+        let mut lines = Lines { has_semicolons: *separator == b';', ..Lines::default() };
         records::each(bytes, *separator, |line, cells| {
             // Files that were joined end to end repeat their header.
             let repeats_header =
