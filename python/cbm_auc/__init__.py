@@ -1,4 +1,4 @@
-"""Classifiers that explain themselves in concepts that you can name and correct.
+"""Classifiers and regressors that explain themselves in concepts that you can name and correct.
 
 >>> model = cbm_auc.Classifier().fit(X, y, concepts=C)
 >>> model.explain(X_new[0])
@@ -9,17 +9,20 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._classifier import Classifier, load
+    from ._classifier import Classifier
     from ._listener import EngineWarning
+    from ._load import load
+    from ._regressor import Regressor
     from ._report import Report
 
     __version__: str
 
-__all__ = ["Classifier", "EngineWarning", "Report", "load"]
+__all__ = ["Classifier", "EngineWarning", "Regressor", "Report", "load"]
 
 _MODULES = {
     "Classifier": "._classifier",
-    "load": "._classifier",
+    "Regressor": "._regressor",
+    "load": "._load",
     "EngineWarning": "._listener",
     "Report": "._report",
 }

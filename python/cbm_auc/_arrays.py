@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import check_array
 
 from . import _native
 
@@ -140,40 +139,6 @@ class Contents:
     )
     lists: dict[str, list[str]] = field(default_factory=dict)
     metadata: dict[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, features: Table, wanted: list[str] | None = None) -> "Contents":
-        """`wanted` are a model's features. Other columns need not hold numbers."""
-        contents, number, names = cls(), None, all_headings(features)
-        is_counted = names == numbering(len(names)) and set(names) != set(
-            wanted or names[:0]
-        )
-        contents.name("feature_names", None if is_counted or not names else names)
-        if wanted and len(names) > len(wanted):
-            used = {name.strip().lower() for name in wanted}
-            pairs = zip(names, columns_of(features), strict=True)
-            features = np.column_stack(
-                [
-                    column if name.strip().lower() in used else np.zeros(len(column))
-                    for name, column in pairs
-                ]
-            )
-        if np.ma.is_masked(features):
-            features = np.ma.filled(features.astype(np.float64), np.nan)
-        if is_bfloat16(features):
-            # NumPy has no such type, so it only carries the bits.
-            features, number = (
-                features.detach().view(sys.modules["torch"].int16),
-                "BF16",
-            )
-        if is_tensor(features):
-            features = as_array(features)
-        # The engine checks that the values are finite, and says where one is not.
-        array = check_array(
-            features, order="C", ensure_all_finite=False, input_name="X"
-        )
-        contents.add("features", array, number)
-        return contents
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def spelled(cell: object) -> str:
 
 def cells(values: Array) -> Cells:
     if values.dtype.kind in "biuf":
-        return values.astype("<f4").tobytes(), int(np.prod(values.shape[1:]))
+        return values.astype("<f8").tobytes(), int(np.prod(values.shape[1:]))
     pairs = zip(values, is_missing(values), strict=True)
     return ["" if missing else spelled(cell) for cell, missing in pairs]
 
@@ -50,21 +50,34 @@ def handed_over(table: Table, what: str) -> Columns:
     return what, names, list(map(cells, columns))
 
 
+class Matrix(NamedTuple):
+    values: Array
+    """With NaN for unknown."""
+    names: list[str] | None
+    metadata: dict[str, str]
+
+
 def as_matrix(
-    values: bytearray, width: int, names: list[str] | None
-) -> tuple[Array, list[str] | None]:
-    return np.frombuffer(values, np.float32).reshape(-1, width), names
+    encoded: tuple[bytearray, int, list[str] | None, dict[str, str]], number: str = "f4"
+) -> Matrix:
+    values, width, names, metadata = encoded
+    return Matrix(np.frombuffer(values, number).reshape(-1, width), names, metadata)
+
+
+def features(names: list[str], columns: list[Array], words: list[str]) -> Matrix:
+    """`words` name the columns whose cells are categories, whatever they look like."""
+    table = "X", names, list(map(cells, columns))
+    return as_matrix(_native.features(table, words), "f8")
 
 
 def concepts(
-    table: Table, what: str, known: list[str]
-) -> tuple[Array, list[str] | None]:
-    """The matrix, with NaN for unknown, and the names of its columns if the table has any."""
-    return as_matrix(*_native.concepts(handed_over(table, what), known))
+    table: Table, what: str, known: list[str], scale: tuple[float, float] | None
+) -> Matrix:
+    return as_matrix(_native.concepts(handed_over(table, what), known, scale))
 
 
-def targets(y: Table) -> tuple[Array, list[str] | None]:
-    return as_matrix(*_native.targets(handed_over(y, "y")))
+def targets(y: Table) -> Matrix:
+    return as_matrix(_native.targets(handed_over(y, "y")))
 
 
 def in_order(

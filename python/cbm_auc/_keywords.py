@@ -53,6 +53,9 @@ def reworded(message: str) -> str:
         name = keyword_for(match[1])
         return f"`{name}`" if name in FLAGS else match[0]
 
+    message = message.replace(
+        "pack with --class-names", "give y as an ordered Categorical"
+    )
     flag = r"(?<![`\w-])--([a-z][a-z-]*)"
     return re.sub(flag, as_keyword, re.sub(rf"'({flag})[ \[=][^']*'", r"\1", message))
 

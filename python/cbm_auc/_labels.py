@@ -53,20 +53,47 @@ def distinct(y: Table, known: list[str]) -> tuple[Array, Array]:
     return found, places
 
 
-def learn_classes(y: Table) -> tuple[Array, Array]:
+def is_ordered(y: Table) -> bool:
+    """Whether it is an ordered Categorical of pandas."""
+    return getattr(getattr(y, "dtype", None), "ordered", False) is True
+
+
+def learn_grades(y: Table) -> tuple[Array, Array]:
+    """The categories of an ordered Categorical, and each row's place among them."""
+    values = getattr(y, "array", y)
+    return as_array(values.categories), np.asarray(values.codes, np.int64)
+
+
+def scores(y: Table) -> Array:
+    """With NaN for unknown."""
+    values = as_array(y)
+    values = values if values.ndim == 1 else column_or_1d(values, warn=True)
+    if values.dtype.kind in "mMc":
+        raise ValueError(f"y holds {values.dtype}, and a score must be a real number")
+    known, numbers = ~is_missing(values), np.full(len(values), np.nan)
+    try:
+        numbers[known] = values[known].astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must hold numbers, or NaN for unknown: {error}") from None
+    return numbers
+
+
+def learn_classes(y: Table, are_grades: bool) -> tuple[Array, Array]:
     """The classes, and each row's number among them."""
     classes, numbers = distinct(y, [])
-    if classes.dtype.kind == "f" and not all(
+    has_fractions = classes.dtype.kind == "f" and not all(
         float(value).is_integer() for value in classes
-    ):
+    )
+    if has_fractions and not (are_grades and 2 * len(classes) <= len(numbers)):
         raise ValueError(
-            "Unknown label type: y is continuous, and a classifier needs classes"
+            "Unknown label type: y is continuous, which is for cbm_auc.Regressor"
         )
     # As in a feature file, -1 is unknown. Beside 1 alone, or below -1, it can only be a class.
+    signed = [[-1, 1], [-1, 0, 1]] if are_grades else [[-1, 1]]
     if (
         classes.dtype.kind in "if"
         and classes[:1].tolist() == [-1]
-        and classes.tolist() != [-1, 1]
+        and classes.tolist() not in signed
     ):
         warn(
             f"{(numbers == 0).sum()} rows have the label -1, which is taken for unknown. "

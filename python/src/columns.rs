@@ -1,10 +1,12 @@
 //! Binds the engine's reading of a caller's columns.
 
 use crate::caller::exception;
+use bytemuck::Pod;
 use cbm_auc::data::lookup::find;
 use cbm_auc::pack::memory::{Cells, Matrix, Table};
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
+use std::collections::BTreeMap;
 
 #[derive(FromPyObject)]
 enum Column {
@@ -26,17 +28,28 @@ impl From<Columns> for Table {
     }
 }
 
-/// The values as f32, how many a row has, and their names.
-type Encoded<'py> = (Bound<'py, PyByteArray>, usize, Option<Vec<String>>);
+/// The values, how many a row has, their names, and their metadata.
+type Encoded<'py> = (Bound<'py, PyByteArray>, usize, Option<Vec<String>>, BTreeMap<String, String>);
 
-fn encoded(py: Python, matrix: anyhow::Result<Matrix>) -> PyResult<Encoded> {
-    let Matrix { names, width, values } = matrix.map_err(exception)?;
-    Ok((PyByteArray::new(py, bytemuck::cast_slice(&values)), width, names))
+fn encoded<T: Pod>(py: Python, matrix: anyhow::Result<Matrix<T>>) -> PyResult<Encoded> {
+    let Matrix { names, width, values, metadata } = matrix.map_err(exception)?;
+    Ok((PyByteArray::new(py, bytemuck::cast_slice(&values)), width, names, metadata))
+}
+
+/// As f64. The others are f32.
+#[pyfunction]
+pub fn features(py: Python, columns: Columns, words: Vec<String>) -> PyResult<Encoded> {
+    encoded(py, py.detach(|| Table::from(columns).features(words)))
 }
 
 #[pyfunction]
-pub fn concepts(py: Python, columns: Columns, known: Vec<String>) -> PyResult<Encoded> {
-    encoded(py, py.detach(|| Table::from(columns).concepts(&known)))
+pub fn concepts(
+    py: Python,
+    columns: Columns,
+    known: Vec<String>,
+    scale: Option<(f32, f32)>,
+) -> PyResult<Encoded> {
+    encoded(py, py.detach(|| Table::from(columns).concepts(&known, scale)))
 }
 
 #[pyfunction]

@@ -3,6 +3,7 @@
 use crate::caller::exception;
 use anyhow::{Context, Result};
 use cbm_auc::data::{Dataset, Number, Parts, Values};
+use cbm_auc::task::TaskName;
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -56,8 +57,16 @@ impl Data {
         }
         let mut tensor = |name| tensors.remove(name);
         let list = |name| lists.get(name).map(|list| Arc::from(&list[..]));
+        let kinds = [
+            ("labels", TaskName::Auto),
+            ("scores", TaskName::Regression),
+            ("grades", TaskName::Ordinal),
+        ];
+        let (labels, task) =
+            kinds.into_iter().find_map(|(name, task)| Some((tensor(name)?, task))).unzip();
         let parts = Parts {
-            labels: tensor("labels"),
+            labels,
+            task: task.unwrap_or_default(),
             concepts: tensor("concepts"),
             split: tensor("split"),
             groups: tensor("groups"),

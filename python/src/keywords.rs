@@ -1,4 +1,4 @@
-//! The keywords of `Classifier`, which are flags of `engine train`.
+//! The estimators' keywords, which are flags of `engine train`.
 
 use cbm_auc::model::KINDS;
 use cbm_auc::pipeline::Keywords;

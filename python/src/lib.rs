@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
-    use super::columns::{classes, concepts, place_of, targets};
+    use super::columns::{classes, concepts, features, place_of, targets};
     #[pymodule_export]
     use super::{command, data::Data, keywords::keywords, model::Model, read_texts};
 }

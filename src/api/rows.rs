@@ -2,12 +2,12 @@
 
 use super::model::as_json;
 use super::{Data, Error, Features, Model, Observer, Split};
-use crate::explain::{self, Explanation, Question};
+use crate::explain::{self, Answers, Explanation, Question};
 use crate::inference::{Applied, Corrections, Purpose};
+use crate::pack::TextTable;
 use crate::task::Answer;
 use anyhow::ensure;
 use serde_json::Value;
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 /// How often a prediction asks whether it is cancelled. In Python that takes the GIL.
@@ -47,13 +47,36 @@ pub struct Edits {
     pub corrections: Option<Vec<f32>>,
     /// What would be different of the rows themselves, so that the unsupervised concepts move too.
     pub what_if: Option<Vec<f32>>,
+    /// In place of `corrections`: the row, question and answer of lines that [`Model::ask`] gave.
+    pub answers: Vec<(usize, String, String)>,
 }
 
-fn checked(
-    applied: Applied,
-    values: Option<Vec<f32>>,
-) -> anyhow::Result<Option<Corrections<'static>>> {
-    values.map(|values| Corrections::new(applied.model, applied.file, values)).transpose()
+impl Edits {
+    /// The corrections, and the what-if.
+    fn checked(
+        self,
+        Applied { model, file, .. }: Applied,
+        warn: &mut dyn FnMut(String),
+    ) -> anyhow::Result<(Answers, Option<Corrections<'static>>)> {
+        let read =
+            |values: Option<_>| values.map(|all| Corrections::new(model, file, all)).transpose();
+        let (corrections, what_if) = (read(self.corrections)?, read(self.what_if)?);
+        if self.answers.is_empty() {
+            return Ok((Answers { corrections, ..Answers::default() }, what_if));
+        }
+        ensure!(corrections.is_none(), "give corrections or answers, not both");
+        let cells =
+            |(row, question, answer): (usize, _, _)| vec![row.to_string(), question, answer];
+        let sheet = TextTable {
+            headings: ["row", "question", "answer"].map(String::from).into(),
+            rows: (1..).zip(self.answers.into_iter().map(cells)).collect(),
+            note: None,
+        };
+        Ok((
+            explain::corrections_in(&[("the list of answers".into(), sheet)], model, file, warn)?,
+            what_if,
+        ))
+    }
 }
 
 impl Model {
@@ -83,8 +106,8 @@ impl Model {
     ) -> Result<(), Error> {
         let opened = self.open(data, Purpose::Answers, observer)?;
         let applied = Applied { coverage: self.coverage, ..opened.applied() };
-        let (corrections, what_if) =
-            (checked(applied, edits.corrections)?, checked(applied, edits.what_if)?);
+        let (Answers { corrections, .. }, what_if) =
+            edits.checked(applied, &mut |text| observer.warning(&text))?;
         let applied =
             Applied { corrections: corrections.as_ref(), what_if: what_if.as_ref(), ..applied };
         applied.caution(&mut |text| observer.warning(&text));
@@ -153,22 +176,23 @@ impl Model {
         })
     }
 
-    /// A list of the lines of `engine ask`. `corrections` are the answers so far, as in [`Edits`].
+    /// A list of the lines of `engine ask`. `edits` hold the answers so far.
     pub fn ask(
         &self,
         data: &Data,
         split: Split,
-        corrections: Option<Vec<f32>>,
+        edits: Edits,
         observer: &mut dyn Observer,
     ) -> Result<Value, Error> {
         self.apply(data, Purpose::Scores, observer, |applied, warn| {
-            let (corrections, rows) =
-                (checked(applied, corrections)?, applied.select(split.into(), warn)?.scored);
+            let (Answers { corrections, declined }, what_if) = edits.checked(applied, warn)?;
+            ensure!(what_if.is_none(), "questions are about the rows as they are, not a what-if");
+            let rows = applied.select(split.into(), warn)?.scored;
             applied.warn_of_unusual_rows(&rows, warn);
             as_json(explain::ask(
                 Applied { corrections: corrections.as_ref(), ..applied },
                 &rows,
-                &HashSet::new(),
+                &declined,
             )?)
         })
     }

@@ -33,7 +33,24 @@ pub fn read_corrections(
     file: &Dataset,
     warn: &mut dyn FnMut(String),
 ) -> Result<Answers> {
-    if paths.is_empty() {
+    let mut tables = Vec::new();
+    for path in paths {
+        let mut table = TextTable::read(path, &["id", "row"])?;
+        let name = path.display().to_string();
+        table.note.take().into_iter().for_each(|note| warn(format!("in {name}, {note}")));
+        tables.push((name, table));
+    }
+    corrections_in(&tables, model, file, warn)
+}
+
+/// Each table comes with what messages call it.
+pub fn corrections_in(
+    tables: &[(String, TextTable)],
+    model: &Model,
+    file: &Dataset,
+    warn: &mut dyn FnMut(String),
+) -> Result<Answers> {
+    if tables.is_empty() {
         return Ok(Answers::default());
     }
     let named = Corrections::named_in(model)?;
@@ -44,12 +61,10 @@ pub fn read_corrections(
         values: vec![f32::NAN; file.rows() * named],
         declined: HashSet::new(),
     };
-    for path in paths {
-        let (mut table, path) = (TextTable::read(path, &["id", "row"])?, path.display());
-        table.note.take().into_iter().for_each(|note| warn(format!("in {path}, {note}")));
+    for (path, table) in tables {
         // The cause is flattened, since a fault in a file is no misuse of the command line.
         let count = reader
-            .read(&table, file)
+            .read(table, file)
             .map_err(|error| anyhow!("cannot use the corrections in {path}: {error:#}"))?;
         if count == 0 {
             warn(format!("{path} corrects nothing"));

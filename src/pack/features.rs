@@ -8,7 +8,6 @@ use super::conventions::Conventions;
 use super::joined::Joined;
 use super::messages::{list, quoted};
 use super::request::Request;
-use super::role::normalise;
 use super::source::{RowSource, common_headings};
 use super::spellings::Spellings;
 use super::values::{RowWriter, Values};
@@ -42,7 +41,7 @@ impl Features<'_> {
         drop_unshared_remarks(sources, notes);
         let (headings, name) = (common_headings(sources)?, sources[0].name.clone());
         let is_heading =
-            |name: &&String| headings.iter().flatten().any(|own| normalise(own) == normalise(name));
+            |name: &&String| headings.iter().flatten().any(|own| fold(own) == fold(name));
         if let Some(stray) = self.request.words.iter().find(|name| !is_heading(name)) {
             usage!("--words names {}, which is no heading of {name}", quoted(stray));
         }
@@ -108,7 +107,7 @@ impl Features<'_> {
     }
 
     fn coding(&self, parts: &[&Values], heading: Option<&str>, of: &RowSource) -> Result<Coding> {
-        let is_it = |name: &String| Some(normalise(name)) == heading.map(normalise);
+        let is_it = |name: &String| Some(fold(name)) == heading.map(fold);
         let is_declared = self.request.words.iter().any(is_it);
         if parts[0].columns() > 1 {
             return Ok(Coding::Vectors(parts[0].columns()));

@@ -4,6 +4,7 @@ use super::array::{Array, Bytes};
 use super::classes::LabelColumn;
 use super::concepts::Concepts;
 use super::conventions::Conventions;
+use super::features::Features;
 use super::join::Rows;
 use super::joined::Joined;
 use super::labels::{ParsedLabels, Targets};
@@ -12,12 +13,13 @@ use super::request::Request;
 use super::source::RowSource;
 use super::values::Values;
 use super::words::Encoder;
-use crate::data::Number;
+use crate::data::{CONCEPT_SCALES, FEATURE_WORDS, Number, Scale};
 use crate::settings::parse_arguments;
 use anyhow::{Result, anyhow, ensure};
+use std::collections::BTreeMap;
 
 pub enum Cells {
-    /// Little-endian f32, row after row, and how many a row has. NaN is unknown.
+    /// Little-endian f64, row after row, and how many a row has. NaN is unknown.
     Numbers(Vec<u8>, usize),
     /// One column, as a table would spell it.
     Texts(Vec<String>),
@@ -31,25 +33,59 @@ pub struct Table {
 }
 
 /// Row after row, with NaN for unknown.
-pub struct Matrix {
+pub struct Matrix<T = f32> {
     pub names: Option<Vec<String>>,
     pub width: usize,
-    pub values: Vec<f32>,
+    pub values: Vec<T>,
+    /// What a feature file would say of them.
+    pub metadata: BTreeMap<String, String>,
 }
 
+const OF_MARKS: &str = "write 1 for present, 0 for absent, and NaN for unknown";
+
 impl Table {
-    /// `known` are a model's concepts, whose groups keep all their values.
-    pub fn concepts(self, known: &[String]) -> Result<Matrix> {
-        with_flags(&[], |request| {
-            let concepts = Concepts::new(self.encoded(request, known)?, request)?;
-            let rows = (0..concepts.joined.picks.len()).map(|row| concepts.row(row));
-            let values = rows.collect::<Result<Vec<_>>>()?.concat();
-            Ok(Matrix { width: concepts.order.len(), names: concepts.names, values })
+    /// `words` are the headings of columns whose cells are categories, whatever they look like.
+    pub fn features(self, words: Vec<String>) -> Result<Matrix<f64>> {
+        with_flags(&[], "write NaN for unknown, or make the column categorical", |request| {
+            request.words = words;
+            let (mut sources, scratch) = ([self.source()?], &std::env::temp_dir());
+            let words = Features { request, labels: None, scratch }
+                .encode(&mut sources, &mut Vec::new())?;
+            let (array, mut buffer, mut values) = (sources[0].array()?, Vec::new(), Vec::new());
+            (0..array.rows()).for_each(|row| array.append_precise(row, &mut buffer, &mut values));
+            let mut metadata = BTreeMap::new();
+            if words.iter().any(Option::is_some) {
+                metadata.insert(FEATURE_WORDS.into(), serde_json::to_string(&words)?);
+            }
+            Ok(Matrix {
+                names: sources[0].headings.clone(),
+                width: array.columns(),
+                values,
+                metadata,
+            })
         })
     }
 
+    /// `known` are a model's concepts, whose groups keep all their values. `scale` is that of
+    /// `--concept-scale`.
+    pub fn concepts(self, known: &[String], scale: Option<(f32, f32)>) -> Result<Matrix> {
+        with_flags(
+            &[],
+            &format!("{OF_MARKS}, or give a rating's ends as `concept_scale`"),
+            |request| {
+                request.concept_scale = scale.map(|(low, high)| Scale::between(low, high));
+                let concepts = Concepts::new(self.encoded(request, known)?, request)?;
+                let rows = (0..concepts.joined.picks.len()).map(|row| concepts.row(row));
+                let values = rows.collect::<Result<Vec<_>>>()?.concat();
+                let scales = concepts.stated_scales().map(|json| (CONCEPT_SCALES.into(), json));
+                let metadata = scales.into_iter().collect();
+                Ok(Matrix { width: concepts.order.len(), names: concepts.names, values, metadata })
+            },
+        )
+    }
+
     pub fn targets(self) -> Result<Matrix> {
-        with_flags(&["--task=multi"], |request| {
+        with_flags(&["--task=multi"], OF_MARKS, |request| {
             let joined = self.encoded(request, &[])?;
             let labels = ParsedLabels::read(&joined, None, None, request, &mut Vec::new())?;
             let Targets::Matrix { outputs, values } = labels.targets else {
@@ -60,6 +96,7 @@ impl Table {
                 names: labels.names,
                 width: outputs,
                 values: values.into_iter().map(value).collect(),
+                metadata: BTreeMap::new(),
             })
         })
     }
@@ -71,7 +108,7 @@ impl Table {
         known: Vec<String>,
         notes: &mut Vec<String>,
     ) -> Result<(Vec<String>, Vec<Option<u32>>)> {
-        with_flags(&[], |request| {
+        with_flags(&[], "write None for unknown", |request| {
             let (known, joined) =
                 (Names::new("the model".into(), known), Rows::of(vec![self.source()?]).1);
             let found = LabelColumn::read(&joined, request, Some(&known)).by_name(&known, notes)?;
@@ -85,8 +122,8 @@ impl Table {
                 Ok(Values::Texts(texts.iter().map(|text| text.trim()).collect()))
             }
             Cells::Numbers(bytes, width) => {
-                let shape = [bytes.len() / size_of::<f32>() / width.max(1), width];
-                Array::dense(Bytes::new(bytes), Number::F32.into(), &shape, false)
+                let shape = [bytes.len() / size_of::<f64>() / width.max(1), width];
+                Array::dense(Bytes::new(bytes), Number::F64.into(), &shape, false)
                     .map(Values::Numbers)
             }
         };
@@ -109,14 +146,16 @@ impl Table {
 }
 
 /// A program has no flags to say, so an error gives other advice in their place.
-fn with_flags<T>(flags: &[&str], read: impl FnOnce(&Request) -> Result<T>) -> Result<T> {
-    read(&parse_arguments(&[&["--features=-", "--out=-"], flags].concat())?).map_err(|error| {
+fn with_flags<T>(
+    flags: &[&str],
+    advice: &str,
+    read: impl FnOnce(&mut Request) -> Result<T>,
+) -> Result<T> {
+    read(&mut parse_arguments(&[&["--features=-", "--out=-"], flags].concat())?).map_err(|error| {
         let text = format!("{error:#}");
-        let advice = text.find(" --").and_then(|flag| text[..flag].rfind([';', ':']));
-        match advice.map(|start| &text[..start]) {
-            Some(cause) => {
-                anyhow!("{cause}: write 1 for present, 0 for absent, and NaN for unknown")
-            }
+        let start = text.find(" --").and_then(|flag| text[..flag].rfind([';', ':']));
+        match start.map(|start| &text[..start]) {
+            Some(cause) => anyhow!("{cause}: {advice}"),
             None => error,
         }
     })

@@ -63,7 +63,7 @@ def assert_same_predictions(model, X, rows):
 
 def test_fit_trains_the_weights_that_the_command_trains(model, tmp_path):
     features = feature_file(tmp_path / "x.bin", X, y, C, split=np.zeros(len(X), "u1"))
-    flags = [f"--{name}={value}" for name, value in QUICK.items()]
+    flags = [f"--{name}={value}".lower() for name, value in QUICK.items()]
     engine("train", *features, "--out", tmp_path / "run", *flags)
     model.save(tmp_path / "own")
     ours, theirs = (
@@ -241,12 +241,12 @@ def test_an_array_is_not_copied(convert):
         (lambda m: fit(X, y, batch_size=1), ValueError, "'1' for `batch_size`"),
         (lambda m: fit(X, y, winners=9), ValueError, "`winners` is 9"),
         (lambda m: fit(X, y, device="tpu"), ValueError, "expected auto, cpu"),
-        (lambda m: fit(X.mask(X > 250), y), ValueError, "NaN at row"),
-        (lambda m: fit(X.assign(ward="east"), y), ValueError, "east"),
+        (lambda m: fit(X.mask(X > 250).to_numpy(), y), ValueError, "NaN at row"),
         (lambda m: fit(X, y[:9]), ValueError, "9 rows"),
         (lambda m: fit(X, X.heat), ValueError, "continuous"),
         (lambda m: fit(X, [1, "a"] * 200), ValueError, "mixes texts and numbers"),
-        (lambda m: fit(X, y, C * 100), ValueError, "from 0 to 1"),
+        (lambda m: fit(X, y, task="regression"), ValueError, "Regressor"),
+        (lambda m: m.predict_expected(X), ValueError, "only grades"),
         (
             lambda m: fit(X, y, C * 2 - 1),
             ValueError,
@@ -258,7 +258,6 @@ def test_an_array_is_not_copied(convert):
             'did you mean "fever"',
         ),
         (lambda m: m.predict(X, corrections=C[:9]), ValueError, r"needs \(400, 2\)"),
-        (lambda m: m.explain(X), ValueError, "one row"),
         (lambda m: m.save("no/such/folder/model"), FileNotFoundError, "cannot write"),
         (lambda m: cbm_auc.load("no-such-model"), FileNotFoundError, "no-such-model"),
         (lambda m: cbm_auc.load(__file__), ValueError, "not a safetensors file"),

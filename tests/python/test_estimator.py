@@ -1,4 +1,4 @@
-"""`Classifier` among scikit-learn's tools, and on Dask."""
+"""The estimators among scikit-learn's tools, and on Dask."""
 
 import inspect
 import pickle
@@ -20,10 +20,17 @@ import cbm_auc
 
 require_extension()
 X, y, C = patients()
+BRIEF = {"epochs": 40, "lr": 0.02, "threads": 1, "search": False}
 
 
 @pytest.mark.filterwarnings("ignore::cbm_auc.EngineWarning")
-@parametrize_with_checks([cbm_auc.Classifier(epochs=40, lr=0.02, threads=1)])
+@parametrize_with_checks(
+    [
+        cbm_auc.Classifier(**BRIEF),
+        cbm_auc.Classifier(**BRIEF, task="ordinal"),
+        cbm_auc.Regressor(**BRIEF),
+    ]
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -64,7 +71,12 @@ def test_a_pipeline_passes_concepts_on_and_pickles():
 def test_cross_validation_cuts_the_concepts_with_the_rows(routing):
     # A plain bottleneck that is given only true concepts learns nothing if their rows are wrong.
     model = cbm_auc.Classifier(
-        model="cbm", cbm_training="independent", epochs=30, lr=0.03, threads=1
+        model="cbm",
+        cbm_training="independent",
+        epochs=30,
+        lr=0.03,
+        threads=1,
+        search=False,
     )
     groups = {"groups": np.arange(len(X)) // 4}
     with sklearn.config_context(enable_metadata_routing=routing):

@@ -115,3 +115,18 @@ def test_a_mistaken_column_is_found_before_any_model_is_loaded(tmp_path, capsys)
         assert main([*map(str, arguments), f"--backbone={tmp_path}"]) == 1
         assert cause in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [table]
+
+
+def test_scores_and_ratings_of_a_shuffled_table(tmp_path, encoder):
+    model, folder = encoder
+    table = pd.DataFrame(REVIEWS).assign(mark=[4, -1, 0, 2], taste=[3, 1, 0, 1])
+    table = table.iloc[[2, 0, 3, 1]]
+    table.to_csv(tmp_path / "t.csv")
+    flags = "--labels mark --task regression --concepts taste --concept-scale -3,3"
+    source = tmp_path / "t.csv:Review"
+    tensors, metadata, _ = extracted(source, *flags.split(), "--backbone", folder)
+    assert tensors["scores"].tolist() == table.mark.tolist()
+    assert tensors["ratings"][:, 0].tolist() == table.taste.tolist()
+    assert metadata["concept_scales"] == [{"low": -3, "high": 3, "steps": True}]
+    expected = model.encode(table.Review.tolist())
+    assert tensors["features"] == pytest.approx(expected, abs=1e-5)

@@ -1,4 +1,4 @@
-"""The package as a program meets it: threads, Ctrl-C, progress, the command and the example."""
+"""The package as a program meets it: threads, Ctrl-C, progress, the command and the examples."""
 
 import _thread
 import io
@@ -96,7 +96,15 @@ def test_the_packages_command_is_the_engine(demo, tmp_path):
 
 
 def test_ctrl_c_makes_the_packages_command_save_its_run(tmp_path):
-    command = [*COMMAND, "train", "--epochs=1000000", "--threads=1", "--out", tmp_path]
+    command = [
+        *COMMAND,
+        "train",
+        "--epochs=1000000",
+        "--threads=1",
+        "--search=false",
+        "--out",
+        tmp_path,
+    ]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as training:
         next(line for line in training.stderr if line.startswith("epoch"))
         training.send_signal(signal.SIGINT)
@@ -117,3 +125,15 @@ def test_the_worked_example(tmp_path, capsys):
         ".safetensors",
         ".onnx",
     }
+
+
+def test_the_example_with_ratings(tmp_path, capsys):
+    main = runpy.run_path(str(ROOT / "examples/essays.py"))["main"]
+    main(tmp_path, search=False, epochs=20, lr=0.02)
+    printed = capsys.readouterr().out
+    errors = list(map(float, re.findall(r"the error is (\d+\.\d)", printed)))
+    assert len(errors) == 4 and errors == sorted(set(errors), reverse=True), printed
+    assert 82 <= int(re.search(r"hold (\d+)%", printed)[1]) <= 97, printed
+    before, after = map(int, re.findall(r"gets? (\d+)", printed))
+    assert before < after and "fail < pass < merit" in printed, printed
+    assert len(list(tmp_path.iterdir())) == 3
