@@ -76,7 +76,7 @@ impl DeviceFlags {
     /// stays on its device.
     pub fn wants_card(self, work: Work) -> bool {
         self.device == DeviceChoice::Auto
-            && seconds_on_card(work) < seconds_on_cpu(work, self.threads())
+            && work.seconds_on_card() < work.seconds_on_cpu(self.threads())
             && cuda::is_expected()
     }
 
@@ -115,19 +115,6 @@ fn check_products(device: &dyn Device, operands: Dtype) -> Result<()> {
         "the {name} products of {id} disagree with the exact answers (`engine doctor` says more)"
     );
     Ok(())
-}
-
-// The speeds are those of docs/performance.md, taken so that a doubt goes to the CPU.
-
-fn seconds_on_cpu(work: Work, threads: usize) -> f64 {
-    // Threads share only the larger kernels, and each one more helps less.
-    let useful = (work.flops / work.ops / 1e5).clamp(1.0, threads as f64).powf(0.7);
-    (work.flops / 1e11 + work.values / 5e9) / useful + work.ops * 2e-7
-}
-
-fn seconds_on_card(work: Work) -> f64 {
-    const OPENING: f64 = 1.0;
-    OPENING + work.flops / 1e13 + work.values / 2e11 + work.ops * 5e-7 + work.exchanged / 5e8
 }
 
 impl Precision {

@@ -9,7 +9,8 @@ use crate::model::{Model, Network};
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use crate::train::{
-    Cancelled, Event, Job, Observer, Origin, Outcome, Outline, Run, RunFolder, Trainer, search,
+    Cancelled, Event, Job, Observer, Origin, Outcome, Outline, Run, RunFolder, Search, Searched,
+    Trainer, search,
 };
 use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
@@ -52,6 +53,8 @@ pub enum Destination {
 pub struct Fitted {
     pub outcome: Outcome,
     pub folder: Option<PathBuf>,
+    /// `None` if the run did not search.
+    pub search: Option<Search>,
     /// For each split of the request; `None` for one without labelled rows.
     pub scores: Vec<(Split, Option<Scores>)>,
     /// `None` if nothing was to be scored, or the model does not decide through its concepts.
@@ -65,12 +68,16 @@ pub fn fit(
     observer: &mut dyn Observer,
 ) -> Result<Fitted> {
     let job = resolve(data, request, observer)?;
-    let job = search(job, &request.flags, hardware.device.threads(), observer)?;
     let (device, operands) = choose_hardware(&job, hardware, observer)?;
-    let (outcome, folder) = train(&job, request, (&*device, operands), observer)?;
-    let warn = &mut |text| observer.warn(text);
+    let mut searched = match request.max_steps {
+        Some(0) => Searched { job, search: None, trained: None },
+        _ => search(job, (&*device, operands), hardware.device.threads(), observer)?,
+    };
+    observer.observe(Event::Prepared { job: &searched.job, device: &*device, operands });
+    let (outcome, folder) = train(&mut searched, request, (&*device, operands), observer)?;
+    let (Searched { job, search, .. }, warn) = (searched, &mut |text| observer.warn(text));
     let (scores, verdict) = score(&outcome.model, &job.data, &request.scored, &*device, warn)?;
-    Ok(Fitted { outcome, folder, scores, verdict })
+    Ok(Fitted { outcome, folder, search, scores, verdict })
 }
 
 fn resolve<'a>(
@@ -80,6 +87,10 @@ fn resolve<'a>(
 ) -> Result<Job<'a>> {
     let resumed = match &request.destination {
         Destination::Folder { path, resume: true } => Some(path.as_path()),
+        // A folder that is taken should be refused before the search, and not after it.
+        Destination::Folder { path, .. } if path.exists() => {
+            RunFolder::open(path, false).map(|_| None)?
+        }
         _ => None,
     };
     let job =
@@ -96,13 +107,12 @@ fn choose_hardware(
     let warn = &mut |text| observer.warn(text);
     let device = hardware.device.open(Outline::of(job).work, warn)?;
     let operands = hardware.precision.choose(&*device, &job.spec.settings, warn)?;
-    observer.observe(Event::Prepared { job, device: &*device, operands });
     Ok((device, operands))
 }
 
 /// Also gives the run's folder.
 fn train(
-    job: &Job,
+    Searched { job, search, trained }: &mut Searched,
     request: &Request,
     (device, operands): (&dyn Device, Dtype),
     observer: &mut dyn Observer,
@@ -112,12 +122,16 @@ fn train(
     }
     ensure!(request.max_steps != Some(0), Cancelled("no step was asked for".into()));
     // The trainer comes first, so that a model that does not fit leaves no folder behind.
-    let trainer = Trainer::new(job, device, operands)?;
+    let mut trainer = Trainer::new(job, device, operands)?;
+    if let Some(trained) = trained.take().filter(|_| request.max_steps.is_none()) {
+        trainer.take_over(trained)?;
+    }
     let folder = match &request.destination {
         Destination::Nowhere => None,
         Destination::Folder { path, resume } => Some(RunFolder::open(path, *resume)?),
         Destination::Numbered(name) => Some(RunFolder::numbered(Path::new("runs"), name)?),
     };
+    folder.iter().zip(search).try_for_each(|(folder, search)| folder.write_search(search))?;
     let hardware = format!("{} in {}", device.description(), operands.name());
     let run = Run { folder: folder.as_ref(), hardware, max_steps: request.max_steps };
     Ok((run.train(trainer, observer)?, folder.map(|folder| folder.path().into())))

@@ -45,6 +45,9 @@ impl From<anyhow::Error> for Error {
 ///
 /// `()` is the observer that only writes warnings to standard error.
 pub trait Observer {
+    /// Comes about ten times a second during the search for settings, which may end early.
+    fn searching(&mut self, _rounds_done: usize, _most_rounds: usize) {}
+
     /// Comes about ten times a second in training.
     fn progress(&mut self, _steps_done: usize, _total_steps: usize) {}
 

@@ -7,7 +7,7 @@ use crate::hardware::{DeviceChoice, DeviceFlags};
 use crate::inference::{Applied, Opened, Purpose};
 use crate::pipeline::{self, Keywords, Request};
 use crate::settings::parse_arguments;
-use crate::train::{Epoch, read_history};
+use crate::train::{Epoch, Search, read_history, read_search};
 use crate::writing::atomic;
 use crate::{export, model, report, train};
 use anyhow::anyhow;
@@ -23,6 +23,7 @@ pub struct Model {
     trained: Arc<model::Model>,
     /// Or why they could not be read.
     epochs: Arc<Result<Vec<Epoch>, String>>,
+    search: Option<Arc<Search>>,
     flags: DeviceFlags,
     pub(super) coverage: Option<f64>,
 }
@@ -64,8 +65,15 @@ impl Model {
         let Keywords { flags, hardware } = parse_arguments(flags)?;
         let (request, mut relay) =
             (Request { flags, ..Request::default() }, Relay(observer, Vec::new()));
-        let trained = pipeline::fit(&data.0, &request, hardware, &mut relay)?.outcome.model.into();
-        Ok(Self { trained, epochs: Ok(relay.1).into(), flags: hardware.device, coverage: None })
+        let fitted = pipeline::fit(&data.0, &request, hardware, &mut relay)?;
+        let (trained, search) = (fitted.outcome.model.into(), fitted.search.map(Arc::new));
+        Ok(Self {
+            trained,
+            search,
+            epochs: Ok(relay.1).into(),
+            flags: hardware.device,
+            coverage: None,
+        })
     }
 
     /// The same model, which from now on runs on `device`.
@@ -95,7 +103,8 @@ impl Model {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let trained = model::Model::load(path.as_ref())?.into();
         let epochs = read_history(path.as_ref()).map_err(|error| format!("{error:#}")).into();
-        Ok(Self { trained, epochs, flags: DeviceFlags::default(), coverage: None })
+        let search = read_search(path.as_ref()).map(Arc::new);
+        Ok(Self { trained, epochs, search, flags: DeviceFlags::default(), coverage: None })
     }
 
     /// Writes a model file, which every `engine` command takes in place of a run folder.
@@ -115,6 +124,12 @@ impl Model {
         Ok(as_json((*self.epochs).as_ref().map_err(|cause| anyhow!("{cause}"))?)?)
     }
 
+    /// The keys `search` and `black_box` of `engine train --json`; null for a model that did not
+    /// search, or was loaded without its folder.
+    pub fn search(&self) -> Value {
+        json!(self.search.as_deref())
+    }
+
     /// What the Python package keeps of a model.
     #[doc(hidden)]
     pub fn describe(&self) -> Value {
@@ -122,6 +137,7 @@ impl Model {
         json!({
             "settings": spec.settings,
             "spec": spec,
+            "search": self.search(),
             "task": spec.task.name(),
             "columns": self.trained.columns(),
             "encoding": provenance.encoding,
@@ -225,6 +241,7 @@ impl train::Observer for Relay<'_> {
     fn observe(&mut self, event: train::Event) {
         match event {
             train::Event::Warning(text) => self.0.warning(&text),
+            train::Event::Searching { done, total } => self.0.searching(done, total),
             train::Event::Steps { done, total } => self.0.progress(done, total),
             train::Event::Epoch { epoch, .. } => self.1.push(epoch.clone()),
             _ => {}

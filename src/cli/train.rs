@@ -94,7 +94,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.max_steps == Some(0) && fitted.as_ref().is_err_and(|error| error.is::<Cancelled>()) {
         return if args.json { print_json(&result) } else { Ok(()) };
     }
-    let Fitted { outcome, folder, scores, verdict } = fitted?;
+    let Fitted { outcome, folder, search, scores, verdict } = fitted?;
     let folder = folder.expect("the command always saves its run");
     let features = args.features.clone().unwrap_or(folder.join(DEMO_FILE));
     if args.features.is_none() {
@@ -105,7 +105,8 @@ pub fn run(args: Args) -> Result<()> {
     if args.json {
         let (run, val, test) = (folder.to_string_lossy(), &scores[0].1, &scores[1].1);
         let facts = json!({"run": run, "steps": steps, "seconds": seconds, "epochs": epochs, "kept_epoch": kept_epoch, "val": val, "test": test, "audit": verdict});
-        return print_json(&output::merged(facts, result));
+        let search = search.map_or(json!({"search": [], "black_box": null}), |own| json!(own));
+        return print_json(&output::merged(output::merged(facts, search), result));
     }
     print(format_args!(
         "\nTrained {steps} steps in {seconds:.1} s, and kept epoch {kept_epoch} of {epochs}.\n"

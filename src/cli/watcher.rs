@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub struct Watcher {
     bar: Option<ProgressBar>,
     metric: Option<Metric>,
+    /// What the search has to say.
+    choice: Vec<String>,
     /// The device and the precision, once they are chosen.
     pub hardware: [String; 2],
     pub profile: Option<Profile>,
@@ -43,11 +45,17 @@ impl Observer for Watcher {
     fn observe(&mut self, event: Event) {
         match event {
             Event::Warning(text) => self.above_bar(|| warn(text)),
-            Event::Note(text) => self.above_bar(|| note(text)),
+            Event::Searching { done, total } => {
+                let new = || progress_bar(total as u64).with_message("rounds of the search");
+                self.bar.get_or_insert_with(new).set_position(done as u64);
+            }
+            Event::Searched(search) => self.choice = search.notes(),
             Event::Prepared { job, device, operands } => {
                 self.metric = Some(job.spec.task.metric());
                 self.hardware = [device.id(), operands.name().into()];
+                self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
                 introduce(job, device, operands);
+                self.choice.iter().for_each(note);
                 // Until now there was nothing to save.
                 if let Err(error) = self.catch_signals() {
                     warn(format_args!("Ctrl-C will end the run without saving it: {error}"));

@@ -6,8 +6,14 @@ use anyhow::Result;
 use std::path::Path;
 
 /// What training writes to its folder. The first two mark the folder as a run's.
-const RUN_FILES: [&str; 5] =
-    ["settings.toml", "checkpoint.safetensors", "model.safetensors", "metrics.jsonl", "rows.json"];
+const RUN_FILES: [&str; 6] = [
+    "settings.toml",
+    "checkpoint.safetensors",
+    "model.safetensors",
+    "metrics.jsonl",
+    "rows.json",
+    "search.json",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holding {

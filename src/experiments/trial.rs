@@ -29,7 +29,7 @@ static ENGINE: LazyLock<String> = LazyLock::new(|| {
 pub struct Trial<'a> {
     pub label: String,
     data: Dataset<'a>,
-    pub(super) flags: Flags,
+    flags: Flags,
     split: Split,
     pub settings: Settings,
     pub metric: Metric,

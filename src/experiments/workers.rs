@@ -4,7 +4,7 @@ use super::{Record, Store, Trial};
 use crate::hardware::{DeviceFlags, usable_card};
 use crate::host::threads;
 use crate::plan::{Device, Dtype, Work};
-use crate::train::{Job, Outline, Searched, Trained, search_all, stacks, train_stack};
+use crate::train::{Bench, Job, Outline, Searched, Trained, search_all, stacks, train_stack};
 use crate::{cpu, cuda};
 use anyhow::{Context, Result};
 use std::collections::HashSet;
@@ -129,23 +129,23 @@ impl Lane<'_> {
         let mut jobs = jobs.into_iter().collect::<Result<Vec<_>>>()?;
         Job::share_surveys(&mut jobs);
         threads::map(&jobs, self.threads, Job::warnings).into_iter().flatten().for_each(warn);
-        let given = jobs.into_iter().zip(trials.iter().map(|trial| &trial.flags)).collect();
+        let operands =
+            trials[0].precision.choose(self.device, &trials[0].settings, &mut { warn })?;
+        let bench =
+            Bench { device: self.device, operands, threads: self.threads, cancelled: &|| false };
+        let searched =
+            search_all(jobs, bench).with_context(|| format!("in {}", trials[0].label))?;
         let mut untrained = Vec::new();
-        for (&trial, Searched { job, trained, .. }) in
-            trials.iter().zip(search_all(given, self.threads, &|| false)?)
-        {
-            let operands = trial.precision.choose(self.device, &trial.settings, &mut { warn })?;
-            // Training the search's choice again, as the search did, would give the same weights.
-            match trained.filter(|_| !self.device.is_remote() && operands == Dtype::F32) {
+        for (&trial, Searched { job, trained, .. }) in trials.iter().zip(searched) {
+            match trained {
                 Some(trained) => self.finish(trial, (&job, trained), operands)?,
-                None => untrained.push((trial, job, operands)),
+                None => untrained.push((trial, job)),
             }
         }
-        let outlines = threads::map(&untrained, self.threads, |(_, job, _)| Outline::of(job));
+        let outlines = threads::map(&untrained, self.threads, |(_, job)| Outline::of(job));
         for stack in stacks(&outlines, self.room) {
             let members: Vec<_> = stack.iter().map(|&place| &untrained[place]).collect();
-            let (&(first, _, operands), jobs) =
-                (members[0], members.iter().map(|member| &member.1));
+            let (first, jobs) = (members[0].0, members.iter().map(|member| &member.1));
             let trained = train_stack(&jobs.collect::<Vec<_>>(), self.device, operands, &|| false)
                 .with_context(|| format!("in {}", first.label))?;
             // The host does most of the scoring beside a card, and the CPU has threads of its own.

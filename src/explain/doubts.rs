@@ -2,7 +2,7 @@
 
 use crate::inference::{Applied, Detail, Reasoning, RowLabels, check_labels};
 use crate::metrics::{argmax, misfit_doubt};
-use crate::model::{Model, Topic, group_of};
+use crate::model::{Model, Network, SHARPNESS, Topic, group_of};
 use crate::task::Said;
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -10,9 +10,6 @@ use serde_json::Value;
 
 /// The share of normal errors that are within one standard deviation.
 const ONE_DEVIATION: f64 = 0.68;
-/// From a pre-activation that squared error has taught to log-odds. It gives about the same
-/// probabilities between 0 and 1, and goes on ranking beyond them.
-const SHARPNESS: f32 = 5.0;
 
 #[derive(Serialize)]
 pub struct Doubted {
@@ -42,6 +39,7 @@ pub fn doubts(applied: Applied, rows: &[usize]) -> Result<Vec<Doubted>> {
     let limits = model.provenance.thresholds.as_ref().and_then(|own| own.limits(ONE_DEVIATION));
     let error = limits.map_or(spec.task.unit().scale as f32, |limits| limits[0]);
     let (topics, mut labels, mut found) = (model.topics(), RowLabels::new(file, spec), Vec::new());
+    let has_log_odds = Network::new(spec).has_log_odds();
     applied.run(rows, Detail::Context, |row, own| {
         let labels = labels.read(row);
         let of_task = spec.task.doubts(own.logits, &labels.targets, error).into_iter().map(|own| {
@@ -58,7 +56,7 @@ pub fn doubts(applied: Applied, rows: &[usize]) -> Result<Vec<Doubted>> {
             false => topic
                 .members
                 .iter()
-                .filter_map(|&d| of_concept(model, d, own, labels.named[d]))
+                .filter_map(|&d| of_concept((model, has_log_odds), d, own, labels.named[d]))
                 .collect(),
         });
         found.extend(of_task.chain(of_concepts).map(|(column, [recorded, suggested], doubt)| {
@@ -92,7 +90,12 @@ fn of_category(model: &Model, topic: &Topic, values: &[f32], labels: &[f32]) -> 
         .then(|| (topic.name.clone(), [recorded, best].map(word), 1.0 - values[recorded]))
 }
 
-fn of_concept(model: &Model, concept: usize, own: Reasoning, label: f32) -> Option<Dispute> {
+fn of_concept(
+    (model, has_log_odds): (&Model, bool),
+    concept: usize,
+    own: Reasoning,
+    label: f32,
+) -> Option<Dispute> {
     let (scale, value, z) =
         (model.spec.scale_of(concept), own.concepts[concept], own.pre_activations[concept]);
     let (suggested, doubt) = if scale.is_graded() {
@@ -101,9 +104,9 @@ fn of_concept(model: &Model, concept: usize, own: Reasoning, label: f32) -> Opti
         let suggested = scale.outward(value.clamp(0.0, 1.0));
         (if scale.steps { suggested.round() } else { suggested }, doubt)
     } else {
-        let sigmoid = |x: f32| 1.0 / (1.0 + (-x).exp());
-        let is_probability = (value - sigmoid(z)).abs() < 1e-5;
-        let on = if is_probability { value } else { sigmoid(SHARPNESS * (z - 0.5)) };
+        // A clamped value stops at 0 and 1, but its pre-activation goes on ranking the rows.
+        let on =
+            if has_log_odds { value } else { 1.0 / (1.0 + (SHARPNESS as f32 * (0.5 - z)).exp()) };
         ((on > 0.5).into(), Some((label - on).abs()).filter(|&doubt| doubt > 0.5)?)
     };
     let said = [scale.outward(label), suggested].map(plain);

@@ -36,6 +36,9 @@ pub trait Architecture {
     /// `None` for a model without concepts.
     fn concepts(&self, h: &Tensor, pass: Pass) -> Option<Concepts>;
 
+    /// Whether the named concepts' pre-activations are log-odds, and not about 0 for off and 1 for on.
+    fn has_log_odds(&self) -> bool;
+
     /// The logits at inference, B×K, from concepts that need not be the model's own.
     fn decide(&self, h: &Tensor, c: Option<&Tensor>) -> Tensor;
 

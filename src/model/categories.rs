@@ -1,10 +1,10 @@
 //! Categorical concepts, whose values exclude each other.
 //!
-//! Training treats each value as a concept of its own. A saved model puts a softmax over each
-//! group's pre-activations, with a gain and shifts that are fitted to held-out rows.
+//! The concept loss teaches each value as a concept of its own. What the head reads is a softmax
+//! over each group's pre-activations, whose gain and shifts are at last fitted to held-out rows.
 
 use super::layers::Layers;
-use super::{Concepts, Spec, Weights};
+use super::{Concepts, Network, Spec, Weights};
 use crate::graph::{Function, Shape, Tensor};
 use crate::host::vectors::{add_multiple, dot};
 use crate::metrics::minimise;
@@ -15,9 +15,10 @@ const GAIN: &str = "groups.gain";
 const SHIFT: &str = "groups.shift";
 /// The softmax reads nothing beyond this, so that its sums stay finite.
 const LARGEST_LOGIT: f64 = 25.0;
-/// The gain before any row is seen. A value that squared error has taught lies about 0 or 1.
-const USUAL_GAIN: f64 = 3.0;
+/// From a pre-activation that squared error has taught, which lies about 0 or 1, to log-odds.
+pub const SHARPNESS: f64 = 5.0;
 
+#[derive(Clone)]
 pub(super) struct Categories {
     /// G×D: 1 where a concept belongs to a group.
     members: Tensor,
@@ -26,9 +27,9 @@ pub(super) struct Categories {
 }
 
 impl Categories {
-    /// `None` for a model without such groups, and in training.
+    /// `None` for a model without such groups.
     pub fn new(spec: &Spec, layers: &mut Layers) -> Option<Self> {
-        (!spec.groups.is_empty() && !layers.training).then(|| Self {
+        (!spec.groups.is_empty()).then(|| Self {
             members: layers.fitted(MEMBERS, &[spec.groups.len(), spec.concepts()]),
             gain: layers.fitted(GAIN, &[spec.concepts()]),
             shift: layers.fitted(SHIFT, &[spec.concepts()]),
@@ -50,11 +51,11 @@ impl Categories {
         self.members.sum_to(Shape::new(1, self.members.cols())) * -1.0 + 1.0
     }
 
-    pub fn apply(&self, own: Concepts) -> Concepts {
+    pub fn apply(&self, own: &Concepts) -> Tensor {
         let logits = &own.pre_activations * &self.gain + &self.shift;
         let above = |x: &Tensor| (x + -LARGEST_LOGIT).apply(Function::Relu);
         let odds = (&logits - above(&logits) + above(&(&logits * -1.0))).apply(Function::Exp);
-        Concepts { values: self.shares(&odds) + &own.values * self.others(), ..own }
+        self.shares(&odds) + &own.values * self.others()
     }
 
     /// The values that are not `given` share what those leave of 1. `free` is 0 at the given ones.
@@ -71,11 +72,11 @@ pub struct CategoryFit(pub Vec<[Vec<f32>; 2]>);
 impl CategoryFit {
     /// The weights of the groups of `spec`.
     pub fn solve(&self, spec: &Spec) -> Weights {
-        let width = spec.concepts();
+        let (width, has_log_odds) = (spec.concepts(), Network::new(spec).has_log_odds());
         let mut members = vec![0.0; spec.groups.len() * width];
         let [mut gains, mut shifts] = [vec![0.0; width], vec![0.0; width]];
         for (group, membership) in spec.groups.iter().zip(members.chunks_mut(width.max(1))) {
-            let fitted = self.fit(group);
+            let fitted = self.fit(group, if has_log_odds { 1.0 } else { SHARPNESS });
             for (&concept, &shift) in group.iter().zip(&fitted[1..]) {
                 (membership[concept], gains[concept]) = (1.0, fitted[0].exp() as f32);
                 shifts[concept] = shift as f32;
@@ -86,13 +87,13 @@ impl CategoryFit {
     }
 
     /// The logarithm of the gain, and then each shift. Each has a standard normal prior.
-    fn fit(&self, group: &[usize]) -> Vec<f64> {
+    fn fit(&self, group: &[usize], usual_gain: f64) -> Vec<f64> {
         let of_group = |all: &[f32]| Vec::from_iter(group.iter().map(|&concept| all[concept]));
         let rows = self.0.iter().map(|[z, labels]| (of_group(z), of_group(labels)));
         let known = rows.filter(|(_, labels)| !labels.iter().any(|label| label.is_nan()));
         let rows: Vec<_> = known.map(|(z, labels)| (z, [vec![1.0], labels])).collect();
         let (task, mut prior) = (Task::classes(group.len()), vec![0.0; 1 + group.len()]);
-        prior[0] = USUAL_GAIN.ln();
+        prior[0] = usual_gain.ln();
         minimise(prior.clone(), 30, |point| {
             let (gain, mut slopes, mut logits) = (point[0].exp(), point.to_vec(), Vec::new());
             add_multiple(&mut slopes, &prior, -1.0);

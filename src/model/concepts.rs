@@ -47,6 +47,10 @@ impl ConceptLayer {
         Concepts { pre_activations: z, values }
     }
 
+    pub fn has_log_odds(&self) -> bool {
+        self.settings.concept_loss == ConceptLoss::Bce
+    }
+
     pub fn loss(&self, concepts: &Concepts, batch: &Batch) -> Tensor {
         match self.settings.concept_loss {
             ConceptLoss::Mse if self.settings.clamp => batch.clamped_concept_loss(concepts),

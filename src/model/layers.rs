@@ -121,9 +121,11 @@ impl Layers {
         self.add(LOGIT_BIAS.into(), &[outputs], Start::At(0.0), true)
     }
 
-    /// A parameter that no step changes, and that is filled in afterwards.
+    /// A parameter that no step changes, and that is filled in by the host. Only a saved model lists it.
     pub fn fitted(&mut self, name: &str, dimensions: &[usize]) -> Tensor {
-        self.add(name.into(), dimensions, Start::At(0.0), false)
+        let tensor = self.add(name.into(), dimensions, Start::At(0.0), false);
+        self.parameters.truncate(self.parameters.len() - usize::from(self.training));
+        tensor
     }
 
     pub fn batch_norm(&mut self, name: &str, width: usize) -> BatchNorm {

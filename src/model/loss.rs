@@ -1,6 +1,7 @@
 //! What losses read, and the terms that all models share. Each term is a mean over the batch.
 
 use super::Concepts;
+use super::categories::Categories;
 use crate::graph::{Change, Shape, Tensor};
 use crate::settings::{ConceptLoss, Settings};
 use crate::task::Task;
@@ -23,6 +24,7 @@ pub struct Batch {
     /// B×D: 1 where the head is given `truth` in place of the predicted concept.
     pub swapped: Option<Tensor>,
     pub stability: Form,
+    pub(super) categories: Option<Categories>,
 }
 
 /// How the stability loss is worked out.
@@ -42,7 +44,8 @@ pub enum Form {
 
 impl Batch {
     /// The concepts that the head is given: the model's own, or where they are swapped the labels.
-    pub(super) fn given(&self, own: &Tensor) -> Tensor {
+    pub(super) fn given(&self, own: &Concepts) -> Tensor {
+        let own = &self.categories.as_ref().map_or(own.values.clone(), |all| all.apply(own));
         self.swapped.as_ref().map_or(own.clone(), |swapped| own + swapped * (&self.truth - own))
     }
 

@@ -13,7 +13,7 @@ pub struct Network {
     pub parameters: Vec<Parameter>,
     roles: Vec<(Role, Linear)>,
     adapter: Option<Linear>,
-    categories: Option<Categories>,
+    pub(super) categories: Option<Categories>,
     architecture: Box<dyn Architecture>,
 }
 
@@ -52,7 +52,8 @@ impl Network {
     /// The architecture's, with a softmax over each categorical group.
     pub fn concepts(&self, h: &Tensor, pass: Pass) -> Option<Concepts> {
         let own = self.architecture.concepts(h, pass)?;
-        Some(self.categories.iter().fold(own, |own, categories| categories.apply(own)))
+        let values = self.categories.as_ref().map_or(own.values.clone(), |all| all.apply(&own));
+        Some(Concepts { values, ..own })
     }
 
     /// `c` with `given` wherever `kept` is 0. Elsewhere `kept` is 1, and `given` is 0.

@@ -1,31 +1,17 @@
-//! The settings that all models share without a preset. They follow from the data's shape, and
-//! docs/results.md measures each choice.
+//! The settings that all models start from without a preset. They follow from the data's sizes
+//! alone; what depends on its contents is left to the search.
 
 use super::Problem;
 use crate::settings::*;
-use crate::task::Needs;
 
-/// Beyond this many outputs, θ's last layer is most of the work, and θ ends up constant anyway.
-const MANY_OUTPUTS: usize = 32;
-const WIDE_FEATURES: usize = 512;
+/// A run shows the model at least so many rows, in no fewer and no more epochs than these.
+pub const ROW_VISITS: usize = 64_000;
+const EPOCHS: (usize, usize) = (10, 500);
 const FEWEST_UNSUPERVISED: usize = 16;
-const MOST_WINNERS: usize = 36;
+/// Few winners keep explanations short, and make each unsupervised concept more distinct.
+const FEW_WINNERS: usize = 36;
 /// Below this share of rows on a concept's rarer side, its labels are scarce.
 const SCARCE_LABELS: f64 = 0.05;
-
-impl Problem {
-    pub(super) fn is_wide(&self) -> bool {
-        self.features > WIDE_FEATURES
-    }
-
-    pub(super) fn has_many_outputs(&self) -> bool {
-        self.task.outputs > MANY_OUTPUTS
-    }
-
-    pub(super) fn needs(&self) -> Needs {
-        self.task.needs(self.has_many_outputs())
-    }
-}
 
 pub(super) fn recipe(
     flags: &Flags,
@@ -33,47 +19,25 @@ pub(super) fn recipe(
     unsupervised: Option<usize>,
     problem: &Problem,
 ) -> Settings {
-    let (outputs, needs) = (problem.task.outputs, problem.needs());
-    let (many, prunes) =
-        (problem.has_many_outputs(), flags.concepts_per_class.is_some_and(|n| n > 0));
+    let (outputs, (questions, _)) = (problem.task.outputs, problem.task.questions());
+    // A sure answer needs a logit this far above the others', and its loss starts this high.
+    let surprise = (outputs as f64).ln();
+    // Each question needs a concept of its own, but classes need only enough to differ in.
+    let concepts = outputs.min((32.0 * surprise) as usize).max(questions);
     let unsupervised =
-        unsupervised.unwrap_or(needs.concepts.saturating_sub(named).max(FEWEST_UNSUPERVISED));
-    let batch_size = if many && problem.train_rows >= 2000 { 128 } else { 64 };
-    let many_classes = needs.is_crowded;
-    // Wide features go on gaining for longer. A pruned model needs time to mend, but the longer it
-    // trains the more of its concepts it keeps on, and with wide features that comes sooner.
-    let steps = match (prunes, problem.is_wide()) {
-        _ if !(many_classes && batch_size == 128) => 1500,
-        (false, false) => 450,
-        (false, true) => 570,
-        (true, false) => 1200,
-        (true, true) => 900,
-    };
-    // Pruning at a lower rate keeps more concepts that are mostly off, and so shorter explanations.
-    let (lr, logit_gain, label_smoothing) = match (many, many_classes, prunes) {
-        (_, true, true) => (0.005, 3.0, 0.1),
-        (_, true, false) => (0.01, 2.0, 0.2),
-        (true, false, _) => (0.01, 2.0, 0.05),
-        (false, false, _) => (0.005, 1.0, 0.05),
-    };
-    // Few winners make each unsupervised concept more distinct. They can be few only where the
-    // named concepts do much of the work.
-    let least = if 8 * named < unsupervised { 0.5 } else { needs.least_winners };
-    let winners = (3 * unsupervised).div_ceil(4).min(MOST_WINNERS);
-    let winners = winners.max((least * unsupervised as f64) as usize);
-    // The concept loss is a sum over the concepts. The task loss of many classes pulls harder on
-    // them, so there they get more weight, but not with wide features, where that costs accuracy.
-    let lambda = match many_classes && !prunes && !problem.is_wide() {
-        true => 1.3 / (named as f64).sqrt(),
-        false => 4.0 / named as f64,
-    };
-    // Under --erase the named concepts must also carry whatever goes along with them, which a
-    // lighter weight leaves room for.
-    let lambda = lambda.clamp(0.07, 1.0) * if flags.erase == Some(true) { 0.4 } else { 1.0 };
+        unsupervised.unwrap_or(concepts.saturating_sub(named).max(FEWEST_UNSUPERVISED));
+    // A batch should meet a good part of the classes.
+    let batch_size = if outputs > 64 { 128 } else { 64 };
+    // A pruned model needs time to mend.
+    let visits = ROW_VISITS * if flags.concepts_per_class.is_some_and(|n| n > 0) { 2 } else { 1 };
+    // The concept loss is a sum, whose parts pull in unrelated directions. Under --erase the named
+    // concepts must also carry whatever goes along with them, which a lighter weight leaves room for.
+    let lambda = f64::max(4.0 / named as f64, 1.0 / (named as f64).sqrt()).min(1.0);
+    let lambda = lambda * if flags.erase == Some(true) { 0.4 } else { 1.0 };
     Settings {
         named,
         unsupervised,
-        winners,
+        winners: (3 * unsupervised).div_ceil(4).min(FEW_WINNERS).max(unsupervised / 2),
         nonnegative: true,
         // Clamping leaves a scarce concept at exactly 0 in nearly every row, which ranks nothing.
         concept_loss: if problem.concept_support < SCARCE_LABELS {
@@ -83,41 +47,43 @@ pub(super) fn recipe(
         },
         clamp: true,
         categorical: true,
-        theta_hidden: Widths(vec![needs.theta]),
-        blank_theta: true,
+        theta_hidden: Widths(vec![1]),
+        // Behind a blank θ, the weight decay could empty an adapter before any gradient reached it.
+        blank_theta: flags.adapter.is_none_or(|width| width == 0),
         discriminator_hidden: 16,
         // The task's loss is a mean over its questions, and all else is balanced against a sum.
-        task_weight: problem.task.questions().0 as f64,
-        alpha: needs.alpha,
+        task_weight: questions as f64,
+        alpha: 0.05,
         // The stability loss is a norm over the outputs.
-        beta: two_digits(needs.beta / (outputs as f64).sqrt()),
+        beta: two_digits(1.4 / (outputs as f64).sqrt()),
         lambda: two_digits(lambda),
         weigh_known: true,
         stability: Stability::Probes(1),
         normalize: true,
-        swap: if many_classes { 0.15 } else { 0.2 },
-        drop_unsupervised: if named > 0 { needs.drop_unsupervised } else { 0.0 },
-        label_smoothing,
-        logit_gain,
+        swap: 0.2,
+        drop_unsupervised: if named > 0 { 0.3 } else { 0.0 },
+        label_smoothing: two_digits(0.02 * surprise),
+        logit_gain: two_digits((0.4 * surprise).max(1.0)),
         base_rates: true,
-        lr,
-        weight_decay: decay_for(needs.decay, problem),
+        lr: 0.01,
+        weight_decay: decay_for(7.0, problem),
+        free_biases: true,
         schedule: Schedule::Cosine,
         batch_size,
-        epochs: epochs_for(steps, flags.batch_size.unwrap_or(batch_size), problem),
+        epochs: epochs_for(visits, problem),
         // Accuracy levels off early, so the best epoch is often one that does not listen yet.
         keep: Keep::Last,
         ..Settings::default()
     }
 }
 
-fn epochs_for(steps: usize, batch_size: usize, problem: &Problem) -> usize {
-    steps.div_ceil(problem.train_rows.div_ceil(batch_size)).clamp(10, 500)
+pub fn epochs_for(row_visits: usize, problem: &Problem) -> usize {
+    row_visits.div_ceil(problem.train_rows).clamp(EPOCHS.0, EPOCHS.1)
 }
 
 /// The weight decay of a penalty that is `strength` against the summed loss of all training rows.
 /// It stops growing at a few hundred rows, where it would leave nothing of the weights.
-pub(super) fn decay_for(strength: f64, problem: &Problem) -> f64 {
+pub fn decay_for(strength: f64, problem: &Problem) -> f64 {
     two_digits(strength / problem.train_rows.max(400) as f64)
 }
 

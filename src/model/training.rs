@@ -22,7 +22,6 @@ pub mod inputs {
     /// See [`super::rates`]. The second is for the parameters that do not decay.
     pub const RATES: &str = "rates";
     pub const FREE_RATES: &str = "free rates";
-    pub const HEAD_RATES: &str = "head rates";
     pub const LOSS_SCALE: &str = "loss scale";
 }
 
@@ -71,6 +70,7 @@ impl Batch {
             truth: input(inputs::TRUTH, spec.concepts()),
             swapped: swapped(spec, phase.swap, &concept_weights),
             concept_weights,
+            categories: network.categories.clone(),
             stability: match settings.stability {
                 Stability::Exact => Form::Exact,
                 Stability::Literal => Form::Literal,
@@ -156,15 +156,7 @@ fn descend(settings: &Settings, parameter: &Tensor, gradient: Tensor) -> Change 
         Optimizer::Adam => (Rule::Adam, vec![moment("moment1"), moment("moment2")]),
     };
     let is_free = settings.free_biases && ["concepts.bias", LOGIT_BIAS].contains(&parameter.name());
-    let is_head =
-        settings.free_biases && ["theta.out.bias", "head.weight"].contains(&parameter.name());
-    let rates = if is_free {
-        inputs::FREE_RATES
-    } else if is_head {
-        inputs::HEAD_RATES
-    } else {
-        inputs::RATES
-    };
+    let rates = if is_free { inputs::FREE_RATES } else { inputs::RATES };
     let rates = Some(Tensor::input(rates, Shape::new(1, 4)));
     Change { rule, state: parameter.clone(), value: gradient, moments, rates }
 }

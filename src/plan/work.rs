@@ -42,6 +42,19 @@ impl Work {
         work
     }
 
+    // The speeds are those of docs/performance.md, taken so that a doubt goes to the CPU.
+
+    pub fn seconds_on_cpu(self, threads: usize) -> f64 {
+        // Threads share only the larger kernels, and each one more helps less.
+        let useful = (self.flops / self.ops / 1e5).clamp(1.0, threads as f64).powf(0.7);
+        (self.flops / 1e11 + self.values / 5e9) / useful + self.ops * 2e-7
+    }
+
+    pub fn seconds_on_card(self) -> f64 {
+        const OPENING: f64 = 1.0;
+        OPENING + self.flops / 1e13 + self.values / 2e11 + self.ops * 5e-7 + self.exchanged / 5e8
+    }
+
     pub fn times(self, runs: usize) -> Self {
         let [flops, values, ops, exchanged] =
             [self.flops, self.values, self.ops, self.exchanged].map(|each| each * runs as f64);

@@ -5,8 +5,8 @@ use super::answers::Sums;
 use super::calibration::{NEWTON_STEPS, SCALES};
 use super::claims::Claims;
 use super::{
-    Answer, AnswerScores, Decision, Doubt, Kind, Line, Needs, Outcomes, Possible, Rarity, Said,
-    Stored, Task, TaskName, two_classes,
+    Answer, AnswerScores, Decision, Doubt, Kind, Line, Outcomes, Possible, Rarity, Said, Stored,
+    Task, TaskName, two_classes,
 };
 use crate::graph::{Function, Tensor};
 use crate::host::vectors::{add_multiple, sum};
@@ -80,21 +80,6 @@ impl Kind for Classes {
 
     fn weigh(&self, rarity: &Rarity, targets: &[f32], out: &mut [f32]) {
         out[0] = row_weight(rarity, targets);
-    }
-
-    fn needs(&self, many: bool) -> Needs {
-        Needs {
-            // Many classes can be told apart by fewer concepts than there are classes.
-            concepts: self.0.min((155 * self.0).isqrt()),
-            least_winners: 0.0,
-            theta: if many { 1 } else { 8 },
-            // A rare class has a small task loss, which a strong discriminator would drown.
-            alpha: 0.1,
-            beta: 1.4,
-            decay: 7.0,
-            drop_unsupervised: 0.3,
-            is_crowded: many,
-        }
     }
 
     fn calibrate(&self, outcomes: &Outcomes) -> (Vec<Line>, Option<Task>) {

@@ -9,8 +9,8 @@ use super::claims::Claims;
 use super::classes::{self, Classes, class_of, mutual_information};
 use super::labels::softplus;
 use super::{
-    Answer, AnswerScores, Decision, Doubt, Kind, Line, Needs, Outcomes, Possible, Rarity,
-    Smoothing, Stored, Task, TaskName,
+    Answer, AnswerScores, Decision, Doubt, Kind, Line, Outcomes, Possible, Rarity, Smoothing,
+    Stored, Task, TaskName,
 };
 use crate::graph::{Function, Shape, Tensor};
 use crate::host::vectors::{add_multiple, dot};
@@ -153,10 +153,6 @@ impl Kind for Grades {
 
     fn weigh(&self, rarity: &Rarity, targets: &[f32], out: &mut [f32]) {
         self.as_classes().weigh(rarity, targets, out);
-    }
-
-    fn needs(&self, many: bool) -> Needs {
-        Classes(2).needs(many)
     }
 
     /// Each number has a standard normal prior around what training used, so that a grade without

@@ -67,8 +67,6 @@ pub trait Kind: Send + Sync {
     }
     /// Writes what each question of a row counts for, given its targets.
     fn weigh(&self, rarity: &Rarity, targets: &[f32], out: &mut [f32]);
-    /// From whether the recipe takes its outputs for many.
-    fn needs(&self, many: bool) -> Needs;
     /// A line for each logit, and the task that goes with them if that is another.
     fn calibrate(&self, outcomes: &Outcomes) -> (Vec<Line>, Option<Task>);
     /// Whether it is incomplete until [`Kind::calibrate`] has seen some rows, held out or not.
@@ -137,22 +135,4 @@ pub struct Smoothing {
     pub share: f32,
     /// What each class gets of it. `None` where all count as equally likely.
     pub rates: Option<Vec<f32>>,
-}
-
-/// What the default recipe takes from the task.
-pub struct Needs {
-    /// Named and unsupervised together.
-    pub concepts: usize,
-    /// Of the unsupervised concepts, the least share that stays on.
-    pub least_winners: f64,
-    /// The width of θ's hidden layer.
-    pub theta: usize,
-    /// The weights of the discriminator's loss, and of the stability loss for one output.
-    pub alpha: f64,
-    pub beta: f64,
-    /// The weight decay against the summed loss of all rows.
-    pub decay: f64,
-    pub drop_unsupervised: f64,
-    /// Whether many outputs compete for each row, which gives a task loss that pulls hard.
-    pub is_crowded: bool,
 }

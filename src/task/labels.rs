@@ -5,8 +5,8 @@ use super::calibration::{Case, fit_freely, fit_line};
 use super::claims::Claims;
 use super::classes::mutual_information;
 use super::{
-    Answer, AnswerScores, ByName, Decision, Doubt, Kind, Line, Needs, Outcomes, Possible, Rarity,
-    Said, Stored, Task, TaskName,
+    Answer, AnswerScores, ByName, Decision, Doubt, Kind, Line, Outcomes, Possible, Rarity, Said,
+    Stored, Task, TaskName,
 };
 use crate::graph::{Function, Tensor};
 use crate::metrics::{Counts, Metric, TargetCounts, TaskScores, argmax};
@@ -68,10 +68,6 @@ impl Kind for Labels {
 
     fn weigh(&self, rarity: &Rarity, targets: &[f32], out: &mut [f32]) {
         (0..).zip(out).for_each(|(label, out)| *out = rarity.weight(label, targets[label]));
-    }
-
-    fn needs(&self, many: bool) -> Needs {
-        needs(self.0, many)
     }
 
     fn calibrate(&self, outcomes: &Outcomes) -> (Vec<Line>, Option<Task>) {
@@ -169,23 +165,6 @@ impl Kind for Labels {
             claims.claim(sigmoid(logit), is_on, logit > 0.0);
             claims.rankings[label].add(sigmoid(logit), is_on);
         }
-    }
-}
-
-fn needs(outputs: usize, many: bool) -> Needs {
-    // One of a few labels is often on for several unlike kinds of row, which only a free θ can unite.
-    let (theta, beta) = if many { (1, 1.4) } else { (64, 0.03) };
-    Needs {
-        // Labels are on independently of each other, so each needs a concept of its own.
-        concepts: outputs,
-        least_winners: 0.5,
-        theta,
-        alpha: 0.5,
-        beta,
-        decay: 2.5,
-        // A free θ would take over from the dropped concepts.
-        drop_unsupervised: 0.15,
-        is_crowded: false,
     }
 }
 

@@ -16,7 +16,7 @@ pub use answers::{AnswerScores, AnswerTally};
 pub use calibration::{Line, Outcomes, Rarity};
 pub use claims::ClaimTally;
 pub use coverage::{Possible, Thresholds, USUAL_COVERAGE};
-pub use kind::{Kind, Needs, Smoothing};
+pub use kind::{Kind, Smoothing};
 
 use grades::Grades;
 use score::Score;

@@ -4,10 +4,9 @@
 use super::answers::Sums;
 use super::calibration::SCALES;
 use super::claims::Claims;
-use super::classes::Classes;
 use super::{
-    Answer, AnswerScores, Decision, Doubt, Kind, Line, Needs, Outcomes, Possible, Rarity, Said,
-    Smoothing, Stored, Task, TaskName,
+    Answer, AnswerScores, Decision, Doubt, Kind, Line, Outcomes, Possible, Rarity, Said, Smoothing,
+    Stored, Task, TaskName,
 };
 use crate::graph::Tensor;
 use crate::metrics::{Metric, TargetCounts, mean, misfit_doubt};
@@ -104,10 +103,6 @@ impl Kind for Score {
 
     fn weigh(&self, rarity: &Rarity, targets: &[f32], out: &mut [f32]) {
         out[0] = rarity.weight(0, targets[0]);
-    }
-
-    fn needs(&self, many: bool) -> Needs {
-        Classes(2).needs(many)
     }
 
     /// Draws the answers towards the mean, or away from it, as far as the rows bear that out.

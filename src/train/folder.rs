@@ -1,6 +1,6 @@
 //! The run folder, and the lock that gives it one writer.
 
-use super::Epoch;
+use super::{Epoch, Search};
 use crate::model::{MODEL_FILE, Model, ROWS_FILE};
 use crate::settings::Settings;
 use crate::writing::atomic;
@@ -10,6 +10,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 const SETTINGS_FILE: &str = "settings.toml";
+const SEARCH_FILE: &str = "search.json";
 const METRICS_FILE: &str = "metrics.jsonl";
 pub(super) const CHECKPOINT_FILE: &str = "checkpoint.safetensors";
 
@@ -101,6 +102,10 @@ impl RunFolder {
         )
     }
 
+    pub fn write_search(&self, search: &Search) -> Result<()> {
+        atomic::write(&self.path.join(SEARCH_FILE), serde_json::to_string_pretty(search)?)
+    }
+
     pub(super) fn write_history(&self, history: &[Epoch]) -> Result<()> {
         let lines: Result<String> =
             history.iter().map(|epoch| Ok(serde_json::to_string(epoch)? + "\n")).collect();
@@ -108,13 +113,19 @@ impl RunFolder {
     }
 }
 
-/// The epochs of a run folder, or of the folder that a run's model file lies in; none if absent.
+/// `run` is a run folder, or the model file in one.
+fn file_of(run: &Path, name: &str) -> PathBuf {
+    if run.ends_with(MODEL_FILE) { run.with_file_name(name) } else { run.join(name) }
+}
+
+/// `None` for a run that did not search.
+pub fn read_search(run: &Path) -> Option<Search> {
+    serde_json::from_slice(&fs::read(file_of(run, SEARCH_FILE)).ok()?).ok()
+}
+
+/// A run's epochs; none for a model without its folder.
 pub fn read_history(run: &Path) -> Result<Vec<Epoch>> {
-    let path = if run.ends_with(MODEL_FILE) {
-        run.with_file_name(METRICS_FILE)
-    } else {
-        run.join(METRICS_FILE)
-    };
+    let path = file_of(run, METRICS_FILE);
     if !path.exists() {
         return Ok(vec![]);
     }

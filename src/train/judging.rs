@@ -70,7 +70,7 @@ impl Job<'_> {
     pub(super) fn judge(&self, judges: &mut [Judge], device: &dyn Device) -> Result<Judgement> {
         let (data, spec) = (&self.data, &self.spec);
         let all: usize = judges.iter().map(|judge| judge.rows.len()).sum();
-        let stride = (all * spec.task.classes.max(spec.named())).div_ceil(MOST_LOGITS).max(1);
+        let stride = (all * spec.task.classes.max(data.named())).div_ceil(MOST_LOGITS).max(1);
         let sample = |judge: &Judge| Vec::from_iter(judge.rows.iter().copied().step_by(stride));
         let (mut labels, mut fit) = (RowLabels::new(data, spec), CategoryFit::default());
         for judge in judges.iter().filter(|_| !spec.groups.is_empty()) {

@@ -28,13 +28,13 @@ mod targets;
 mod timetable;
 mod trainer;
 
-pub use folder::{RunFolder, read_history};
+pub use folder::{RunFolder, read_history, read_search};
 pub use job::Job;
 pub use observer::{Cancelled, Event, Observer};
 pub use origin::Origin;
 pub use profile::Profile;
 pub use progress::{Diverged, Epoch};
 pub use run::{Outcome, Run};
-pub use search::{Searched, search, search_all};
-pub use stacks::{Outline, Trained, stacks, train_stack};
+pub use search::{Bench, Search, Searched, search, search_all};
+pub use stacks::{Outline, Trained, stacks, train_stack, train_whole};
 pub use trainer::Trainer;

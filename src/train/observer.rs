@@ -1,15 +1,19 @@
 //! How a caller hears of a run's progress, and stops it.
 
-use super::{Epoch, Job, Profile};
+use super::{Epoch, Job, Profile, Search};
 use crate::plan::{Device, Dtype};
 use std::fmt;
 
 pub enum Event<'a> {
     /// Something that may spoil the result.
     Warning(String),
-    /// A choice that was made for the caller.
-    Note(String),
-    /// Everything is resolved, and nothing is trained yet.
+    /// The search has ended so many of its rounds, and may end early.
+    Searching {
+        done: usize,
+        total: usize,
+    },
+    Searched(&'a Search),
+    /// Everything is resolved, and the run is about to begin.
     Prepared {
         job: &'a Job<'a>,
         device: &'a dyn Device,

@@ -78,7 +78,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let limit =
             trainer.members[0].timetable.total_steps().min(self.max_steps.unwrap_or(usize::MAX));
-        let mut epochs_told = trainer.history().len();
+        let mut epochs_told = saver.as_ref().map_or(0, |saver| saver.resumed_epochs);
         let mut tell = |trainer: &Trainer, observer: &mut dyn Observer| {
             observer.observe(Event::Steps { done: trainer.step(), total: limit });
             let total = trainer.members[0].timetable.total_epochs();
@@ -87,6 +87,12 @@ impl Run<'_> {
             }
             epochs_told = trainer.history().len();
         };
+        if let Some(saver) =
+            saver.as_mut().filter(|own| trainer.history().len() > own.resumed_epochs)
+        {
+            // The search has taken all the steps already.
+            saver.keep_up(trainer, true, false)?;
+        }
         while trainer.step() < limit {
             trainer.advance(limit)?;
             stop_if_diverged(trainer)?;
@@ -121,6 +127,8 @@ fn stop_if_diverged(trainer: &mut Trainer) -> Result<()> {
 struct Saver<'a> {
     folder: &'a RunFolder,
     identity: Identity,
+    /// Those that its checkpoint had.
+    resumed_epochs: usize,
     /// What the last checkpoint took.
     cost: Duration,
     last_saved: Instant,
@@ -136,10 +144,12 @@ impl<'a> Saver<'a> {
     ) -> Result<Self> {
         let (job, identity) =
             (trainer.members[0].job, Identity::new(trainer.members[0].job, hardware.into()));
+        let mut resumed_epochs = 0;
         if let Some(checkpoint) = Checkpoint::in_folder(folder.path())? {
             let other_hardware = checkpoint.other_hardware(&identity).map(String::from);
             (checkpoint.restore(trainer, &identity))
                 .with_context(|| format!("cannot resume from {}", folder.checkpoint().display()))?;
+            resumed_epochs = trainer.history().len();
             let total = trainer.members[0].timetable.total_steps();
             observer.observe(Event::Resumed { done: trainer.step(), total });
             if let Some(other) = other_hardware {
@@ -152,7 +162,14 @@ impl<'a> Saver<'a> {
         let states = trainer.session.compiled().states.values();
         let values: usize = states.map(|view| view.shape.elements()).sum();
         let cost = Duration::from_secs_f64((values * size_of::<f32>()) as f64 / DISK_SPEED);
-        Ok(Self { folder, identity, cost, last_saved: Instant::now(), last_listed: Instant::now() })
+        Ok(Self {
+            folder,
+            identity,
+            resumed_epochs,
+            cost,
+            last_saved: Instant::now(),
+            last_listed: Instant::now(),
+        })
     }
 
     fn keep_up(&mut self, trainer: &mut Trainer, finished: bool, stopping: bool) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Puts jobs together in stacks, and trains a stack to its end.
 
 use super::batches::Batches;
+use super::progress::Progress;
 use super::{Cancelled, Diverged, Job, Trainer, plans};
 use crate::model::{Network, Spec, Weights};
 use crate::plan::{Device, Dtype, Work};
@@ -82,6 +83,8 @@ pub struct Trained {
     pub weights: Result<Weights, Diverged>,
     /// Its share of the stack's time.
     pub seconds: f64,
+    /// All that a checkpoint would hold, after [`train_whole`].
+    pub(super) snapshot: Option<(Progress, Weights)>,
 }
 
 /// Trains one of [`stacks`], and saves nothing on the way.
@@ -91,17 +94,48 @@ pub fn train_stack(
     operands: Dtype,
     cancelled: &dyn Fn() -> bool,
 ) -> Result<Vec<Trained>> {
-    let mut trainer = Trainer::of_stack(jobs, device, operands)?;
-    while !trainer.has_ended(usize::MAX) {
-        if cancelled() {
-            bail!(Cancelled(format!("training was cancelled after step {}", trainer.step())));
+    Trainer::of_stack(jobs, device, operands)?.train_to_end(cancelled)
+}
+
+/// Trains one job just as its run would, so that the run can take the result over.
+pub fn train_whole(
+    job: &Job,
+    device: &dyn Device,
+    operands: Dtype,
+    cancelled: &dyn Fn() -> bool,
+) -> Result<Trained> {
+    let mut trainer = Trainer::new(job, device, operands)?;
+    let trained = trainer.train_to_end(cancelled)?.remove(0);
+    let names: Vec<_> = trainer.session.compiled().states.keys().cloned().collect();
+    let mut read = trainer.session.state_reader(names.iter().map(String::as_str))?;
+    let states = names.iter().map(|name| Ok((name.clone(), read(name)?))).collect::<Result<_>>()?;
+    Ok(Trained { snapshot: Some((trainer.members[0].progress.clone(), states)), ..trained })
+}
+
+impl Trainer<'_> {
+    fn train_to_end(&mut self, cancelled: &dyn Fn() -> bool) -> Result<Vec<Trained>> {
+        while !self.has_ended(usize::MAX) {
+            if cancelled() {
+                bail!(Cancelled(format!("training was cancelled after step {}", self.step())));
+            }
+            self.advance(usize::MAX)?;
         }
-        trainer.advance(usize::MAX)?;
+        let kept = self.kept_weights()?.into_iter().zip(&self.members);
+        let trained = kept.map(|(weights, member)| Trained {
+            weights: member
+                .diverged
+                .clone()
+                .map_or_else(|| Ok(weights.expect("an epoch has ended")), Err),
+            seconds: member.progress.seconds,
+            snapshot: None,
+        });
+        Ok(trained.collect())
     }
-    let kept = trainer.kept_weights()?.into_iter().zip(trainer.members);
-    let trained = kept.map(|(weights, member)| Trained {
-        weights: member.diverged.map_or_else(|| Ok(weights.expect("an epoch has ended")), Err),
-        seconds: member.progress.seconds,
-    });
-    Ok(trained.collect())
+
+    /// Goes on from where [`train_whole`] ended the same job. Any other training changes nothing.
+    pub fn take_over(&mut self, trained: Trained) -> Result<()> {
+        let Some((progress, states)) = trained.snapshot else { return Ok(()) };
+        self.members[0].progress = progress;
+        states.iter().try_for_each(|(name, values)| self.session.set_state(name, values))
+    }
 }

@@ -2,7 +2,9 @@
 
 use super::feeder::Feeder;
 use super::{Job, Trainer, erasure};
-use crate::model::{Calibration, LOGIT_BIAS, Network, TensorFile, Weights, constraint_states};
+use crate::model::{
+    Calibration, CategoryFit, LOGIT_BIAS, Network, TensorFile, Weights, constraint_states,
+};
 use anyhow::{Context, Result};
 use std::path::Path;
 
@@ -24,6 +26,7 @@ fn starting_states(job: &Job, feeder: &Feeder, network: &Network) -> Result<Weig
             .with_context(|| format!("cannot start from {}", path.display()))?,
         None => fresh_weights(job, feeder, network),
     };
+    states.extend(CategoryFit::default().solve(&job.spec));
     if job.spec.prunes() {
         let pairs = job.spec.concepts() * job.spec.outputs();
         states.insert(constraint_states::MASK.into(), vec![1.0; pairs]);

@@ -149,16 +149,6 @@ impl<'a> Trainer<'a> {
             let rates = rates(settings, phase, rate, steps_before + 1, loss_scale);
             give(inputs::RATES, &rates);
             give(inputs::FREE_RATES, &[rates[0], rates[1], rates[2], 0.0]);
-            let exp = |k: &str| std::env::var(k).ok().and_then(|x| x.parse::<f32>().ok());
-            give(
-                inputs::HEAD_RATES,
-                &[
-                    rates[0] * exp("EXP_HL").unwrap_or(1.0),
-                    rates[1],
-                    rates[2],
-                    exp("EXP_HD").unwrap_or(rates[3]),
-                ],
-            );
             give(inputs::LOSS_SCALE, &[loss_scale as f32]);
             for (name, chance) in [
                 (inputs::SWAPS, phase.swap.chance()),

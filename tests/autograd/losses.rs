@@ -59,9 +59,9 @@ impl Setup {
     }
 
     fn losses(&self, form: Option<Form>) -> Losses {
-        let fed = Batch::fed(&self.network, ROWS, &self.network.phases()[0], false);
-        self.network
-            .batch_losses(&Batch { stability: form.unwrap_or(fed.stability.clone()), ..fed })
+        let mut fed = Batch::fed(&self.network, ROWS, &self.network.phases()[0], false);
+        fed.stability = form.unwrap_or(fed.stability);
+        self.network.batch_losses(&fed)
     }
 
     /// The value, and then every gradient.

@@ -29,17 +29,9 @@ pub const MULTITASK: Kind = Kind {
     ..LINEAR
 };
 
-/// One layer needs far larger weights than two for the same logits, so they decay less, and
-/// with many classes take longer to grow.
+/// One layer needs far larger weights than two for the same logits, so they decay less.
 fn recipe(shared: Settings, problem: &Problem) -> Settings {
-    let epochs = shared.epochs * if problem.has_many_outputs() { 2 } else { 1 };
-    Settings {
-        weight_decay: decay_for(0.05, problem),
-        logit_gain: 1.0,
-        lr: 0.005,
-        epochs,
-        ..shared
-    }
+    Settings { weight_decay: decay_for(0.5, problem), ..shared }
 }
 
 struct Baseline {
@@ -58,6 +50,10 @@ fn build(spec: &Spec, layers: &mut Layers) -> Box<dyn Architecture> {
 impl Architecture for Baseline {
     fn concepts(&self, h: &Tensor, pass: Pass) -> Option<Concepts> {
         Some(self.encoder.as_ref()?.apply(h, pass))
+    }
+
+    fn has_log_odds(&self) -> bool {
+        self.encoder.as_ref().is_some_and(ConceptLayer::has_log_odds)
     }
 
     fn decide(&self, h: &Tensor, _: Option<&Tensor>) -> Tensor {

@@ -48,13 +48,17 @@ impl Architecture for Cbm {
         Some(self.encoder.apply(h, pass))
     }
 
+    fn has_log_odds(&self) -> bool {
+        self.encoder.has_log_odds()
+    }
+
     fn decide(&self, _: &Tensor, c: Option<&Tensor>) -> Tensor {
         self.head.apply(c.expect("the head reads concepts"))
     }
 
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let concepts = self.encoder.apply(h, Pass::Training);
-        let task = batch.task_loss(&self.head.apply(&batch.given(&concepts.values)));
+        let task = batch.task_loss(&self.head.apply(&batch.given(&concepts)));
         let concept = self.encoder.loss(&concepts, batch);
         Losses::weighed(&self.spec.settings, task, None, None, Some(concept))
     }

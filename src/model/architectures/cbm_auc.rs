@@ -8,12 +8,8 @@ use crate::graph::{Piece, Shape, Tensor};
 use crate::model::architecture::Architecture;
 use crate::model::concepts::{ConceptLayer, NAMED_FLAGS};
 use crate::model::layers::{Layers, Perceptron, Role};
-use crate::model::recipe::decay_for;
 use crate::model::theta::{Statistics, Theta};
-use crate::model::{
-    Batch, Concepts, Decomposition, Form, Kind, Losses, Pass, Phase, Problem, Spec, Swap,
-};
-use crate::settings::{Settings, Widths};
+use crate::model::{Batch, Concepts, Decomposition, Form, Kind, Losses, Pass, Phase, Spec, Swap};
 
 const THETA_FLAGS: &[&str] = &[
     "decoder",
@@ -43,26 +39,9 @@ pub const M_SENN: Kind = Kind {
     about: "cbm-auc without named concepts",
     flags: &[THETA_FLAGS],
     variants: &[("senn", "--decoder")],
-    recipe: m_senn_recipe,
+    recipe: |shared, _| shared,
     build,
 };
-
-fn m_senn_recipe(shared: Settings, problem: &Problem) -> Settings {
-    if !(problem.needs().is_crowded && problem.is_wide()) {
-        return shared;
-    }
-    // With no concept labels to hold them, wide features overfit the quick recipe for many classes.
-    Settings {
-        theta_hidden: Widths(vec![8]),
-        blank_theta: false,
-        logit_gain: 1.0,
-        label_smoothing: 0.4,
-        lr: 0.005,
-        batch_size: 64,
-        weight_decay: decay_for(3.5, problem),
-        ..shared
-    }
-}
 
 struct CbmAuc {
     spec: Spec,
@@ -91,6 +70,10 @@ impl Architecture for CbmAuc {
         Some(self.encoder.apply(h, pass))
     }
 
+    fn has_log_odds(&self) -> bool {
+        self.encoder.has_log_odds()
+    }
+
     /// Eq. 11: `f[k] = Σ_d θ[d,k]·c[d]`.
     fn decide(&self, h: &Tensor, c: Option<&Tensor>) -> Tensor {
         self.theta.weigh(h, c.expect("θ weighs concepts"), Statistics::Running).logits
@@ -100,7 +83,7 @@ impl Architecture for CbmAuc {
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let settings = &self.spec.settings;
         let c = self.encoder.apply(h, Pass::Training);
-        let weighing = self.theta.weigh(h, &batch.given(&c.values), Statistics::Batch);
+        let weighing = self.theta.weigh(h, &batch.given(&c), Statistics::Batch);
 
         let task = batch.task_loss(&weighing.logits);
         let critic = (settings.alpha > 0.0).then(|| batch.mean(self.critic_loss(&c.values, h)));

@@ -93,6 +93,10 @@ impl Architecture for Cem {
         Some(self.score(&self.embed(h)))
     }
 
+    fn has_log_odds(&self) -> bool {
+        true
+    }
+
     fn decide(&self, h: &Tensor, c: Option<&Tensor>) -> Tensor {
         self.logits(&self.embed(h), c.expect("the head reads concepts"))
     }
@@ -100,7 +104,7 @@ impl Architecture for Cem {
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let embeddings = self.embed(h);
         let p = self.score(&embeddings);
-        let task = batch.task_loss(&self.logits(&embeddings, &batch.given(&p.values)));
+        let task = batch.task_loss(&self.logits(&embeddings, &batch.given(&p)));
         let concept = batch.concept_loss(&p, ConceptLoss::Bce);
         Losses::weighed(&self.spec.settings, task, None, None, Some(concept))
     }

@@ -69,6 +69,10 @@ impl Architecture for Pcbm {
         Some(self.margins(h))
     }
 
+    fn has_log_odds(&self) -> bool {
+        false
+    }
+
     fn decide(&self, h: &Tensor, c: Option<&Tensor>) -> Tensor {
         let explained = self.head.apply(c.expect("the head reads concepts"));
         self.context(h).into_iter().fold(explained, |logits, residual| logits + residual)
@@ -76,7 +80,7 @@ impl Architecture for Pcbm {
 
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let margins = self.margins(h);
-        let task = batch.task_loss(&self.decide(h, Some(&margins.values)));
+        let task = batch.task_loss(&self.decide(h, Some(&batch.given(&margins))));
         let concept = batch.concept_loss(&margins, ConceptLoss::Mse);
         let losses = Losses::weighed(&self.spec.settings, task, None, None, Some(concept));
         Losses { total: &losses.total + self.elastic_net() * self.spec.settings.sparsity, ..losses }
