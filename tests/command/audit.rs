@@ -33,7 +33,7 @@ fn a_plain_cbm_is_cleared() {
     assert_eq!(audit["accuracy"], sandbox.json("eval run --features data.bin")["accuracy"]);
     assert_eq!([&audit["unsupervised_off"], &audit["theta_fixed"]], [&audit["accuracy"]; 2]);
     assert_eq!(number(&audit["named_at_mean"]), 0.125);
-    assert_eq!(list(&audit["interventions"]).len(), 8);
+    assert_eq!(list(&audit["interventions"]).len(), 10);
     for curve in list(&audit["interventions"]) {
         let scores = list(&curve["scores"]);
         assert_eq!(scores[0], audit["accuracy"]);

@@ -11,7 +11,8 @@ use cbm_auc::reference::Values;
 use cbm_auc::settings::Flags;
 use cbm_auc::task::Task;
 
-const TRAIN: &str = "train --features data.bin --epochs 3 --lr 0.02 --threads 1 --precision f32";
+const TRAIN: &str =
+    "train --features data.bin --epochs 3 --lr 0.02 --search=false --threads 1 --precision f32";
 
 /// The flags that choose each model and each of its variants.
 fn every_model() -> Vec<String> {
@@ -25,7 +26,9 @@ fn every_model() -> Vec<String> {
 #[test]
 fn gradients_agree_with_finite_differences_in_every_phase() {
     for (index, model) in every_model().iter().enumerate() {
-        let task = [Task::classes, Task::labels][index % 2](3);
+        let tasks =
+            [Task::classes(3), Task::labels(3), Task::score(), Task::grades(vec![1.0, 2.0, 4.0])];
+        let task = tasks[index % 4].clone();
         let problem =
             Problem { train_rows: 4, features: 7, concepts: 2, concept_support: 0.5, task };
         let flags = format!("{model} --unsupervised 3 --theta-hidden 4 --discriminator-hidden 3");
@@ -56,7 +59,7 @@ fn contributions_sum_to_the_logit_that_predicts_and_a_correction_moves_it_by_the
         let multilabel = index % 2 == 0;
         let contents = if multilabel { multilabel_contents(200) } else { demo_contents(200) };
         let sandbox = Sandbox::with(&contents);
-        sandbox.ok(&format!("{TRAIN} --out run {model}"));
+        sandbox.ok(&format!("{TRAIN} --categorical=false --out run {model}"));
         let explain = "explain run --features data.bin --row 3 --class 1";
         if !Network::new(&Model::load(&sandbox.path("run")).unwrap().spec).has_bottleneck() {
             sandbox.refuses(explain, 1, &["no concept explains"]);
@@ -113,7 +116,7 @@ fn both_back_ends_train_the_same_weights() {
     }
     for model in every_model() {
         let sandbox = Sandbox::with(&demo_contents(60));
-        let train = format!("{TRAIN} --epochs 2 --optimizer sgd {model}");
+        let train = format!("{TRAIN} --epochs 2 --inner-folds 0 --optimizer sgd {model}");
         sandbox.ok(&format!("{train} --out cpu"));
         let mut command = standin::command("SM=80", env!("CARGO_BIN_EXE_engine"));
         command.args(words(&train)).args(["--device", "cuda", "--out", "cuda"]);
@@ -132,7 +135,7 @@ fn compare_takes_every_model() {
     let variants = KINDS.iter().flat_map(|kind| kind.variants.iter().map(|variant| variant.0));
     let names: Vec<_> = KINDS.iter().map(|kind| kind.name).chain(variants).collect();
     let command = format!(
-        "compare --features data.bin --seeds 1 --epochs 15 --lr 0.02 --models {}",
+        "compare --features data.bin --search=false --seeds 1 --epochs 15 --lr 0.02 --models {}",
         names.join(",")
     );
     let comparison = Sandbox::new().json(&command);

@@ -68,7 +68,7 @@ fn contributions_sum_to_the_logit() {
 
 #[test]
 fn a_correction_moves_the_logit_by_its_relevance() {
-    let sandbox = Sandbox::new().trained("");
+    let sandbox = Sandbox::new().trained("--categorical=false");
     let own = sandbox.json(&format!("{EXPLAIN} --row 0 --class 'cinder DRAKE'"));
     let corrected =
         sandbox.json(&format!("{EXPLAIN} --row 0 --class 0 --set ' Scales::Red = 0,25'"));
@@ -76,10 +76,12 @@ fn a_correction_moves_the_logit_by_its_relevance() {
     let expected =
         number(&own["logit"]) + (0.25 - number(&term["value"])) * number(&term["relevance"]);
     assert_abs_diff_eq!(number(&corrected["logit"]), expected, epsilon = 1e-4);
-    assert_eq!(
-        (&corrected["before"]["logit"], &corrected["contributions"][2]["was"]),
-        (&own["logit"], &term["value"])
+    assert_abs_diff_eq!(
+        number(&corrected["before"]["logit"]),
+        number(&own["logit"]),
+        epsilon = 1e-4
     );
+    assert_eq!(corrected["contributions"][2]["was"], term["value"]);
 }
 
 #[test]
@@ -108,7 +110,7 @@ fn a_maps_mean_is_the_concepts_pre_activation() {
     for flags in ["", "--adapter 24"] {
         // Where every unit wins, an unsupervised concept is its pre-activation.
         let sandbox = with_maps_and_photos().trained(&format!(
-            "--winners 6 --nonnegative=false --clamp=false --concept-loss mse {flags}"
+            "--winners 6 --nonnegative=false --clamp=false --categorical=false --concept-loss mse {flags}"
         ));
         for term in list(&sandbox.json(&format!("{EXPLAIN} --row 5"))["contributions"]) {
             let map: Vec<_> = list(&term["saliency"]).iter().flat_map(list).map(number).collect();

@@ -27,7 +27,13 @@ fn table(rows: &[usize], grouped: bool, split: Option<Vec<u8>>) -> Contents {
 
 /// The model, and the places of the rows that it trained on.
 fn train(data: &Dataset, seed: u64, init: Option<&Path>) -> (Model, Vec<usize>) {
-    let flags = Flags::parse(&["--model=linear", "--epochs=1", &format!("--seed={seed}")]).unwrap();
+    let flags = Flags::parse(&[
+        "--model=linear",
+        "--search=false",
+        "--epochs=1",
+        &format!("--seed={seed}"),
+    ])
+    .unwrap();
     let job = Job::from_origin(data, &flags, Origin::read(init, None).unwrap()).unwrap();
     let request = Request { flags, init: init.map(Into::into), ..Request::default() };
     let fitted = pipeline::fit(data, &request, Hardware::default(), &mut |_: Event| {});
@@ -53,9 +59,10 @@ proptest! {
             Dataset::from_contents(&table(&files[file], grouped, own_splits[file].then_some(split))).unwrap()
         });
         let folder = tempfile::TempDir::new().unwrap();
-        let path = folder.path().join("first.safetensors");
+        let path = folder.path().join("model.safetensors");
         let (first, first_places) = train(&data[0], seeds[0], None);
         first.save(&path).unwrap();
+        std::fs::write(path.with_file_name("rows.json"), serde_json::to_string(&first.provenance.rows).unwrap()).unwrap();
         let (second, second_places) = train(&data[1], seeds[1], Some(&path));
 
         let mut trained: HashSet<_> = first_places.iter().map(|&place| files[0][place]).collect();
@@ -128,7 +135,7 @@ fn splits_and_folds_keep_groups_whole_and_classes_even() {
     assert_eq!(tested, rows);
 
     let sandbox = Sandbox::with(&contents);
-    let compare = "compare --features data.bin --models linear --epochs 1 --folds";
+    let compare = "compare --features data.bin --models linear --search=false --epochs 1 --folds";
     let runs = &sandbox.json(&format!("{compare} 4"))["rows"][0]["runs"];
     assert_eq!(list(runs).iter().map(|run| number(&run["scores"]["rows"])).sum::<f64>(), 600.0);
     sandbox.refuses(&format!("{compare} 201"), 1, &["200 groups", "201 folds"]);
@@ -170,9 +177,7 @@ fn rows_that_are_left_out_of_a_file_without_a_split_are_counted() {
         &["85 of the 120 rows", "--split all"],
     );
     sandbox.save("new.bin", &rows(100..200));
-    let new = sandbox.run("eval run --features new.bin --split val --json");
-    assert_mentions(&stderr(&new), &["all its rows are new", "--split all"]);
-    assert_mentions(&String::from_utf8_lossy(&new.stdout), &["\"rows\": 15"]);
+    assert_eq!(sandbox.json("eval run --features new.bin")["rows"], 100);
 }
 
 #[test]

@@ -63,7 +63,8 @@ fn arrays_on_another_thread_give_the_model_and_the_results_of_the_command() {
 #[test]
 fn an_observer_hears_of_progress_and_warnings_and_can_cancel() {
     let (features, mut heard) = (Features::demo(), Recorder::default());
-    let flags = ["--model", "cbm", "--epochs", "3", "--beta", "2"];
+    let flags =
+        ["--model", "cbm", "--epochs", "3", "--beta", "2", "--search=false", "--inner-folds=0"];
     Model::fit(&features, &flags, &mut heard).unwrap();
     assert_eq!(heard.steps.last(), Some(&(81, 81)));
     assert_mentions(&heard.warnings.concat(), &["--beta does not apply to cbm"]);

@@ -1,50 +1,36 @@
 //! The default recipe on data that is awkward in each of the ways that it allows for.
 
 use crate::common::{assert_mentions, demo_contents};
+use crate::invented::{labelled, noise};
 use crate::sandbox::{Sandbox, TRAIN, list, number, stderr};
 use cbm_auc::data::{Contents, LabelValues};
 use cbm_auc::host::random;
 use cbm_auc::model::Model;
 use rand::Rng;
-use rand_distr::StandardNormal;
 use serde_json::Value;
 
-const DEFAULTS: &str = "train --features data.bin --threads 1";
-
-/// Rows of normal noise. Of each five, three train, one validates and one tests.
-fn noise(rows: usize, width: usize) -> Contents {
-    let mut random = random::stream(1, "noise", 0);
-    Contents {
-        width,
-        features: (0..rows * width).map(|_| random.sample(StandardNormal)).collect(),
-        split: Some((0..rows).map(|row| [0, 0, 0, 1, 2][row % 5]).collect()),
-        ..Contents::default()
-    }
-}
-
-fn labelled(contents: Contents, is_on: impl Fn(&[f32]) -> bool) -> Contents {
-    let labels = contents.features.chunks(contents.width).map(|row| usize::from(is_on(row)));
-    Contents { labels: LabelValues::Single(labels.collect()), ..contents.clone() }
-}
+const DEFAULTS: &str = "train --features data.bin --search=false --threads 1";
 
 fn predictions(sandbox: &Sandbox) -> Vec<Value> {
-    let lines = sandbox.ok("predict run --features data.bin --format jsonl");
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    sandbox.lines("predict run --features data.bin")
 }
 
 #[test]
 fn probabilities_are_calibrated_and_no_decision_changes() {
     let sandbox = Sandbox::with(&demo_contents(2400));
     let [raw, calibrated] = ["=false", ""].map(|choice| {
-        sandbox.json(&format!("{TRAIN} --label-smoothing 0.4 --calibrate{choice}"))["test"].take()
+        sandbox
+            .json(&format!("{TRAIN} --categorical=false --label-smoothing 0.4 --calibrate{choice}"))
+            ["test"]
+            .take()
     });
     assert_eq!(raw["accuracy"], calibrated["accuracy"]);
     assert!(number(&raw["ece"]) > 0.2 && number(&calibrated["ece"]) < 0.06, "{raw} {calibrated}");
 }
 
 #[test]
-fn rows_are_held_out_for_calibration_or_the_lack_of_it_is_said() {
-    for (rows, said) in [(600, "540 train, 60 val"), (100, "not calibrated")] {
+fn a_file_without_validation_rows_is_calibrated_or_the_lack_of_it_is_said() {
+    for (rows, said) in [(600, "600 train, 0 val"), (9, "not calibrated")] {
         let sandbox =
             Sandbox::with(&Contents { split: Some(vec![0; rows]), ..demo_contents(rows) });
         assert_mentions(&stderr(&sandbox.run(&format!("{TRAIN} --out run"))), &[said]);
@@ -57,7 +43,10 @@ fn validation_rows_that_are_all_right_do_not_make_a_model_certain() {
     let mut contents = labelled(noise(150, 2), |row| row[0] > 0.0);
     contents.features.iter_mut().step_by(2).for_each(|x| *x += 4.0 * x.signum());
     let sandbox = Sandbox::with(&contents);
-    assert_eq!(sandbox.json(&format!("{DEFAULTS} --out run"))["val"]["accuracy"], 1.0);
+    assert_eq!(
+        sandbox.json(&format!("{DEFAULTS} --inner-folds 0 --out run"))["val"]["accuracy"],
+        1.0
+    );
     let all: Vec<_> = predictions(&sandbox).iter().map(|row| number(&row["confidence"])).collect();
     let mean = all.iter().sum::<f64>() / all.len() as f64;
     assert!((0.9..0.97).contains(&mean), "{mean}");
@@ -159,31 +148,13 @@ fn the_rare_peaks_of_features_after_a_relu_are_not_wild() {
 }
 
 #[test]
-fn the_search_takes_an_adapter_only_where_one_layer_cannot_follow() {
-    let in_ring = |row: &[f32]| row[0].hypot(row[1]) < 1.2;
-    let on_one_side = |row: &[f32]| row[0] + 2.0 * row[3] > 0.0;
-    for (is_on, adapter) in [(&in_ring as &dyn Fn(&[f32]) -> bool, 64), (&on_one_side, 0)] {
-        let mut contents = labelled(noise(2000, 4), is_on);
-        contents.concepts = contents.features.chunks(4).map(|row| is_on(row).into()).collect();
-        // Without the last column, the side is linear and uncertain, and the ring still exact.
-        contents.features.iter_mut().skip(3).step_by(4).for_each(|x| *x = 0.0);
-        let sandbox = Sandbox::with(&contents);
-        let said = stderr(&sandbox.run(&format!("{DEFAULTS} --model cbm --out run --max-steps 9")));
-        assert_mentions(&said, &["Search: chose", "with an adapter"]);
-        assert_eq!(said.contains("chose an adapter"), adapter > 0);
-        let result = sandbox.json(&format!("{DEFAULTS} --model cbm --out run --resume"));
-        assert_eq!(sandbox.json("inspect run")["settings"]["adapter"], adapter);
-        assert!(adapter == 0 || number(&result["test"]["accuracy"]) > 0.95, "{result}");
-    }
-}
-
-#[test]
 fn a_rare_class_is_found_and_balanced_weights_find_more_of_it() {
     let mut contents = labelled(noise(20_000, 8), |row| row[0] + 0.3 * row[7] > 2.1);
     contents.features.iter_mut().skip(7).step_by(8).for_each(|x| *x = 0.0);
     let sandbox = Sandbox::with(&contents);
     let [plain, balanced] = ["none", "balanced"].map(|weights| {
-        sandbox.json(&format!("{DEFAULTS} --adapter 0 --class-weights {weights}"))["test"]["per_class"][1].take()
+        sandbox.json(&format!("{DEFAULTS} --class-weights {weights}"))["test"]["per_class"][1]
+            .take()
     });
     assert!(number(&plain["f1"]) > 0.6, "{plain}");
     assert!(number(&balanced["recall"]) > number(&plain["recall"]) + 0.1, "{balanced} {plain}");
@@ -197,7 +168,7 @@ fn many_rare_labels_are_learned() {
     let values: Vec<f32> = (0..rows * labels).map(|_| random.random_bool(0.02).into()).collect();
     contents.features.iter_mut().zip(&values).for_each(|(x, on)| *x = 0.1 * *x + on);
     contents.labels = LabelValues::Multi { outputs: labels, values };
-    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS} --adapter 0"));
+    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS}"));
     assert!(number(&result["test"]["mf1"]) > 0.85, "{}", result["test"]["mf1"]);
 }
 
@@ -207,7 +178,7 @@ fn concepts_are_learned_from_few_labels() {
     for row in (0..2400).filter(|row| row % 5 < 3 && row % 41 != 0) {
         contents.concepts[10 * row..][..10].fill(f32::NAN);
     }
-    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS} --adapter 0"));
+    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS}"));
     assert!(number(&result["test"]["concept_auc"]) > 0.9, "{}", result["test"]["concept_auc"]);
     assert!(
         number(&result["audit"]["true_concepts"]) > number(&result["audit"]["accuracy"]) - 0.02
@@ -228,7 +199,7 @@ fn validation_rows_of_one_class_do_not_move_every_answer_to_it() {
     );
     let sandbox = Sandbox::with(&contents);
     let [raw, calibrated] = ["=false", ""].map(|choice| {
-        sandbox.json(&format!("{TRAIN} --calibrate{choice}"))["test"]["accuracy"].take()
+        sandbox.json(&format!("{TRAIN} --inner-folds 0 --calibrate{choice}"))["test"]["accuracy"].take()
     });
     assert!(raw == calibrated && number(&raw) > 0.8, "{raw} {calibrated}");
 }
@@ -257,29 +228,4 @@ fn a_model_that_is_not_finished_says_so_and_its_own_settings_raise_no_warning() 
     sandbox.ok(&format!("{TRAIN} --model linear --out run"));
     let said = stderr(&sandbox.run("train --features data.bin --config run/settings.toml"));
     assert!(said.contains("linear") && !said.contains("warning"), "{said}");
-}
-
-#[test]
-fn a_large_model_is_not_searched() {
-    let said = |flags| stderr(&Sandbox::new().run(&format!("{DEFAULTS} --max-steps 1 {flags}")));
-    assert_mentions(&said(""), &["Search"]);
-    let large = said("--theta-hidden 512,512");
-    assert!(large.contains("Device") && !large.contains("Search"), "{large}");
-}
-
-#[test]
-fn many_classes_get_a_heavier_concept_loss_unless_the_features_are_wide() {
-    let lambda = |classes: usize, width| {
-        let contents = Contents {
-            labels: LabelValues::Single((0..200).map(|row| row % classes).collect()),
-            concepts: (0..200 * 25).map(|cell| (cell % 2) as f32).collect(),
-            ..noise(200, width)
-        };
-        let sandbox = Sandbox::with(&contents);
-        sandbox.ok(&format!("{DEFAULTS} --epochs 1 --out run"));
-        number(&sandbox.json("inspect run")["settings"]["lambda"])
-    };
-    let few = lambda(4, 128);
-    assert!(lambda(40, 128) > 1.5 * few);
-    assert_eq!(lambda(40, 513), few);
 }

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 /// Trains on data.bin in a fraction of a second.
 pub const TRAIN: &str =
-    "train --features data.bin --epochs 12 --lr 0.02 --unsupervised 6 --threads 1";
+    "train --features data.bin --epochs 12 --lr 0.02 --unsupervised 6 --search=false --threads 1";
 
 pub struct Sandbox(TempDir);
 
@@ -81,6 +81,13 @@ impl Sandbox {
         serde_json::from_str(&self.ok(&format!("{arguments} --json"))).unwrap()
     }
 
+    /// What a command prints as JSON Lines.
+    #[track_caller]
+    pub fn lines(&self, arguments: &str) -> Vec<Value> {
+        let printed = self.ok(&format!("{arguments} --format jsonl"));
+        printed.lines().map(|line| line.parse().unwrap()).collect()
+    }
+
     #[track_caller]
     pub fn refuses(&self, arguments: &str, status: i32, parts: &[&str]) {
         let output = self.run(arguments);
@@ -105,4 +112,9 @@ pub fn number(value: &Value) -> f64 {
 
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
+}
+
+/// Of one key over a list of objects.
+pub fn sum_of(objects: &Value, key: &str) -> f64 {
+    list(objects).iter().map(|object| number(&object[key])).sum()
 }

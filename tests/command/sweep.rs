@@ -1,11 +1,12 @@
 use crate::common::{assert_mentions, demo_contents, skipped};
 use crate::sandbox::{Sandbox, list, stderr};
 use cbm_auc::experiments::Grid;
+use cbm_auc::settings::Flags;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 const SWEEP: &str = "sweep --features data.bin --grid grid.toml --threads 1";
-const GRID: &str = "epochs = 20\nunsupervised = 4\noptimizer = 'sgd'\nlr = [0.00001, 0.1, 1e30]\nalpha = [0.1, 0.5]\n";
+const GRID: &str = "epochs = 20\nunsupervised = 4\noptimizer = 'sgd'\nlr = [0.00001, 0.1, 1000.0]\nalpha = [0.1, 0.5]\n";
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -14,10 +15,14 @@ fn sandbox() -> Sandbox {
 }
 
 #[test]
-fn the_papers_grid_has_120_settings() {
+fn the_papers_grid_has_120_settings_that_are_valid_and_differ() {
     let grid =
         Grid::read(concat!(env!("CARGO_MANIFEST_DIR"), "/grids/paper.toml").as_ref()).unwrap();
-    assert_eq!(grid.settings().len(), 120);
+    let parsed = grid
+        .settings()
+        .into_iter()
+        .map(|(arguments, _)| format!("{:?}", Flags::parse(&arguments).unwrap()));
+    assert_eq!(parsed.collect::<std::collections::HashSet<_>>().len(), 120);
 }
 
 #[test]

@@ -43,5 +43,5 @@ def engine(*arguments):
 def demo(tmp_path_factory):
     """The arguments that name a trained demo and its features."""
     run = tmp_path_factory.mktemp("demo")
-    engine("train", "--out", run, "--epochs", 5)
+    engine("train", "--out", run, "--epochs", 5, "--search=false")
     return [run, "--features", run / "demo.bin"]

@@ -53,6 +53,7 @@ def trained(file, folder, flags=""):
         folder / "run",
         "--epochs",
         4,
+        "--search=false",
         *flags.split(),
     )
     return folder / "run"
@@ -61,7 +62,8 @@ def trained(file, folder, flags=""):
 def exported(run, folder, *flags):
     engine("export", run, "-o", folder / "model.onnx", *flags)
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
-    assert {node.domain for node in onnx.load(folder / "model.onnx").graph.node} == {""}
+    nodes = onnx.load(folder / "model.onnx").graph.node
+    assert all(node.domain == "" or node.op_type == "LabelEncoder" for node in nodes)
     return onnxruntime.InferenceSession(folder / "model.onnx")
 
 

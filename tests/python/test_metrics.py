@@ -26,6 +26,7 @@ def scored(folder, model, *more, multilabel=False, unknown=0.0, relabel=None):
 
     run, features = folder / "run", ["--features", folder / "data.bin"]
     flags = ["--model", model, "--epochs", 30, "--unsupervised", 4, "--precision=f32"]
+    flags += ["--search=false"]
     scores = engine("train", *features, "--out", run, *flags, *more)["test"]
     assert scores == engine("eval", run, *features)
     engine("predict", run, *features, "-o", folder / "p.jsonl")

@@ -1,0 +1,218 @@
+//! Scores and grades as targets, and ratings and categories as concepts.
+
+use crate::common::{assert_mentions, has_kernels, words};
+use crate::invented::{names, starred_wines, wines};
+use crate::sandbox::{Sandbox, TRAIN, list, number, stderr, sum_of};
+use crate::standin;
+use approx::assert_abs_diff_eq;
+use cbm_auc::data::{Contents, LabelValues};
+use cbm_auc::model::{KINDS, Model};
+
+const PREDICT: &str = "predict run --features data.bin";
+const EXPLAIN: &str = "explain run --features data.bin --row 4";
+
+#[test]
+fn a_score_is_learned_in_its_own_units_and_its_interval_holds() {
+    let sandbox = Sandbox::with(&wines(4000)).trained("");
+    let scores = sandbox.json("eval run --features data.bin");
+    // The features leave about 4.5 of error, and the true concepts only the noise of 2.
+    assert!(number(&scores["rmse"]) < 5.0 && number(&scores["constant_guess"]) > 9.5, "{scores}");
+    assert!((0.87..0.93).contains(&number(&scores["coverage"])), "{scores}");
+    let audit = sandbox.json("audit run --features data.bin");
+    assert!(audit["metric"] == "rmse" && audit["verdict"] == "used", "{audit}");
+    assert!(
+        number(&audit["true_concepts"]) < 3.0 && number(&audit["true_concepts_only"]) < 2.2,
+        "{audit}"
+    );
+    assert!(number(&audit["named_at_mean"]) > 1.5 * number(&scores["rmse"]), "{audit}");
+    let [light, full] = [1, 2]
+        .map(|body| number(&sandbox.json(&format!("{EXPLAIN} --set body={body}"))["prediction"]));
+    assert_abs_diff_eq!(full - light, 8.0, epsilon = 1.5);
+    assert_mentions(sandbox.ok(PREDICT).lines().next().unwrap(), &["row,prediction,low,high,body"]);
+}
+
+#[test]
+fn a_score_in_any_unit_gives_the_same_model() {
+    let [plain, moved] = [(1.0, 0.0), (-1000.0, 2e5)].map(|(unit, zero)| {
+        let mut contents = wines(600);
+        let LabelValues::Scores(scores) = &mut contents.labels else { unreachable!() };
+        scores.iter_mut().for_each(|score| *score = *score * unit + zero);
+        scores[7] = f32::NAN;
+        Sandbox::with(&contents).json(&format!("{TRAIN} --keep best"))["test"].take()
+    });
+    assert_abs_diff_eq!(number(&moved["rmse"]) / 1000.0, number(&plain["rmse"]), epsilon = 0.2);
+    assert!(number(&moved["target_r2"]) > 0.7, "{moved}");
+}
+
+#[test]
+fn grades_go_in_the_order_of_their_numbers() {
+    for calibrate in [true, false] {
+        let sandbox = Sandbox::with(&starred_wines(2000))
+            .trained(&format!("--task ordinal --calibrate={calibrate}"));
+        let scores = sandbox.json("eval run --features data.bin");
+        let order: Vec<_> = list(&scores["per_class"]).iter().map(|class| &class["name"]).collect();
+        assert_eq!(order, ["1 star", "2 stars", "3 stars", "4 stars"]);
+        assert!(
+            number(&scores["quadratic_kappa"]) > 0.78 && number(&scores["ece"]) < 0.08,
+            "{scores}"
+        );
+        for line in &sandbox.lines(PREDICT)[..50] {
+            let chances = list(&line["probabilities"]).iter().map(number);
+            assert_abs_diff_eq!(chances.clone().sum::<f64>(), 1.0, epsilon = 1e-5);
+            let expected: f64 = chances.zip(1..).map(|(p, stars)| p * f64::from(stars)).sum();
+            assert_abs_diff_eq!(number(&line["prediction"]), expected, epsilon = 1e-5);
+        }
+    }
+}
+
+#[test]
+fn classes_that_are_words_are_no_score_and_their_order_as_grades_is_said() {
+    let sandbox = Sandbox::with(&Contents {
+        class_names: names(&["good", "bad", "best", "fair"]),
+        ..starred_wines(200)
+    });
+    sandbox.refuses(&format!("{TRAIN} --task regression"), 2, &["words", "--task ordinal"]);
+    sandbox.refuses(
+        &format!("{TRAIN} --task ordinal"),
+        0,
+        &["good < bad < best < fair", "--class-names"],
+    );
+}
+
+#[test]
+fn every_model_takes_scores_and_grades_and_its_parts_sum_to_its_output() {
+    for (contents, task) in [(wines(500), "auto"), (starred_wines(500), "ordinal")] {
+        let sandbox = Sandbox::with(&contents);
+        for kind in KINDS {
+            let run = kind.name;
+            let test =
+                sandbox
+                    .json(&format!("{TRAIN} --task {task} --model {run} --epochs 25 --out {run}"))
+                    ["test"]
+                    .take();
+            assert!(number(&test["target_r2"]) > 0.5, "{run}: {test}");
+            if ["linear", "multitask"].contains(&run) {
+                continue;
+            }
+            let own = sandbox.json(&format!("explain {run} --features data.bin --row 4"));
+            let (terms, output) = (&own["contributions"], number(&own["output"]));
+            assert_abs_diff_eq!(
+                sum_of(terms, "contribution") + number(&own["bias"]),
+                output,
+                epsilon = 1e-3
+            );
+            assert_abs_diff_eq!(
+                sum_of(terms, "effect") + number(&own["baseline"]),
+                output,
+                epsilon = 1e-3
+            );
+            assert_eq!(
+                own["prediction"],
+                sandbox.lines(&format!("predict {run} --features data.bin"))[4]["prediction"]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_rating_is_read_and_written_on_its_own_scale() {
+    let sandbox = Sandbox::with(&wines(2000)).trained("");
+    let bodies: Vec<_> =
+        sandbox.lines(PREDICT).iter().map(|line| number(&line["concepts"]["body"])).collect();
+    assert!(bodies.iter().all(|body| (1.0..=5.0).contains(body)));
+    assert_abs_diff_eq!(bodies.iter().sum::<f64>() / 2000.0, 3.0, epsilon = 0.1);
+    let body = &sandbox.json("eval run --features data.bin")["per_concept"][0];
+    assert!(
+        (0.35..0.5).contains(&number(&body["rmse"])) && number(&body["constant_rmse"]) > 1.0,
+        "{body}"
+    );
+
+    sandbox.write("c.csv", "row,body\n4,1\n5,-1\n");
+    let corrected = sandbox.lines(&format!("{PREDICT} --corrections c.csv"));
+    assert!(
+        corrected[4]["concepts"]["body"] == 1.0 && corrected[5]["concepts"]["body"] == bodies[5]
+    );
+    for outside in ["0", "5.5"] {
+        sandbox.refuses(&format!("{EXPLAIN} --set body={outside}"), 2, &["body", "from 1 to 5"]);
+    }
+    // A file of one row says nothing of the scale, so the model's is taken.
+    let one = |body| Contents { concepts: vec![body, 1.0, 1.0, 0.0, 0.0], split: None, ..wines(1) };
+    sandbox.save("new.bin", &one(1.0));
+    let scored = sandbox.json("eval run --features new.bin --split all");
+    assert_abs_diff_eq!(number(&scored["per_concept"][0]["rmse"]), bodies[0] - 1.0, epsilon = 1e-4);
+    sandbox.save("new.bin", &one(70.0));
+    sandbox.refuses("eval run --features new.bin --split all", 1, &["row 0", "70", "from 1 to 5"]);
+}
+
+#[test]
+fn a_stray_among_flags_or_ratings_is_named() {
+    for (column, stray) in [(2, 2.0), (0, 99.0), (1, -99.0)] {
+        let mut contents = wines(100);
+        contents.concepts[5 * 17 + column] = stray;
+        let error = cbm_auc::data::Dataset::from_contents(&contents).unwrap_err().to_string();
+        assert_mentions(&error, &[&format!("has {stray} at row 17, column {column}")]);
+    }
+}
+
+#[test]
+fn a_category_sums_to_1_whatever_is_corrected_and_is_calibrated() {
+    let (contents, colours) =
+        (wines(4000), ["red", "rosé", "white"].map(|name| format!("colour::{name}")));
+    let sandbox = Sandbox::with(&contents).trained("");
+    sandbox.write("c.csv", "row,colour::red\n0,1\n1,0\n2,0.25\n");
+    let (mut claimed, mut right) = (0.0, 0.0);
+    for (line, truth) in sandbox
+        .lines(&format!("{PREDICT} --corrections c.csv"))
+        .iter()
+        .zip(contents.concepts.chunks(5))
+    {
+        let values = colours.each_ref().map(|name| number(&line["concepts"][name]));
+        assert_abs_diff_eq!(values.iter().sum::<f64>(), 1.0, epsilon = 1e-5);
+        let best = cbm_auc::explain::descending(values)[0];
+        (claimed, right) = (claimed + values[best], right + f64::from(truth[2 + best]));
+    }
+    assert_abs_diff_eq!(claimed / 4000.0, right / 4000.0, epsilon = 0.02);
+    let group = &sandbox.json("eval run --features data.bin")["per_group"][0];
+    assert!(group["name"] == "colour" && number(&group["macro_f1"]) > 0.85, "{group}");
+
+    let mut blended = contents;
+    blended.concepts[2..5].fill(1.0);
+    assert!(list(&Sandbox::with(&blended).json(TRAIN)["test"]["per_group"]).is_empty());
+}
+
+#[test]
+fn a_sweep_and_a_comparison_prefer_the_lower_error() {
+    let sandbox = Sandbox::with(&wines(500));
+    sandbox.write("grid.toml", "epochs = 10\nlr = [0.00001, 0.02]");
+    let ranking = sandbox.json("sweep --features data.bin --grid grid.toml");
+    assert!(ranking["metric"] == "rmse" && ranking["best"]["settings"]["lr"] == 0.02, "{ranking}");
+    let table =
+        sandbox.ok("compare --features data.bin --models cbm --seeds 1 --epochs 10 --search=false");
+    assert!(table.contains("RMSE") && !table.contains("accuracy"), "{table}");
+}
+
+#[test]
+fn a_run_resumes_to_the_same_bits_and_both_back_ends_agree() {
+    for (contents, task) in [(wines(60), "auto"), (starred_wines(60), "ordinal")] {
+        let sandbox = Sandbox::with(&contents);
+        let train = format!(
+            "{TRAIN} --task {task} --epochs 3 --optimizer sgd --precision f32 --lasso 0.01 --inner-folds 0"
+        );
+        sandbox.ok(&format!("{train} --out cpu"));
+        for stop in [1, 3] {
+            sandbox.ok(&format!("{train} --out parts --resume --max-steps {stop}"));
+        }
+        assert!(sandbox.same_model("cpu", "parts"));
+        if has_kernels() {
+            let mut command = standin::command("SM=80", env!("CARGO_BIN_EXE_engine"));
+            command.args(words(&train)).args(["--device", "cuda", "--out", "cuda"]);
+            let output = command.current_dir(sandbox.path("")).output().unwrap();
+            assert!(output.status.success(), "{}", stderr(&output));
+            let [cpu, cuda] =
+                ["cpu", "cuda"].map(|run| Model::load(&sandbox.path(run)).unwrap().weights);
+            cpu.iter().for_each(|(name, values)| {
+                assert_abs_diff_eq!(values[..], cuda[name][..], epsilon = 5e-3)
+            });
+        }
+    }
+}
