@@ -3,9 +3,10 @@
 use crate::data::{Dataset, Split};
 use crate::explain::Verdict;
 use crate::hardware::Hardware;
+use crate::host::threads;
 use crate::inference::{Applied, Rows};
 use crate::metrics::Scores;
-use crate::model::{Model, Network};
+use crate::model::Network;
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use crate::train::{
@@ -76,7 +77,8 @@ pub fn fit(
     observer.observe(Event::Prepared { job: &searched.job, device: &*device, operands });
     let (outcome, folder) = train(&mut searched, request, (&*device, operands), observer)?;
     let (Searched { job, search, .. }, warn) = (searched, &mut |text| observer.warn(text));
-    let (scores, verdict) = score(&outcome.model, &job.data, &request.scored, &*device, warn)?;
+    let applied = Applied::new(&outcome.model, &job.data, &*device);
+    let (scores, verdict) = score(applied, &request.scored, hardware.device.threads(), warn)?;
     Ok(Fitted { outcome, folder, search, scores, verdict })
 }
 
@@ -142,23 +144,30 @@ pub type Scored = (Vec<(Split, Option<Scores>)>, Option<Verdict>);
 
 /// Scores a model on the data that it was just trained on.
 pub fn score(
-    model: &Model,
-    data: &Dataset,
+    applied: Applied,
     splits: &[Split],
-    device: &dyn Device,
+    threads: usize,
     warn: &mut dyn FnMut(String),
 ) -> Result<Scored> {
-    let applied = Applied::new(model, data, device);
     let chosen = splits.iter().map(|&split| applied.any_rows(split.into(), warn));
     let chosen = chosen.collect::<Result<Vec<_>>>()?;
     let has_rows = |rows: &&Rows| !rows.scored.is_empty();
-    let scores =
-        chosen.iter().map(|rows| has_rows(&rows).then(|| applied.evaluate(rows)).transpose());
-    let scores = splits.iter().copied().zip(scores.collect::<Result<Vec<_>>>()?).collect();
-    let verdict = match chosen.iter().find(has_rows) {
-        _ if splits.is_empty() || !Network::new(&model.spec).has_bottleneck() => None,
-        Some(rows) => Some(Verdict::on(applied, rows)?),
-        None => Some(Verdict::on(applied, &applied.rows(Split::Train.into(), warn)?)?),
+    let judged = match chosen.iter().find(has_rows) {
+        _ if splits.is_empty() || !Network::new(&applied.model.spec).has_bottleneck() => None,
+        Some(rows) => Some(rows.clone()),
+        None => Some(applied.rows(Split::Train.into(), warn)?),
     };
-    Ok((scores, verdict))
+    // Most of a pass is the host's tallying, so the passes go side by side.
+    let threads = if applied.device.is_remote() { 1 } else { threads };
+    let (mut scores, mut verdict) = (Vec::new(), None);
+    scores.resize_with(splits.len(), || None);
+    let mut passes = Vec::<Box<dyn FnOnce() -> Result<()> + Send>>::new();
+    for (rows, scores) in chosen.iter().zip(&mut scores).filter(|(rows, _)| has_rows(rows)) {
+        passes.push(Box::new(move || applied.evaluate(rows).map(|own| *scores = Some(own))));
+    }
+    if let Some(rows) = &judged {
+        passes.push(Box::new(|| Verdict::on(applied, rows).map(|own| verdict = Some(own))));
+    }
+    threads::map(passes, threads, |pass| pass()).into_iter().collect::<Result<()>>()?;
+    Ok((splits.iter().copied().zip(scores).collect(), verdict))
 }

@@ -2,11 +2,12 @@
 
 use super::gemm::{self, Routines};
 use super::memory::Memory;
-use super::pool::Pool;
+use super::pool::{Pool, TASK_ELEMENTS};
 use super::throttle::Throttle;
 use super::{coins, map, norm, rows, update};
-use crate::plan::{BufferId, Executor, Kernel, Plan, Program};
+use crate::plan::{BufferId, Executor, Kernel, Plan, Program, RowWriter};
 use anyhow::{Result, ensure};
+use std::sync::Mutex;
 use std::time::Instant;
 
 pub struct CpuExecutor {
@@ -112,6 +113,15 @@ impl Executor for CpuExecutor {
 
     fn run(&mut self, plan: usize, feed: &[f32]) -> Result<()> {
         self.execute(plan, feed, || {})
+    }
+
+    fn write_rows(&mut self, rows: &mut [f32], width: usize, write: &RowWriter) {
+        let each = (TASK_ELEMENTS / 4).div_ceil(width);
+        let parts: Vec<_> = rows.chunks_mut(each * width).map(Mutex::new).collect();
+        self.pool.for_each(parts.len(), &|task, _| {
+            let mut part = parts[task].lock().expect("only this task takes it");
+            (task * each..).zip(part.chunks_mut(width)).for_each(|(place, row)| write(place, row));
+        });
     }
 
     fn release_temporaries(&mut self) {

@@ -30,6 +30,7 @@ mod tests;
 mod throttle;
 mod update;
 
+pub use functions::apply;
 pub use halves::widen_f16;
 pub use instructions::InstructionSet;
 pub use prefetch::prefetch;

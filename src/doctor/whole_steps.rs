@@ -4,7 +4,7 @@ use super::Case;
 use crate::graph::{Shape, Step, Tensor, pull_back};
 use crate::model::{Batch, Network, Problem, Spec, inputs, resolve};
 use crate::settings::Flags;
-use crate::task::Task;
+use crate::task::{Smoothing, Task};
 
 const ROWS: usize = 12;
 
@@ -14,6 +14,10 @@ pub(super) fn all() -> Vec<Case> {
         Case::of_model("--theta-hidden 40 --concept-loss bce --swap 0.5", Task::labels),
         Case::of_model("--theta-hidden 16,8 --stability probes:3 --decoder", Task::classes),
         Case::of_model("--theta-hidden 13,9 --stability literal", Task::classes),
+        Case::of_model("--theta-hidden 9", |_| Task::score()),
+        Case::of_model("--theta-hidden 9", |count| {
+            Task::grades((0..count).map(|n| n as f32).collect())
+        }),
     ]
 }
 
@@ -43,10 +47,17 @@ impl Case {
         let step = Step::returning([("loss", total)].into_iter().chain(named));
 
         let (d, named) = (network.spec.concepts(), network.spec.named());
+        let width = network.spec.task.lesson_width();
+        let mut targets = vec![0.0; ROWS * width];
+        for (row, out) in targets.chunks_mut(width).enumerate() {
+            let task = &network.spec.task;
+            let own: Vec<_> = (0..task.classes).map(|k| f32::from(k == row % 5)).collect();
+            task.teach(&own, &Smoothing { share: 0.0, rates: None }, out);
+        }
         let labelled =
             |every: usize| (0..ROWS * d).map(move |i| f64::from(i % d < named && i % every == 0));
         let case = Case::new(format!("training step with {flags}"), step)
-            .with(inputs::TARGETS, (0..ROWS * 5).map(|i| f64::from(i % 5 == i / 5 % 5)))
+            .with(inputs::TARGETS, targets.into_iter().map(f64::from))
             .with(inputs::TRUTH, labelled(3))
             .with(inputs::SWAPS, [5.0, 6.0, 0.5])
             .with(inputs::PROBE_SIGNS, [7.0, 8.0, 0.5])

@@ -2,6 +2,7 @@
 
 use crate::data::{Dataset, Split};
 use crate::hardware::Precision;
+use crate::inference::Applied;
 use crate::inference::NotFinite;
 use crate::metrics::Metric;
 use crate::pipeline;
@@ -110,9 +111,9 @@ impl<'a> Trial<'a> {
         };
         let model =
             trained.weights.map_err(Into::into).and_then(|weights| job.finish(weights, device));
-        match model
-            .and_then(|model| pipeline::score(&model, &job.data, &[self.split], device, warn))
-        {
+        match model.and_then(|model| {
+            pipeline::score(Applied::new(&model, &job.data, device), &[self.split], 1, warn)
+        }) {
             Ok((scores, verdict)) => {
                 let parts = [serde_json::to_value(verdict)?, serde_json::to_value(&scores[0].1)?];
                 record

@@ -1,6 +1,7 @@
 //! The operations on runs of numbers that the host's own arithmetic is made of.
 
-use crate::cpu::with_widest_vectors;
+use crate::cpu::{apply, with_widest_vectors};
+use crate::graph::Function;
 use std::iter::Sum;
 use std::ops::{AddAssign, Mul};
 
@@ -25,6 +26,13 @@ pub fn sum(values: &[f32]) -> f32 {
     let add =
         |parts: [f32; PARTS], chunk: &[f32; PARTS]| std::array::from_fn(|i| parts[i] + chunk[i]);
     chunks.iter().fold([0.0; PARTS], add).iter().chain(rest).sum()
+}
+
+/// `function` of each value, several times as fast as one library call after another.
+pub fn mapped(function: Function, values: impl Iterator<Item = f32>) -> Vec<f32> {
+    let mut values: Vec<_> = values.collect();
+    apply(function, &mut values);
+    values
 }
 
 /// A factor of zero adds nothing, even to values that are not finite.

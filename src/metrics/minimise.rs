@@ -4,8 +4,9 @@ use crate::host::vectors::{add_multiple, dot};
 use std::collections::VecDeque;
 
 const REMEMBERED_STEPS: usize = 8;
-/// It stops at a step that lowers the loss by less than this share.
-const TOLERANCE: f64 = 1e-7;
+/// It stops at a step that lowers the loss by less than this share, which is a little more than
+/// the rounding of a loss that comes from f32.
+const TOLERANCE: f64 = 1e-6;
 
 fn difference(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a - b).collect()

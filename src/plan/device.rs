@@ -58,6 +58,8 @@ pub struct Gather {
     pub rows: Vec<u32>,
 }
 
+pub type RowWriter<'a> = dyn Fn(usize, &mut [f32]) + Sync + 'a;
+
 /// Values on their way to the host. Calling it waits for them.
 pub type Reading = Box<dyn FnOnce() -> Result<Vec<Vec<f32>>>>;
 
@@ -90,6 +92,11 @@ pub trait Executor {
         _fill: &mut dyn FnMut(usize, &mut [f32]),
     ) -> Result<Option<usize>> {
         Ok(None)
+    }
+
+    /// Calls `write` with the place and the values of each row, in any threads that it has on the host.
+    fn write_rows(&mut self, rows: &mut [f32], width: usize, write: &RowWriter) {
+        rows.chunks_mut(width).enumerate().for_each(|(place, row)| write(place, row));
     }
 
     /// Applies to the next run alone. Only an executor that has kept a table is given any.

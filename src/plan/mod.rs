@@ -22,7 +22,7 @@ mod verify;
 mod work;
 
 pub use compile::{Compiled, Options, compile};
-pub use device::{Device, Executor, Gather, Reading};
+pub use device::{Device, Executor, Gather, Reading, RowWriter};
 pub use kernel::*;
 pub use program::*;
 pub use session::Session;

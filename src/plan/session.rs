@@ -1,6 +1,8 @@
 //! A compiled program on a device, with its values addressed by name.
 
-use super::{Compiled, Device, Dtype, Executor, Gather, MAX_ELEMENTS, Place, Reading, View};
+use super::{
+    Compiled, Device, Dtype, Executor, Gather, MAX_ELEMENTS, Place, Reading, RowWriter, View,
+};
 use crate::graph::Shape;
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
@@ -67,6 +69,14 @@ impl Session {
     pub fn input(&mut self, plan: usize, name: &str) -> Option<&mut [f32]> {
         let place = self.take_from_host(plan, name)?;
         Some(&mut self.feeds[plan][place])
+    }
+
+    /// [`Session::input`], a row at a time and in threads.
+    pub fn write_rows(&mut self, plan: usize, name: &str, write: &RowWriter) {
+        if let Some(place) = self.take_from_host(plan, name) {
+            let width = self.compiled.inputs[plan][name].shape.cols;
+            self.executor.write_rows(&mut self.feeds[plan][place], width, write);
+        }
     }
 
     /// [`Session::input`] for several at once, leaving out those that the plan does not read.
@@ -139,9 +149,10 @@ impl Session {
             }
             Home::Host(values) => {
                 let width = input.shape.cols;
-                for (place, out) in kept.into_iter().zip(self.feeds[plan][feed].chunks_mut(width)) {
-                    out.copy_from_slice(&values[place as usize * width..][..width]);
-                }
+                let rows = &mut self.feeds[plan][feed][..kept.len() * width];
+                self.executor.write_rows(rows, width, &|place, out| {
+                    out.copy_from_slice(&values[kept[place] as usize * width..][..width]);
+                });
             }
         }
         true

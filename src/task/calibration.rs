@@ -1,6 +1,8 @@
 //! What the kinds of task share in fitting their probabilities to held-out rows, by log-loss.
 
 use super::Task;
+use crate::graph::Function;
+use crate::host::vectors::mapped;
 use crate::metrics::mean;
 use std::collections::HashSet;
 use std::ops::Range;
@@ -125,9 +127,9 @@ pub(super) fn fit_line(cases: &[Case], prior: Line, spreads: [f64; 2]) -> Line {
             pull_on_shift * (line.shift - prior.shift),
         ];
         let (mut by_scale, mut by_both, mut by_shift) = (pull_on_scale, 0.0, pull_on_shift);
-        for case in cases {
-            let (f, weight) = (f64::from(case.logit), f64::from(case.weight));
-            let p = 1.0 / (1.0 + (-line.scale * f - line.shift).exp());
+        let logits = cases.iter().map(|case| line.at(case.logit.into()) as f32);
+        for (case, chance) in cases.iter().zip(mapped(Function::Sigmoid, logits)) {
+            let [f, weight, p] = [case.logit, case.weight, chance].map(f64::from);
             let (error, curve) = (weight * (p - f64::from(case.target)), weight * p * (1.0 - p));
             slope = [slope[0] + error * f, slope[1] + error];
             (by_scale, by_both, by_shift) =

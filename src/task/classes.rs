@@ -9,7 +9,7 @@ use super::{
     Task, TaskName, two_classes,
 };
 use crate::graph::{Function, Tensor};
-use crate::host::vectors::{add_multiple, sum};
+use crate::host::vectors::{add_multiple, dot, mapped, sum};
 use crate::metrics::{Counts, LOPSIDED, Metric, TargetCounts, TaskScores, argmax, ratio};
 use std::ops::Range;
 
@@ -59,12 +59,12 @@ impl Kind for Classes {
         let reward: f64 = logits.iter().zip(on).map(|(logit, &on)| logit * f64::from(on)).sum();
         let (rows, largest) =
             (f64::from(known[0]), logits.iter().copied().fold(f64::MIN, f64::max));
-        logits.iter_mut().for_each(|logit| *logit = (*logit - largest).exp());
-        let total: f64 = logits.iter().sum();
-        logits
-            .iter_mut()
-            .zip(on)
-            .for_each(|(odds, &on)| *odds = rows * *odds / total - f64::from(on));
+        let odds = mapped(Function::Exp, logits.iter().map(|logit| (logit - largest) as f32));
+        let total = f64::from(sum(&odds));
+        let each = rows / total;
+        for ((slope, odds), &on) in logits.iter_mut().zip(odds).zip(on) {
+            *slope = each * f64::from(odds) - f64::from(on);
+        }
         rows * (largest + total.ln()) - reward
     }
 
@@ -204,8 +204,8 @@ pub(super) fn row_weight(rarity: &Rarity, targets: &[f32]) -> f32 {
 
 fn softmax(logits: &[f32]) -> Vec<f32> {
     let largest = logits[argmax(logits)];
-    let mut odds: Vec<_> = logits.iter().map(|logit| (logit - largest).exp()).collect();
-    let total: f32 = odds.iter().sum();
+    let mut odds = mapped(Function::Exp, logits.iter().map(|logit| logit - largest));
+    let total = sum(&odds);
     odds.iter_mut().for_each(|odds| *odds /= total);
     odds
 }
@@ -242,13 +242,13 @@ fn temperature(outcomes: &Outcomes) -> f64 {
         let (mut slope, mut curve) = (0.0, 0.0);
         for (logits, one_hot) in outcomes.rows() {
             let top = logits.iter().copied().fold(f32::MIN, f32::max);
-            let (mut odds, mut first, mut second, mut wanted) = (0.0, 0.0, 0.0, 0.0);
-            for (&logit, &y) in logits.iter().zip(one_hot) {
-                let f = f64::from(logit - top);
-                let own = f64::from(((scale * f) as f32).exp());
-                (odds, first, second) = (odds + own, first + own * f, second + own * f * f);
-                wanted += f * (f64::from(y) * (1.0 - doubt) + doubt / logits.len() as f64);
-            }
+            let gaps: Vec<_> = logits.iter().map(|logit| logit - top).collect();
+            let each = mapped(Function::Exp, gaps.iter().map(|gap| scale as f32 * gap));
+            let moments: Vec<_> = each.iter().zip(&gaps).map(|(odds, gap)| odds * gap).collect();
+            let [odds, first, second, right, all] =
+                [sum(&each), sum(&moments), dot(&moments, &gaps), dot(&gaps, one_hot), sum(&gaps)]
+                    .map(f64::from);
+            let wanted = right * (1.0 - doubt) + all * doubt / logits.len() as f64;
             let weight = f64::from(row_weight(&outcomes.rarity, one_hot));
             slope += weight * (first / odds - wanted);
             curve += weight * (second / odds - (first / odds).powi(2));

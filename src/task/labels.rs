@@ -9,6 +9,7 @@ use super::{
     Stored, Task, TaskName,
 };
 use crate::graph::{Function, Tensor};
+use crate::host::vectors::mapped;
 use crate::metrics::{Counts, Metric, TargetCounts, TaskScores, argmax};
 
 /// How far one label's scale is expected to stray from that of all, relative to it.
@@ -54,12 +55,14 @@ impl Kind for Labels {
     }
 
     fn loss_and_slopes(&self, logits: &mut [f64], [known, on]: &TargetCounts) -> f64 {
-        let of_label = |(logit, (&known, &on)): (&mut f64, (&f32, &f32))| {
-            let (f, known, on) = (*logit, f64::from(known), f64::from(on));
-            *logit = known * (f - softplus(f)).exp() - on;
-            known * softplus(f) - on * f
+        let [softplus, chances] = [Function::Softplus, Function::Sigmoid]
+            .map(|function| mapped(function, logits.iter().map(|&logit| logit as f32)));
+        let of_label = |(label, logit): (usize, &mut f64)| {
+            let [known, on] = [known[label], on[label]].map(f64::from);
+            let logit = std::mem::replace(logit, known * f64::from(chances[label]) - on);
+            known * f64::from(softplus[label]) - on * logit
         };
-        logits.iter_mut().zip(known.iter().zip(on)).map(of_label).sum()
+        logits.iter_mut().enumerate().map(of_label).sum()
     }
 
     fn starting_bias(&self, rates: &[f32]) -> Vec<f32> {

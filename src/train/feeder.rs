@@ -135,12 +135,19 @@ impl<'a> Feeders<'a> {
             if session.gather(plan, input, &numbers) {
                 continue;
             }
-            let Some(values) = session.input(plan, input) else { continue };
-            for (index, out) in values.chunks_mut(values.len() / rows.len()).enumerate() {
-                if let Some(&next) = rows.get(index + 1).filter(|_| input == inputs::FEATURES) {
-                    self.each[(index + 1) / size].job.data.expect_features(next);
-                }
-                self.write(input, numbers[index], out);
+            if input == inputs::FEATURES {
+                session.write_rows(plan, input, &|place, out| {
+                    if let Some(&next) = rows.get(place + 1) {
+                        self.each[(place + 1) / size].job.data.expect_features(next);
+                    }
+                    self.each[place / size].features_into(rows[place], out);
+                });
+            } else if let Some(values) = session.input(plan, input) {
+                let places = values.chunks_mut(values.len() / rows.len());
+                numbers
+                    .iter()
+                    .zip(places)
+                    .for_each(|(&number, out)| self.write(input, number, out));
             }
         }
     }

@@ -2,7 +2,8 @@ use crate::common::{assert_mentions, demo_contents, multilabel_contents};
 use crate::sandbox::{Sandbox, TRAIN, list, number, stderr};
 use approx::assert_abs_diff_eq;
 
-const COMPARE: &str = "compare --features data.bin --epochs 12 --lr 0.02 --threads 1 --out out";
+const COMPARE: &str =
+    "compare --features data.bin --epochs 12 --lr 0.02 --search=false --threads 1 --out out";
 
 #[test]
 fn a_row_is_the_mean_and_two_sd_of_what_train_gives() {

@@ -168,7 +168,7 @@ fn many_rare_labels_are_learned() {
     let values: Vec<f32> = (0..rows * labels).map(|_| random.random_bool(0.02).into()).collect();
     contents.features.iter_mut().zip(&values).for_each(|(x, on)| *x = 0.1 * *x + on);
     contents.labels = LabelValues::Multi { outputs: labels, values };
-    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS}"));
+    let result = Sandbox::with(&contents).json(DEFAULTS);
     assert!(number(&result["test"]["mf1"]) > 0.85, "{}", result["test"]["mf1"]);
 }
 
@@ -178,7 +178,7 @@ fn concepts_are_learned_from_few_labels() {
     for row in (0..2400).filter(|row| row % 5 < 3 && row % 41 != 0) {
         contents.concepts[10 * row..][..10].fill(f32::NAN);
     }
-    let result = Sandbox::with(&contents).json(&format!("{DEFAULTS}"));
+    let result = Sandbox::with(&contents).json(DEFAULTS);
     assert!(number(&result["test"]["concept_auc"]) > 0.9, "{}", result["test"]["concept_auc"]);
     assert!(
         number(&result["audit"]["true_concepts"]) > number(&result["audit"]["accuracy"]) - 0.02

@@ -7,7 +7,7 @@ use cbm_auc::{Device, Features, Model};
 
 /// Enough counted work for a card to pay, of which it takes only a step.
 const LARGE: &str = "train --features data.bin --json --unsupervised 6 --theta-hidden 256,256 \
-    --batch-size 32 --epochs 100000 --max-steps 1";
+    --batch-size 32 --epochs 100000 --max-steps 1 --search=false --inner-folds 0";
 const OPENING: &str = "cuDevicePrimaryCtxRetain";
 
 #[test]

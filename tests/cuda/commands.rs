@@ -7,7 +7,7 @@ use std::fs;
 use std::process::Command;
 
 const TRAIN: &str = "train --features data.bin --json --unsupervised 6 --theta-hidden 16 --lr 0.02 \
-    --batch-size 32 --device cuda";
+    --batch-size 32 --search=false --inner-folds 0 --device cuda";
 
 /// The sum of the numbers that a log of the stand-in gives after `word`.
 fn total(log: &str, word: &str) -> usize {
@@ -79,7 +79,7 @@ fn a_whole_run_seldom_waits_and_sends_little_more_than_row_numbers() {
     let run = |name: &str, flags: &str| {
         folder.json(
             &format!("SM=80 SKIP_KERNELS=1 LOG={name}"),
-            &format!("train --features data.bin --json --device cuda {flags}"),
+            &format!("train --features data.bin --json --search=false --inner-folds 0 --device cuda {flags}"),
         );
         (waits_besides_looks(&folder.text(name)), total(&folder.text(name), "bytes-in"))
     };
@@ -163,7 +163,10 @@ fn sixteen_seeds_launch_about_as_many_kernels_as_one() {
     let [one, sixteen] = [1, 16].map(|seeds| {
         let compare =
             "compare --features data.bin --json --models cbm-auc --epochs 60 --device cuda";
-        folder.json(&format!("SKIP_KERNELS=1 LOG={seeds}"), &format!("{compare} --seeds {seeds}"));
+        folder.json(
+            &format!("SKIP_KERNELS=1 LOG={seeds}"),
+            &format!("{compare} --search=false --seeds {seeds}"),
+        );
         let log = folder.text(&seeds.to_string());
         total(&log, "nodes") + log.matches("cuLaunchKernel").count()
     });

@@ -18,7 +18,7 @@ pub(super) const MOST_ROW_VISITS: usize = 200_000;
 pub(super) enum Axis {
     /// More weight decay, and an adapter with and without a lasso.
     Shape,
-    /// Dense, signed unsupervised concepts, one for each output.
+    /// Dense, signed unsupervised concepts, one for each output, that no row goes without.
     Room,
     /// A step up and a step down in the lasso, or else in the weight decay.
     Penalty,
@@ -72,6 +72,7 @@ impl Axis {
                     unsupervised: units,
                     winners: units,
                     nonnegative: Some(false),
+                    drop_unsupervised: Some(0.0),
                     ..none()
                 }]
             }
@@ -89,7 +90,7 @@ impl Axis {
                 vec![Flags { theta_hidden: Some(Widths(vec![32])), beta, ..none() }]
             }
             Self::Leaning if spec.named() > 0 && settings.unsupervised > 0 => {
-                [0.5, 0.8].map(|share| Flags { drop_unsupervised: Some(share), ..none() }).into()
+                [0.6, 0.8].map(|share| Flags { drop_unsupervised: Some(share), ..none() }).into()
             }
             Self::FreeTheta | Self::Leaning => Vec::new(),
         }

@@ -20,7 +20,7 @@ const LIGHT: f64 = 0.4;
 const BLACK_BOX_SHARE: f64 = 0.5;
 const MOST_WORK: f64 = 8.0;
 /// Losses within this share of each other are level, however many rows tell them apart.
-const LEVEL: f64 = 0.01;
+const LEVEL: f64 = 0.02;
 
 pub(super) struct Contest<'a> {
     /// With the settings of the recipe.
@@ -101,11 +101,20 @@ impl<'a> Contest<'a> {
         if self.work > LIGHT && !is_behind {
             return None;
         }
-        let from = if axis == Axis::Leaning { self.choice()? } else { best };
-        let (earlier, mut entries) = (self.changes[from].clone(), Vec::<Entry>::new());
-        for change in axis.changes(&self.candidate(&earlier).ok()?, is_behind) {
+        let starts = match axis {
+            // What was best without room may only have been making up for the lack of it.
+            Axis::Room => vec![0, best],
+            Axis::Leaning => vec![self.choice()?],
+            _ => vec![best],
+        };
+        let changes_from = |start: usize| {
+            let earlier = &self.changes[start];
+            let changes = self.candidate(earlier).map(|job| axis.changes(&job, is_behind));
+            changes.unwrap_or_default().into_iter().map(|change| change.or(earlier))
+        };
+        let mut entries = Vec::<Entry>::new();
+        for change in Vec::from_iter(starts.into_iter().flat_map(changes_from)) {
             // One that contradicts a flag is no candidate, and one that a flag undoes has been tried.
-            let change = change.or(&earlier);
             let Ok(entry) = self.candidate(&change).and_then(|job| self.entry(job)) else {
                 continue;
             };
