@@ -1,6 +1,6 @@
-"""Writes the awkward feature files of docs/results.md: awkward_data.py DATA OUT.
+"""Writes the other feature files of docs/results.md: awkward_data.py ENGINE DATA OUT.
 
-DATA holds cub-dino.bin and cebab.bin. The small tables come with scikit-learn.
+DATA holds the real feature files, and the tables of reviews, patients, nodules and lounges.
 """
 
 import json
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
+from running import printed_by
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from sklearn import datasets
 
 Tensors = dict[str, np.ndarray]
 File = tuple[Tensors, dict[str, str]]
@@ -57,7 +57,13 @@ def with_noise(
     rng: Generator, signal: np.ndarray, labels: np.ndarray, concepts: np.ndarray
 ) -> File:
     features = signal + 0.5 * rng.standard_normal(signal.shape)
-    split = rng.choice(3, len(signal), p=[0.7, 0.1, 0.2])
+    return with_split(rng, features, labels, concepts)
+
+
+def with_split(
+    rng: Generator, features: np.ndarray, labels: np.ndarray, concepts: np.ndarray
+) -> File:
+    split = rng.choice(3, len(features), p=[0.7, 0.1, 0.2])
     tensors = {"features": features.astype("f4"), "labels": labels}
     return tensors | {
         "concepts": concepts.astype("f4"),
@@ -81,37 +87,67 @@ def rare_class(_: Path, rng: Generator) -> File:
     return with_noise(rng, signal, labels, concepts)
 
 
-def small_table(features: np.ndarray, labels: np.ndarray, seed: int) -> Tensors:
-    """With its own split, so that another method can be given the same rows."""
-    split = np.random.default_rng(seed).permutation(len(labels)) % 20
-    codes = np.digitize(split, [12, 15]).astype("u1")
-    return {
-        "features": features.astype("f4"),
-        "labels": labels.astype("i8"),
-        "split": codes,
-    }
+def unexplained_classes(_: Path, rng: Generator) -> File:
+    """A linear model tells 32 classes apart, and the 20 concepts have nothing to do with them."""
+    x = rng.standard_normal((25000, 128))
+    logits = x @ rng.standard_normal((128, 32)) * 0.53
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(1)
+    return with_split(rng, x, labels, x @ rng.standard_normal((128, 20)) > 0)
+
+
+def useless_columns(data: Path, rng: Generator) -> File:
+    """The machine failures, with 20 more columns of noise."""
+    tensors, _ = read(data / "ai4i.bin")
+    noise = rng.standard_normal((len(tensors["features"]), 20), "f4")
+    return tensors | {"features": np.hstack([tensors["features"], noise])}, {}
+
+
+def crossed(rng: Generator, rows: int, columns: int) -> File:
+    """No plane separates either concept, and the class is both together."""
+    x = rng.standard_normal((rows, columns))
+    concepts = np.column_stack([x[:, 0] * x[:, 1] > 0, abs(x[:, 2]) > 0.7])
+    return with_split(rng, x, concepts.all(1).astype("i8"), concepts)
+
+
+def crossed_concepts(_: Path, rng: Generator) -> File:
+    return crossed(rng, 6000, 128)
+
+
+def many_crossed(_: Path, rng: Generator) -> File:
+    return crossed(rng, 80000, 8)
+
+
+# What `pack` is given, where {0} is DATA.
+PACKED = {
+    "patients": "--features {0}/patients.csv:age..urine --split {0}/patients.csv "
+    "--concepts {0}/patients.csv:coma..doctor_expects_death "
+    "--labels {0}/patients.csv:outcome",
+    "nodules": "--features {0}/nodules.csv:diameter_mm..slice_thickness "
+    "--concepts {0}/nodules.csv:subtlety..calcification --split {0}/nodules.csv "
+    "--groups {0}/nodules.csv:patient_id "
+    "--labels {0}/nodules.csv:malignancy --task ordinal",
+    "lounges": "--features {0}/lounges.npy --split {0}/lounges.csv "
+    "--concepts {0}/lounges.csv:comfort..staff_service --texts {0}/lounges.csv:text "
+    "--groups {0}/lounges.csv:airline --labels {0}/lounges.csv:overall --task regression",
+    "cebab-texts": "--features {0}/cebab.bin --texts {0}/cebab.csv:text",
+}
 
 
 def write(tensors: Tensors, names: dict[str, str], path: Path) -> None:
     save_file({k: np.ascontiguousarray(v) for k, v in tensors.items()}, path, names)
 
 
-def main(data: Path, out: Path) -> None:
+def main(engine: str, data: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     makers: list[Callable[[Path, Generator], File]] = [few_labels, one_aspect]
-    for make in [*makers, half_shuffled, wild_row, rare_labels, rare_class]:
+    makers += [half_shuffled, wild_row, rare_labels, rare_class, unexplained_classes]
+    for make in [*makers, useless_columns, crossed_concepts, many_crossed]:
         name = make.__name__.replace("_", "-")
         write(*make(data, np.random.default_rng(0)), out / f"{name}.bin")
-    measurements, progression = datasets.load_diabetes(return_X_y=True, scaled=False)
-    tables = {
-        "breast-cancer": datasets.load_breast_cancer(return_X_y=True),
-        "digits": datasets.load_digits(return_X_y=True),
-        "diabetes": (measurements, progression > np.median(progression)),
-    }
-    for name, (features, labels) in tables.items():
-        for seed in range(3):
-            write(small_table(features, labels, seed), {}, out / f"{name}-{seed}.bin")
+    for name, flags in PACKED.items():
+        words = (word.format(data) for word in flags.split())
+        printed_by(engine, "pack", *words, "-o", out / f"{name}.bin")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))

@@ -20,6 +20,7 @@ ENGINE = Path(__file__).resolve().parent.parent / "target/release/engine"
 def run_seconds(engine: str, threads: int, flags: list[str]) -> float:
     with tempfile.TemporaryDirectory() as out:
         command = [engine, "train", "--device=cpu", f"--threads={threads}", *flags]
+        command += ["--search=false"]
         start = time.perf_counter()
         result = subprocess.run([*command, "--out", out], capture_output=True)
         if result.returncode:

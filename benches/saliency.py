@@ -60,7 +60,7 @@ def cell_centres(size: tuple[int, int], side: float, cells: int) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
-    parser.add_argument("features", help="from extract.py --maps")
+    parser.add_argument("features", help="from engine-extract --maps")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--engine", default="engine")
     args = parser.parse_args()

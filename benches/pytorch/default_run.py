@@ -1,6 +1,7 @@
 """Times the jobs that people run, from start to exit, in turns with plain PyTorch.
 
 train     a default run
+recipe    the same with --search=false
 one       `compare` with one seed and that run's settings; PyTorch gets its steps, batch and adapter
 many      the same with --seeds seeds, which PyTorch trains as one batch of models
 predict   every row of the file
@@ -24,7 +25,7 @@ from statistics import median
 import numpy as np
 from safetensors.numpy import save_file
 
-JOBS = ["train", "one", "many", "predict"]
+JOBS = ["train", "recipe", "one", "many", "predict"]
 # Without these, page faults can dominate PyTorch's time.
 MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "16000000000"}
 
@@ -60,8 +61,9 @@ class Bench:
         steps = json.loads(printed_by(command))["steps"]
         settings = tomllib.loads((self.model / "settings.toml").read_text())
         # These are what the default run's search chose, so `compare` does not search again.
-        chosen = ["epochs", "adapter", "lr", "weight-decay"]
+        chosen = ["epochs", "adapter", "lasso", "weight-decay"]
         self.same_settings = [f"--{flag}={settings[flag]}" for flag in chosen]
+        self.same_settings += ["--search=false", "--inner-folds=0"]
         self.same_steps = [f"--steps={steps}", f"--batch={settings['batch-size']}"]
         self.same_steps += [f"--adapter={settings['adapter']}"]
 
@@ -70,6 +72,7 @@ class Bench:
             compare = ["compare", "--models=cbm-auc", *self.same_settings, "--out", out]
             command = {
                 "train": ["train", "--out", out, "--json"],
+                "recipe": ["train", "--out", out, "--json", "--search=false"],
                 "one": [*compare, "--seeds=1"],
                 "many": [*compare, f"--seeds={self.args.seeds}"],
                 "predict": ["predict", str(self.model), "-o", f"{out}/rows.csv"],
@@ -79,7 +82,7 @@ class Bench:
             start = time.perf_counter()
             printed = printed_by([self.args.engine, *command])
             seconds = time.perf_counter() - start
-        if job != "train":
+        if job not in JOBS[:2]:
             return seconds, ""
         return seconds, f"{json.loads(printed)['test']['accuracy']:.1%}"
 
@@ -88,13 +91,14 @@ class Bench:
         command += [self.features, f"--device={device}"]
         command += {
             "train": [],
+            "recipe": [],
             "one": self.same_steps,
             "many": [*self.same_steps, f"--models={self.args.seeds}"],
             "predict": ["--steps=0"],
         }[job]
         env = os.environ | MALLOC | {"OMP_NUM_THREADS": str(self.args.threads)}
         result = json.loads(printed_by(command, env))
-        return result["seconds"], f"{result['accuracy']:.1%}" * (job == "train")
+        return result["seconds"], f"{result['accuracy']:.1%}" * (job in JOBS[:2])
 
     def print_rows(self, job: str) -> None:
         programs: dict[str, Callable[[], tuple[float, str]]] = {}

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 /// Characters on each side of a bar's axis.
 const BAR: usize = 10;
-const LONGEST_NAME: usize = 64;
+const LONGEST_NAME: usize = 72;
 const WHAT_IF: &str =
     "A what-if follows correlations in the training rows, and is no proof of cause.";
 
@@ -145,7 +145,7 @@ fn of_concepts(terms: &Terms, top: usize) -> Vec<Line> {
     let line = |term: &Contribution| {
         let name = match term.description.as_deref() {
             None | Some([]) => term.concept.clone(),
-            Some(words) => format!("{} ({})", words[..words.len().min(3)].join(", "), term.concept),
+            Some(phrases) => described(&term.concept, phrases),
         };
         let was = term.was.map(|was| format!("{was:.2} → ")).unwrap_or_default();
         (vec![name, format!("{was}{:.2}", term.value), format!("{:.2}", term.usual)], term.effect)
@@ -155,7 +155,7 @@ fn of_concepts(terms: &Terms, top: usize) -> Vec<Line> {
         let rest: Vec<_> = (0..all.len())
             .filter(|unit| all[*unit].named == named && !shown.contains(unit))
             .collect();
-        if !rest.is_empty() {
+        if rest.iter().any(|&unit| all[unit].effect != 0.0) {
             lines.push((
                 vec![format!("{} other {kind}", rest.len())],
                 rest.iter().map(|&unit| all[unit].effect).sum(),
@@ -163,6 +163,13 @@ fn of_concepts(terms: &Terms, top: usize) -> Vec<Line> {
         }
     }
     lines
+}
+
+/// With as many whole phrases as fit. They are what the concept goes with, and need not be so of this row.
+fn described(concept: &str, phrases: &[String]) -> String {
+    let with = |count: usize| format!("goes with {} ({concept})", phrases[..count].join(", "));
+    let mut names = (2..=phrases.len()).rev().map(with);
+    names.find(|name| name.chars().count() <= LONGEST_NAME).unwrap_or_else(|| with(1))
 }
 
 /// The effects, between what they start from and what they come to.

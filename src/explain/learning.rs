@@ -10,12 +10,13 @@ pub(super) const LEARNED_AUC: f64 = 0.6;
 /// A concept is judged only if it is on in this many rows, and off in as many.
 const ENOUGH_ROWS: usize = 10;
 
-/// A concept is judged by its pre-activation, since values that are clamped to 0…1 often tie.
+/// A concept is judged by its pre-activation, since values that are clamped to 0…1 often tie. A
+/// categorical one is judged by its value, since its pre-activation counts only beside its siblings'.
 #[derive(Clone, Debug, Serialize)]
 pub struct Learning {
     /// The mean ROC-AUC of the concepts' values, as `eval` gives it.
     pub concept_auc: Option<f64>,
-    /// The same of their pre-activations.
+    /// The same of their pre-activations, without those that have too few rows, unless all have.
     pub pre_activation_auc: Option<f64>,
     pub unlearned_concepts: Vec<String>,
     /// Their part of the summed sizes of the named concepts' contributions to the predicted class.
@@ -47,15 +48,20 @@ impl LearningTally {
     }
 
     pub fn finish(mut self, model: &Model) -> Learning {
+        for &d in model.spec.groups.iter().flatten() {
+            self.0[d].pre_activations = self.0[d].values.clone();
+        }
         let areas: Vec<_> = self.0.iter_mut().map(|c| c.pre_activations.scores().0).collect();
-        let is_unlearned = |&d: &usize| {
+        let judged_area = |d: usize| {
             let Ranking { on, off } = &self.0[d].values;
-            on.len().min(off.len()) >= ENOUGH_ROWS && areas[d].is_some_and(|auc| auc < LEARNED_AUC)
+            areas[d].filter(|_| on.len().min(off.len()) >= ENOUGH_ROWS)
         };
+        let is_unlearned = |&d: &usize| judged_area(d).is_some_and(|auc| auc < LEARNED_AUC);
         let unlearned: Vec<_> = (0..self.0.len()).filter(is_unlearned).collect();
         let theirs = unlearned.iter().fold(0.0, |sum, &d| sum + self.0[d].contributed);
         let all: f64 = self.0.iter().map(|concept| concept.contributed).sum();
-        let pre_activation_auc = mean(areas.into_iter().flatten());
+        let pre_activation_auc = mean((0..areas.len()).filter_map(judged_area))
+            .or_else(|| mean(areas.iter().flatten().copied()));
         Learning {
             concept_auc: mean(self.0.iter_mut().filter_map(|concept| concept.values.scores().0)),
             pre_activation_auc,

@@ -85,6 +85,7 @@ fn by_columns(unit: &[f32], file: &Dataset, features: &[Vec<f32>], chance: f32) 
         let column = file.heading(file.column_of(feature));
         match (file.indicated(feature), correlation > 0.0) {
             (Some(word), true) => format!("{column} is {word}"),
+            (Some("blank"), false) => format!("{column} is recorded"),
             (Some(word), false) => format!("{column} is not {word}"),
             (None, true) => format!("higher {column}"),
             (None, false) => format!("lower {column}"),

@@ -1,6 +1,6 @@
 //! Programs read these JSON keys, so every release must keep giving them.
 //!
-//! tests/fixtures/json-keys-v1.txt lists each command with the keys that the first release gave
+//! tests/fixtures/json-keys-v1.txt lists each command with the keys that version 1 gave
 //! it, as paths in which `[]` stands for any item of a list. Add to it, and never take away.
 
 use crate::common::multilabel_contents;

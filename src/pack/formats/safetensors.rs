@@ -40,7 +40,7 @@ pub fn open(bytes: Bytes) -> Result<Bundle> {
     }
     for key in ["ids", "class_names", "concept_names", "feature_names", "texts"] {
         let list = match parse_list(&bundle.metadata, key) {
-            // The first release left these two keys free, so a file may use them for other things.
+            // Version 1 of the feature file left these two keys free, so a file may use them for other things.
             Err(_) if ["feature_names", "texts"].contains(&key) => None,
             list => list?,
         };

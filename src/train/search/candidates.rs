@@ -24,7 +24,7 @@ pub(super) enum Axis {
     Penalty,
     /// A θ that may vary from row to row.
     FreeTheta,
-    /// More of the rows without their unsupervised concepts.
+    /// More of the rows without their unsupervised concepts, and then more with true named ones too.
     Leaning,
 }
 
@@ -90,7 +90,8 @@ impl Axis {
                 vec![Flags { theta_hidden: Some(Widths(vec![32])), beta, ..none() }]
             }
             Self::Leaning if spec.named() > 0 && settings.unsupervised > 0 => {
-                [0.6, 0.8].map(|share| Flags { drop_unsupervised: Some(share), ..none() }).into()
+                let lean = |(share, swap)| Flags { drop_unsupervised: Some(share), swap, ..none() };
+                [(0.6, None), (0.8, Some(0.4))].map(lean).into()
             }
             Self::FreeTheta | Self::Leaning => Vec::new(),
         }
