@@ -144,6 +144,8 @@ class Estimator(BaseEstimator):
             )
         check_same_order(X=X, y=y, concepts=concepts, groups=groups)
         contents, _ = _features.read(X)
+        if contents.shape[0] == 1:
+            raise ValueError("X has one sample, and training needs more")
         settings = {name: getattr(self, name) for name in FLAGS}
         self._learn_labels(contents, y, settings["task"])
         if concept_scale is not None and not concept_scale[0] < concept_scale[1]:

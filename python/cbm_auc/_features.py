@@ -91,5 +91,11 @@ def as_numbers(X: Table) -> tuple[Array, str | None]:
     if is_bfloat16(X):
         X, number = X.detach().view(sys.modules["torch"].int16), "BF16"
     X = as_array(X) if is_tensor(X) else X
-    # The engine checks that the values are finite, and says where one is not.
-    return check_array(X, order="C", ensure_all_finite=False, input_name="X"), number
+    try:
+        # The engine checks that the values are finite, and says where one is not.
+        array = check_array(X, order="C", ensure_all_finite=False, input_name="X")
+    except ValueError as error:
+        if "string" in str(error):
+            error.args = (f"{error}: only a data frame may have words",)
+        raise
+    return array, number

@@ -60,7 +60,7 @@ def is_ordered(y: Table) -> bool:
 
 def learn_grades(y: Table) -> tuple[Array, Array]:
     """The categories of an ordered Categorical, and each row's place among them."""
-    values = getattr(y, "array", y)
+    values: Table = getattr(y, "array", y)
     return as_array(values.categories), np.asarray(values.codes, np.int64)
 
 

@@ -170,6 +170,7 @@ def test_a_column_of_words_is_a_group_and_a_blank_is_unknown():
     numbers[::5, :2] = np.nan
     model = fit(X, y, words)
     assert model.concept_names_[:3].tolist() == ["pulse::Fast", "pulse::slow", "fever"]
+    numbers = pd.DataFrame(numbers, columns=model.concept_names_[:3])
     assert np.array_equal(model.predict_proba(X), fit(X, y, numbers).predict_proba(X))
     corrected = model.predict_concepts(X[:2], corrections={"pulse": ["SLOW", None]})
     assert corrected[0, :2].tolist() == [0, 1]

@@ -102,6 +102,7 @@ def test_ctrl_c_makes_the_packages_command_save_its_run(tmp_path):
         "--epochs=1000000",
         "--threads=1",
         "--search=false",
+        "--calibrate=false",
         "--out",
         tmp_path,
     ]

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pytest
 from conftest import engine, require_extension
 from patients import QUICK, ward
+from safetensors.numpy import load_file
 
 import cbm_auc
 
@@ -47,6 +49,51 @@ def test_a_frame_trains_and_predicts_as_its_csv_does(model, tmp_path):
         assert own.predict_interval(NEW_X) == pytest.approx(ends, abs=1e-3)
     assert model.feature_names_in_.tolist() == list(X)
     assert model.n_features_in_ == X.shape[1]
+
+
+def save_workbook(table, path):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
+        kind = ' t="b"' if isinstance(value, bool) else ""
+        return "<c/>" if pd.isna(value) else f"<c{kind}><v>{value + 0}</v></c>"
+
+    rows = [list(table), *table.astype(object).to_numpy().tolist()]
+    cells = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = (
+        '<Relationships><Relationship Id="a" Type="{}/{}" Target="{}"/></Relationships>'
+    )
+    parts = {
+        "_rels/.rels": link.format(kinds, "officeDocument", "xl/workbook.xml"),
+        "xl/_rels/workbook.xml.rels": link.format(
+            kinds, "worksheet", "worksheets/s.xml"
+        ),
+        "xl/workbook.xml": f'<workbook xmlns:r="{kinds}"><sheets><sheet name="S" r:id="a"/></sheets></workbook>',
+        "xl/worksheets/s.xml": f"<worksheet><sheetData>{cells}</sheetData></worksheet>",
+    }
+    with zipfile.ZipFile(path, "w") as book:
+        for name, text in parts.items():
+            book.writestr(name, text)
+
+
+def test_a_table_packs_to_the_same_values_however_it_is_saved(tmp_path):
+    table = pd.concat([X, C, y], axis=1)
+    table.to_csv(tmp_path / "plain.csv", index=False)
+    table.to_csv(tmp_path / "german.csv.gz", index=False, sep=";", decimal=",")
+    table.to_csv(tmp_path / "wide.tsv", index=False, sep="\t", encoding="utf-16")
+    table.to_parquet(tmp_path / "typed.parquet")
+    loud = table.to_csv(index=False).upper().replace("\n", "\n,,,,,,\n")
+    (tmp_path / "loud.csv").write_text(f"Ward 7\n\n{loud}")
+    save_workbook(table, tmp_path / "book.xlsx")
+    packed = {}
+    for path in list(tmp_path.iterdir()):
+        flags = [f"--concepts={path}:pain,skin", f"--labels={path}:stay"]
+        engine("pack", "--features", path, *flags, "-o", tmp_path / "out.bin")
+        tensors = load_file(tmp_path / "out.bin")
+        packed[path.name] = {key: values.tobytes() for key, values in tensors.items()}
+    assert packed["plain.csv"].keys() == {"table", "concepts", "scores"}
+    assert [name for name in packed if packed[name] != packed["plain.csv"]] == []
 
 
 def test_a_score_has_an_interval_and_may_be_unknown(model):
@@ -157,6 +204,7 @@ def test_grades_go_by_their_numbers(grades):
         (X.assign(seen=pd.Timestamp("2020")), y, "'seen' of X holds datetime"),
         (X.assign(name=[f"p{row}" for row in X.index]), y, "400 distinct words"),
         (X.astype(object).mask(X.index.to_series() == 3, axis=0), y, "row 3 has no"),
+        (X.to_numpy(), y, "only a data frame may have words"),
         (X, X.unit, "y must hold numbers"),
         (X, np.c_[y, y], "1d array"),
     ],
