@@ -8,6 +8,7 @@ columns have different units, inspections are missing, and one cause of failure 
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def simulate(
     return pd.DataFrame(sensors), inspections, outcomes
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, **settings: Any) -> None:
     X, C, outcomes = simulate()
     y, pump = outcomes["outcome"], outcomes["pump"]
     # A pump's weeks resemble each other, so whole pumps are held out.
@@ -59,7 +60,7 @@ def main(folder: Path) -> None:
     )
     X_test, y_test, C_test = X.iloc[test], y.iloc[test], C.iloc[test]
 
-    model = cbm_auc.Classifier(seed=1)
+    model = cbm_auc.Classifier(seed=1, **settings)
     model.fit(
         X.iloc[train], y.iloc[train], concepts=C.iloc[train], groups=pump.iloc[train]
     )

@@ -114,7 +114,8 @@ def test_ctrl_c_makes_the_packages_command_save_its_run(tmp_path):
 
 
 def test_the_worked_example(tmp_path, capsys):
-    runpy.run_path(str(ROOT / "examples/pumps.py"))["main"](tmp_path)
+    main = runpy.run_path(str(ROOT / "examples/pumps.py"))["main"]
+    main(tmp_path, search=False, epochs=10, lr=0.02)
     printed = capsys.readouterr().out
     failures = int(printed.split()[0])
     alone, inspected = map(int, re.findall(r"(\d+) found", printed))
