@@ -179,7 +179,13 @@ impl Model {
     ) -> Result<String, Error> {
         let (Page { title, images, path }, history) =
             (page, self.epochs.as_deref().unwrap_or_default());
-        let request = report::Request { title: title.into(), split: split.into(), images, history };
+        let request = report::Request {
+            title: title.into(),
+            split: split.into(),
+            images,
+            history,
+            search: None,
+        };
         self.apply(data, Purpose::Scores, observer, |applied, warn| {
             path.map(|path| check_destination(path, None)).transpose()?;
             let html = report::render(applied, &request, warn)?;

@@ -51,6 +51,7 @@ fn carry_out(args: &Args, applied: Applied) -> Result<()> {
         split: args.split,
         images: args.images.as_deref(),
         history: &history.unwrap_or_default(),
+        search: None,
     };
     let html = render(applied, &request, &mut warn)?;
     atomic::write(&args.out, &html)?;

@@ -24,6 +24,9 @@ pub struct Audit {
     #[serde(flatten)]
     pub leakage: Leakage,
     pub notes: Vec<String>,
+    /// Whether the concept labels are constant within each class.
+    #[serde(skip)]
+    pub labels_follow_class: bool,
     /// Empty without concept labels.
     pub interventions: Vec<Curve>,
     /// The unsupervised concepts that are 0 on every training row.
@@ -65,9 +68,10 @@ impl Audit {
         let judged = verdict.judged();
         let rests_on_context = judged.fall_to(judged.theta_fixed) > CLEAR_FALL;
         let has_theta = spec.kind().takes("beta");
+        let labels_follow_class = corrected.is_some() && labels_follow_class(file, spec, rows);
         let notes = [
             (
-                corrected.is_some() && labels_follow_class(file, spec, rows),
+                labels_follow_class,
                 "The concept labels are constant within each class, so the true ones nearly give the class \
                  away. The corrections show that the model listens, not what a person could achieve.",
             ),
@@ -110,6 +114,7 @@ impl Audit {
                 .map(|tally| tally.score(Metric::BalancedAccuracy)),
             leakage: leakage.scores(),
             verdict,
+            labels_follow_class,
             notes: model_labelled(file).into_iter().chain(notes).collect(),
             interventions: corrected
                 .iter()

@@ -18,7 +18,7 @@ pub struct Asker<'a> {
     model: &'a Model,
     pub topics: Vec<Topic>,
     /// For each topic, each possible answer, as a value for each of its members.
-    answers: Vec<Vec<Vec<f32>>>,
+    pub answers: Vec<Vec<Vec<f32>>>,
     categorical: Vec<bool>,
     misfits: Vec<f32>,
 }
@@ -100,12 +100,20 @@ impl<'a> Asker<'a> {
         answers.map(|answer| members.iter().zip(answer).map(chance).product()).collect()
     }
 
+    /// The same as shares of 1, with 0 for an answer that is not worth working out.
+    pub fn chances(&self, topic: usize, values: &[f32]) -> Vec<f32> {
+        let mut odds = self.odds(topic, values);
+        let least = NEGLIGIBLE * odds.iter().sum::<f32>();
+        let total: f32 = odds.iter().filter(|&&own| own > least).sum();
+        odds.iter_mut().for_each(|own| *own = if *own > least { *own / total } else { 0.0 });
+        odds
+    }
+
     /// The mutual information of a topic's answer and the model's, in nats; for a score, the
     /// variance that the answer would explain.
     pub fn gain(&self, topic: usize, stakes: &Stakes) -> f32 {
-        let (odds, width) = (self.odds(topic, stakes.values), stakes.logits.len());
-        let least = NEGLIGIBLE * odds.iter().sum::<f32>();
-        let likely = || odds.iter().zip(&self.answers[topic]).filter(|(odds, _)| **odds > least);
+        let (chances, width) = (self.chances(topic, stakes.values), stakes.logits.len());
+        let likely = || chances.iter().zip(&self.answers[topic]).filter(|(own, _)| **own > 0.0);
         let mut logits = stakes.logits.repeat(likely().count());
         for ((_, answer), logits) in likely().zip(logits.chunks_mut(width)) {
             for (&concept, value) in self.topics[topic].members.iter().zip(answer) {
@@ -116,9 +124,7 @@ impl<'a> Asker<'a> {
                 );
             }
         }
-        let total: f32 = likely().map(|(odds, _)| odds).sum();
-        let cases: Vec<_> =
-            likely().map(|(odds, _)| odds / total).zip(logits.chunks(width)).collect();
+        let cases: Vec<_> = likely().map(|(&chance, _)| chance).zip(logits.chunks(width)).collect();
         self.model.spec.task.information(&cases)
     }
 

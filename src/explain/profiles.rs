@@ -119,13 +119,6 @@ impl<'a> Profiles<'a> {
         self.top[concept].iter().map(|&(_, row)| row).collect()
     }
 
-    /// What a concept gives a class by being present, on average over the class's rows. With one
-    /// label for each row, it is less what the average class gets.
-    pub fn gain_by_presence(&self, class: usize, concept: usize) -> f64 {
-        self.by_class[class * self.top.len() + concept].by_presence
-            / self.class_rows[class].max(1) as f64
-    }
-
     /// The classes that it speaks for: it is stronger in their rows than in others, and its
     /// presence there raises their logit. Those that gain most come first.
     pub fn classes_served(&self, concept: usize) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! The report's curves.
 
 use crate::explain::Audit;
-use crate::metrics::Metric;
+use crate::metrics::{Metric, significant};
 use crate::train::Epoch;
 use crate::writing::chart::{Line, svg};
 use anyhow::Result;
@@ -19,7 +19,8 @@ impl Chart {
         let [x_title, y_title] = axes;
         let course = lines.iter().filter_map(|line| {
             let (first, last) = (line.points.first()?.y, line.points.last()?.y);
-            Some(format!(" {}: from {first:.3} to {last:.3}.", line.name))
+            let [first, last] = [first, last].map(|y| significant(Some(y)));
+            Some(format!(" {}: from {first} to {last}.", line.name))
         });
         let description = format!("{y_title}, by {x_title}.{}", course.collect::<String>());
         Ok(svg(x_title, y_title, lines)?.map(|svg| Self { title, svg, description }))
@@ -28,7 +29,11 @@ impl Chart {
 
 /// An axis's title, and what scores are multiplied by on it.
 fn axis(metric: Metric) -> (&'static str, f64) {
-    if metric == Metric::Mf1 { ("mF1", 1.0) } else { ("accuracy, %", 100.0) }
+    match metric {
+        Metric::Mf1 => ("mF1", 1.0),
+        Metric::Rmse => ("RMSE", 1.0),
+        Metric::Accuracy | Metric::BalancedAccuracy => ("accuracy, %", 100.0),
+    }
 }
 
 pub fn interventions(audit: &Audit) -> Result<Vec<Chart>> {
@@ -59,13 +64,16 @@ pub fn training(history: &[Epoch], metric: Metric) -> Result<Vec<Chart>> {
         line("Stability", 1.0, |epoch| epoch.stability_loss),
         line("Discriminator or decoder", 1.0, |epoch| epoch.discriminator_loss),
     ];
-    let scores = vec![
+    let mut scores = vec![
         line("Task", scale, |epoch| epoch.val_score),
         line("Concepts (accuracy)", scale, |epoch| Some(1.0 - epoch.val_concept_error?)),
     ];
+    // An error in the target's own units cannot share an axis with an accuracy.
+    let apart = scores.split_off(if metric == Metric::Rmse { 1 } else { 2 });
     let charts = [
         Chart::new("Training losses, before their weights", ["epoch", "loss"], losses)?,
         Chart::new("Validation scores", ["epoch", score_title], scores)?,
+        Chart::new("Validation scores of the concepts", ["epoch", "accuracy"], apart)?,
     ];
     Ok(charts.into_iter().flatten().collect())
 }

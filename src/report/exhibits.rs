@@ -12,6 +12,9 @@ use serde::Serialize;
 pub struct Exhibit {
     row: usize,
     value: f64,
+    /// The number that `value` should have been.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recorded: Option<f64>,
     /// Where in the photograph the concept comes from: a byte for each place, in base 64.
     #[serde(skip_serializing_if = "Option::is_none")]
     map: Option<String>,
@@ -44,7 +47,7 @@ impl Exhibits {
     }
 }
 
-/// Those of each class, and those of each concept.
+/// Those of each output, and those of each concept.
 pub fn gather(
     applied: Applied,
     survey: &Survey,
@@ -52,13 +55,13 @@ pub fn gather(
 ) -> Result<[Vec<Exhibits>; 2]> {
     let mut mapper = Mapper::new(applied)?;
     let empty = |count| (0..count).map(|_| Exhibits::default()).collect::<Vec<_>>();
-    let (mut classes, mut concepts) = (empty(survey.classes.len()), empty(survey.strongest.len()));
+    let (mut outputs, mut concepts) = (empty(survey.outputs.len()), empty(survey.strongest.len()));
     let of_concepts = concepts.iter_mut().enumerate().flat_map(|(d, exhibits)| {
         exhibits.wishes(survey.concepts.get(d), Some(&survey.strongest[d]), Some(d))
     });
-    let of_classes = (classes.iter_mut().zip(&survey.classes))
+    let of_outputs = (outputs.iter_mut().zip(&survey.outputs))
         .flat_map(|(exhibits, record)| exhibits.wishes(Some(record), None, None));
-    let mut wishes: Vec<_> = of_concepts.chain(of_classes).collect();
+    let mut wishes: Vec<_> = of_concepts.chain(of_outputs).collect();
     // Every list gets its best row before any gets a second, in case the room runs out.
     for rank in 0..wishes.iter().map(|(_, wanted, _)| wanted.0.len()).max().unwrap_or(0) {
         for (list, wanted, concept) in &mut wishes {
@@ -70,8 +73,9 @@ pub fn gather(
             let mapping = mapper.as_mut().zip(*concept).filter(|_| previews.has_photo(row));
             let maps = mapping.map(|(mapper, concept)| mapper.maps(row, [concept])).transpose()?;
             let map = maps.map(|maps| packed(&maps[0].levels()));
-            list.push(Exhibit { row, value: rounded(pick.value.into()), map });
+            let (value, recorded) = (rounded(pick.value), pick.recorded.map(rounded));
+            list.push(Exhibit { row, value, recorded, map });
         }
     }
-    Ok([classes, concepts])
+    Ok([outputs, concepts])
 }

@@ -1,11 +1,15 @@
 //! One HTML page that needs nothing beside it. The verdict and the modeller's section are written
 //! here; the page's script, under `page/script`, draws the rest from data that the page holds.
 
+mod by_column;
 mod charts;
 mod entries;
 mod examples;
 mod exhibits;
+mod expert;
+mod fit;
 mod grades;
+mod leanings;
 mod modeller;
 mod packing;
 mod previews;
@@ -13,18 +17,20 @@ mod survey;
 mod verdict;
 
 use crate::data::Dataset;
-use crate::explain::{Audit, CROP_UNKNOWN, MAPS_NEEDED, Photos, SHADE};
-use crate::inference::{Applied, Rows, Selection, align};
-use crate::metrics::Scores;
+use crate::explain::{Asker, Audit, CROP_UNKNOWN, MAPS_NEEDED, Photos, SHADE, Verdict};
+use crate::inference::{Applied, Selection, align};
+use crate::metrics::Metric;
+use crate::task::USUAL_COVERAGE;
 use crate::train::Epoch;
 use anyhow::{Result, ensure};
 use askama::Template;
+use entries::Checks;
 use indicatif::HumanCount;
 use modeller::Modeller;
 use previews::Previews;
 use serde_json::json;
 use std::path::Path;
-use survey::Survey;
+use survey::{Survey, Yardsticks};
 use verdict::PlainVerdict;
 
 pub struct Request<'a> {
@@ -33,6 +39,8 @@ pub struct Request<'a> {
     pub split: Selection,
     pub images: Option<&'a Path>,
     pub history: &'a [Epoch],
+    /// A sentence or two on what training chose, and what the explanations cost beside a black box.
+    pub search: Option<&'a str>,
 }
 
 #[derive(Template)]
@@ -43,6 +51,7 @@ struct Page<'a> {
     /// What the outputs are called.
     outputs: &'static str,
     verdict: PlainVerdict,
+    search: Option<&'a str>,
     cautions: Vec<String>,
     modeller: Modeller<'a>,
     /// JSON for the script.
@@ -59,8 +68,9 @@ impl Page<'_> {
     const STYLE: &'static str = joined!("page/style/", ".css", "base" "cards" "example");
     /// Each file uses only those before it.
     const SCRIPT: &'static str = joined!("page/script/", ".js",
-        "dom" "tasks" "words" "grades" "router" "lists" "rows" "calibration" "classes" "concepts" "summary"
-        "decision" "examples" "answer" "choices" "reasons" "reason_list" "example" "main"
+        "dom" "tasks" "words" "grades" "router" "lists" "rows" "plots" "leanings" "classes" "estimates"
+        "concepts" "concept" "summary" "decision" "examples" "answer" "question" "columns" "choices"
+        "controls" "reasons" "reason_list" "example" "main"
     );
 }
 
@@ -69,10 +79,14 @@ pub fn render(applied: Applied, request: &Request, warn: &mut dyn FnMut(String))
     let Applied { model, file, .. } = applied.explainable()?;
     let photos = request.images.map(|folder| Photos::new(folder, file)).transpose()?;
     let mut warnings = Vec::new();
-    let (rows, checks) = check(applied, request.split, &mut |text| warnings.push(text))?;
+    let limits = model.provenance.thresholds.as_ref().and_then(|own| own.limits(USUAL_COVERAGE));
+    let promising = Applied { coverage: limits.as_ref().map(|_| USUAL_COVERAGE), ..applied };
+    let (rows, checks) = check(promising, request.split, &mut |text| warnings.push(text))?;
     let (audit, scores) = checks.as_ref().map(|(audit, scores)| (audit, scores)).unzip();
-    let (means, rows) = (applied.training_summary(&rows)?, rows.scored);
-    let survey = Survey::of(applied, &rows, photos.as_ref())?;
+    let has_errors = model.spec.task.metric() == Metric::Rmse;
+    let typical_error = scores.filter(|_| has_errors).and_then(|scores| scores.task.headline());
+    let yardsticks = Yardsticks { limits: limits.as_deref(), typical_error };
+    let survey = Survey::of(applied, &rows, photos.as_ref(), yardsticks)?;
     let mut modeller = Modeller::new(model, audit, scores, request.history)?;
     if let Some((photos, folder)) = photos.as_ref().zip(request.images) {
         warnings.extend(missing_photos(file, folder, &rows, survey.candidates.len())?);
@@ -83,34 +97,50 @@ pub fn render(applied: Applied, request: &Request, warn: &mut dyn FnMut(String))
     }
 
     let mut previews = Previews::new(model, file, photos);
-    let examples = examples::gather(applied, &survey.candidates, &mut previews)?;
-    let [of_classes, of_concepts] = exhibits::gather(applied, &survey, &mut previews)?;
-    previews.mark_far_rows();
+    let summary = model.provenance.training.as_ref();
+    let asker = summary.map(|summary| Asker::new(model, summary));
+    let examples = examples::gather(applied, &survey.candidates, asker.as_ref(), &mut previews)?;
+    let [of_outputs, of_concepts] = exhibits::gather(applied, &survey, &mut previews)?;
     modeller.warnings.append(&mut previews.failures);
     let labelled_by = file.metadata("concepts_labelled_by");
     modeller.model_labelled = labelled_by.is_some();
-    let unlearned = audit.map_or(&[][..], |audit| &audit.verdict.learning.unlearned_concepts);
     let data = json!({
-        "task": model.spec.task.words()[1],
+        "kind": model.spec.task.words()[1],
+        "task": model.spec.task,
+        "classNames": model.output_names(),
         "named": model.spec.named(),
         "labelledBy": labelled_by,
+        "labelsFollowClass": audit.is_some_and(|audit| audit.labels_follow_class),
         "scored": scores.is_some(),
         "rowCount": rows.len(),
-        "wrongRows": scores.and_then(|scores| scores.wrong_rows),
+        "wrongRows": survey.wrong,
         "calibration": scores.and_then(grades::calibration),
-        "classes": entries::classes(applied, &survey, &means, scores, of_classes)?,
+        "fit": scores.and_then(|scores| fit::of(&survey.pairs, scores)),
+        "promise": limits.as_ref().map(|limits| expert::promise(model, limits, &survey, scores)),
+        "usual": summary.map(|summary| packing::packed(&summary.concepts)),
+        "whatIf": expert::what_if(model),
+        "outputs": entries::outputs(model, &survey, scores, of_outputs),
         "leastSure": scores.and_then(grades::least_sure_answer),
-        "concepts": entries::concepts(model, &survey, scores, unlearned, of_concepts),
+        "concepts": entries::concepts(model, &survey, checks.as_ref(), of_concepts),
+        "topics": entries::topics(model, asker.as_ref(), checks.as_ref()),
         "examples": examples,
         "rows": previews.rows,
         "rowsAreCut": previews.is_cut,
         "columns": previews.columns,
-        "width": file.width(),
+        "width": file.columns(),
         "mapSize": file.map_size(),
         "shade": SHADE,
     });
 
     let mut cautions: Vec<_> = audit.iter().flat_map(|a| verdict::cautions(&a.verdict)).collect();
+    if let Some(audit) = audit.filter(|_| request.split == Selection::Test) {
+        let validation = applied.any_rows(Selection::Val, &mut drop)?;
+        if !validation.scored.is_empty() {
+            cautions
+                .extend(verdict::disagreement(&audit.verdict, &Verdict::on(applied, &validation)?));
+        }
+    }
+    cautions.extend(summary.is_none().then(|| expert::OLDER_MODEL.into()));
     cautions.extend(labelled_by.map(|labeller| {
         format!(
             "the concepts are model-labelled, by {labeller}. The page measures agreement with \
@@ -129,8 +159,9 @@ pub fn render(applied: Applied, request: &Request, warn: &mut dyn FnMut(String))
         subtitle: subtitle(file, rows.len(), scores.map(|_| request.split)),
         outputs: model.spec.task.words()[1],
         verdict: audit.zip(scores).map_or_else(PlainVerdict::unchecked, |(audit, scores)| {
-            PlainVerdict::of(&audit.verdict, scores, labels)
+            PlainVerdict::of(&audit.verdict, scores, survey.leanings.named_share(), labels)
         }),
+        search: request.search,
         cautions,
         modeller,
         // So that no name can close the script element.
@@ -139,22 +170,20 @@ pub fn render(applied: Applied, request: &Request, warn: &mut dyn FnMut(String))
     Ok(page.render()?)
 }
 
-type Checks = (Audit, Scores);
-
 /// The rows to describe, and how the model does on them if they have labels.
 fn check(
     applied: Applied,
     split: Selection,
     warn: &mut dyn FnMut(String),
-) -> Result<(Rows, Option<Checks>)> {
+) -> Result<(Vec<usize>, Option<Checks>)> {
     let all: Vec<_> = (0..applied.file.rows()).collect();
     if applied.file.labelled(&all).is_empty() {
         applied.warn_of_unusual_rows(&all, warn);
-        return Ok((Rows { selection: Selection::All, scored: all, training: Vec::new() }, None));
+        return Ok((all, None));
     }
     let rows = applied.rows(split, warn)?;
     let checks = (Audit::run(applied, &rows)?, applied.evaluate(&rows)?);
-    Ok((rows, Some(checks)))
+    Ok((rows.scored, Some(checks)))
 }
 
 /// A warning if some of `rows` have no photograph, and an error if all lack one.

@@ -13,7 +13,7 @@ use askama::Template;
 pub struct Modeller<'a> {
     description: String,
     audit: Option<&'a Audit>,
-    /// What was done, the score as text, and as a percentage.
+    /// What was done, the score as text, and the length of its bar as a percentage.
     ablations: Vec<(&'static str, String, f64)>,
     scores: Vec<(&'static str, String)>,
     interventions: Vec<Chart>,
@@ -39,8 +39,12 @@ impl<'a> Modeller<'a> {
                 _ => audit.true_concepts_only,
             };
             let alone = alone.map(|score| ("True concepts alone, linear head", score));
-            let lines = scores.lines(spec).into_iter().chain(alone);
-            lines.map(|(name, score)| (name, scores.metric.show(score), 100.0 * score))
+            let lines: Vec<_> = scores.lines(spec).into_iter().chain(alone).collect();
+            // An error has no upper limit, so the largest fills its bar.
+            let least = scores.metric.perfect().max(f64::MIN_POSITIVE);
+            let full = lines.iter().fold(least, |full, line| full.max(line.1));
+            let bar = move |(name, score)| (name, scores.metric.show(score), 100.0 * score / full);
+            lines.into_iter().map(bar)
         });
         Ok(Self {
             description: format!(

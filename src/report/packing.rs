@@ -8,9 +8,9 @@ pub fn packed<T: bytemuck::Pod>(values: &[T]) -> String {
     BASE64_STANDARD.encode(bytemuck::cast_slice(values))
 }
 
-/// To two more places than the page shows, which keeps its JSON short.
-pub fn rounded(value: f64) -> f64 {
-    (value * 1e4).round() / 1e4
+/// To six digits, which keeps the page's JSON short whatever the unit.
+pub fn rounded(value: impl Into<f64>) -> f64 {
+    format!("{:.5e}", value.into()).parse().expect("Rust reads the numbers that it writes")
 }
 
 /// A concepts × classes table in 16 bits: each weight is its step times its concept's scale. The

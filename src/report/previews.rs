@@ -1,14 +1,15 @@
 //! Rows as the reader knows them: a photograph, a text or a table's values. Each is stored once,
 //! however often it is shown.
 
-use super::packing::packed;
+use super::packing::{packed, rounded};
 use super::survey::Candidate;
-use crate::data::{Columns, Dataset};
+use crate::data::{Columns, Dataset, Encoding};
 use crate::explain::{Photos, descending};
 use crate::model::Model;
 use anyhow::Result;
 use image::codecs::jpeg::JpegEncoder;
 use serde::Serialize;
+use serde_json::Value;
 use std::collections::BTreeMap;
 
 const JPEG_QUALITY: u8 = 72;
@@ -36,9 +37,9 @@ pub struct Preview {
     id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<String>,
-    /// (column, value).
+    /// (column, cell).
     #[serde(skip_serializing_if = "Option::is_none")]
-    values: Option<Vec<(usize, f32)>>,
+    values: Option<Vec<(usize, Value)>>,
     /// A data URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     photo: Option<String>,
@@ -48,21 +49,22 @@ pub struct Preview {
     /// The likeliest class.
     #[serde(skip_serializing_if = "Option::is_none")]
     answer: Option<usize>,
-    /// Whether it is far outside the training range.
+    /// Whether it has a value unlike any in training.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    far: bool,
+    unusual: bool,
 }
 
 #[derive(Serialize)]
 pub struct Column {
     name: String,
-    /// Over the training rows, if the model remembers it.
-    mean: Option<f32>,
+    /// Of a column of numbers, over the training rows, if the model remembers it.
+    mean: Option<f64>,
 }
 
 pub struct Previews<'a> {
     file: &'a Dataset<'a>,
     training: Option<&'a Columns>,
+    encoding: Option<&'a Encoding>,
     photos: Option<Photos<'a>>,
     pub rows: BTreeMap<usize, Preview>,
     /// Those whose values some row shows.
@@ -80,6 +82,7 @@ impl<'a> Previews<'a> {
         Self {
             file,
             training: model.provenance.features.as_ref().map(|summary| &summary.columns),
+            encoding: model.provenance.encoding.as_ref(),
             photos,
             rows: BTreeMap::new(),
             columns: BTreeMap::new(),
@@ -94,17 +97,20 @@ impl<'a> Previews<'a> {
         self.rows.get(&row).is_some_and(|preview| preview.photo.is_some())
     }
 
-    pub fn add_example(&mut self, row: usize) {
-        self.add(row, &LARGE);
+    /// Whether a row's values mean something to the reader.
+    pub fn shows_values(&self) -> bool {
+        let is_all_there_is = self.file.texts().is_none() && self.photos.is_none();
+        self.file.is_table() || (is_all_there_is && self.file.columns() <= WIDEST_UNNAMED_TABLE)
+    }
+
+    pub fn add_example(&mut self, candidate: Candidate) {
+        self.add(candidate, &LARGE);
     }
 
     /// Whether the page has room to show the row once more. An `essential` row is shown by its
     /// name where there is no room for its photograph.
-    pub fn add_exhibit(
-        &mut self,
-        Candidate { row, class, .. }: Candidate,
-        essential: bool,
-    ) -> bool {
+    pub fn add_exhibit(&mut self, candidate: Candidate, essential: bool) -> bool {
+        let Candidate { row, class, .. } = candidate;
         let is_new = !self.rows.contains_key(&row);
         let lacks_photo = is_new && self.photo_bytes >= PHOTO_BUDGET;
         self.is_cut |= lacks_photo || self.text_bytes >= TEXT_BUDGET;
@@ -112,33 +118,21 @@ impl<'a> Previews<'a> {
             return false;
         }
         if is_new {
-            self.add(row, &SMALL);
+            self.add(candidate, &SMALL);
         }
         self.rows.entry(row).or_default().answer = Some(class);
         self.text_bytes += BYTES_A_MENTION;
         true
     }
 
-    /// Call it once all rows are added.
-    pub fn mark_far_rows(&mut self) {
-        let rows: Vec<_> = self.rows.keys().copied().collect();
-        for outlier in
-            self.training.iter().flat_map(|range| range.fences().outliers(self.file, &rows))
-        {
-            self.rows.entry(outlier.row).or_default().far = true;
-        }
-    }
-
-    fn add(&mut self, row: usize, size: &Size) {
+    fn add(&mut self, Candidate { row, unusual, .. }: Candidate, size: &Size) {
         let file = self.file;
-        let is_table = file.texts().is_none()
-            && self.photos.is_none()
-            && (file.feature_names().is_some() || file.width() <= WIDEST_UNNAMED_TABLE);
         let mut preview = Preview {
             id: file.ids().map(|ids| shortened(&ids[row], SMALL.characters)),
             text: file.texts().map(|texts| shortened(&texts[row], size.characters)),
-            values: is_table.then(|| self.values(row, size.columns)),
+            values: self.shows_values().then(|| self.values(row, size.columns)),
             truth: file.label(row),
+            unusual,
             ..Preview::default()
         };
         self.text_bytes += serde_json::to_string(&preview).map_or(0, |json| json.len());
@@ -151,27 +145,43 @@ impl<'a> Previews<'a> {
     }
 
     /// Of a wide table, the `most` that are furthest from their training means.
-    fn values(&mut self, row: usize, most: usize) -> Vec<(usize, f32)> {
-        let (file, training) = (self.file, self.training);
-        let mut values = vec![0.0; file.width()];
-        file.features_into(row, &mut values);
-        let distance = |column: usize| {
-            let Some(Columns { means, deviations, .. }) = training else { return 0.0 };
-            f64::from(values[column] - means[column]).abs()
-                / f64::from(deviations[column]).max(1e-30)
-        };
-        let mut shown = descending((0..values.len()).map(distance));
+    fn values(&mut self, row: usize, most: usize) -> Vec<(usize, Value)> {
+        let file = self.file;
+        let (mut features, mut distances) = (vec![0.0; file.width()], vec![0.0; file.columns()]);
+        file.features_into(row, &mut features);
+        for Columns { means, deviations, .. } in self.training.iter() {
+            for (at, x) in features.iter().enumerate() {
+                let distance = f64::from((x - means[at]).abs() / deviations[at].max(1e-30));
+                // A word is unusual for being there, and not for the absence of the others.
+                let counts = file.indicated(at).is_none() || *x > means[at];
+                let own = &mut distances[file.column_of(at)];
+                *own = if counts { distance.max(*own) } else { *own };
+            }
+        }
+        let mut shown = descending(distances);
         shown.truncate(most);
         shown.sort_unstable();
-        for &column in &shown {
-            self.columns.entry(column).or_insert_with(|| Column {
-                name: file
-                    .feature_names()
-                    .map_or(format!("column {column}"), |names| names[column].clone()),
-                mean: training.map(|training| training.means[column]),
-            });
+        shown.into_iter().map(|column| (column, self.cell(row, column))).collect()
+    }
+
+    /// As the user has it. The page gains the column's name.
+    pub fn cell(&mut self, row: usize, column: usize) -> Value {
+        if !self.columns.contains_key(&column) {
+            let (name, mean) = (self.file.heading(column), self.mean(column));
+            self.columns.insert(column, Column { name, mean });
         }
-        shown.into_iter().map(|column| (column, values[column])).collect()
+        match self.file.cell(row, column) {
+            Value::String(word) => shortened(&word, SMALL.characters).into(),
+            other => other,
+        }
+    }
+
+    fn mean(&self, column: usize) -> Option<f64> {
+        let means = &self.training?.means;
+        let Some(Encoding(codings)) = self.encoding else { return Some(rounded(means[column])) };
+        let feature: usize = codings[..column].iter().map(|coding| coding.width()).sum();
+        let own = &codings[column];
+        own.words.is_none().then(|| own.origin + rounded(means[feature]))
     }
 }
 

@@ -1,7 +1,10 @@
 //! The pass over the rows that finds what is worth showing.
 
+use super::leanings::Leanings;
 use crate::explain::{Photos, Profiles};
 use crate::inference::{Applied, Detail, Reasoning, RowLabels};
+use crate::model::Spec;
+use crate::task::Answer;
 use anyhow::Result;
 
 const SHORTLIST_LENGTH: usize = 4;
@@ -12,15 +15,19 @@ pub struct Candidate {
     pub row: usize,
     /// The likeliest class or label.
     pub class: usize,
-    /// A label that is not known cannot make a row wrong.
+    /// A label that is not known cannot make a row wrong. A score or a grade is right if it is
+    /// within the model's typical error.
     pub right: bool,
+    pub unusual: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Pick {
     pub candidate: Candidate,
-    /// The probability or the concept's value that the page shows with the row.
+    /// The probability, the estimate or the concept's value that the page shows with the row.
     pub value: f32,
+    /// The number that it should have been.
+    pub recorded: Option<f32>,
     strength: f32,
 }
 
@@ -29,16 +36,23 @@ pub struct Pick {
 pub struct Shortlist(pub Vec<Pick>);
 
 impl Shortlist {
-    fn offer(&mut self, candidate: Option<Candidate>, strength: f32, value: f32) {
+    fn offer(
+        &mut self,
+        candidate: Option<Candidate>,
+        strength: f32,
+        value: f32,
+        recorded: Option<f32>,
+    ) {
         let place = self.0.partition_point(|other| other.strength >= strength);
         if let Some(candidate) = candidate.filter(|_| place < SHORTLIST_LENGTH) {
             self.0.truncate(SHORTLIST_LENGTH - 1);
-            self.0.insert(place, Pick { candidate, value, strength });
+            self.0.insert(place, Pick { candidate, value, recorded, strength });
         }
     }
 }
 
-/// The rows on which the model most surely gets one class or one concept wrong.
+/// The rows on which the model most surely gets one class or one concept wrong. Of a number,
+/// they are those where it is furthest too low, and too high.
 #[derive(Clone, Default)]
 pub struct Record {
     pub missed: Shortlist,
@@ -59,66 +73,125 @@ impl Record {
         let Sighting { seen, strength, value } = sighting;
         match (seen, label > 0.5) {
             _ if label.is_nan() => {}
-            (false, true) => self.missed.offer(candidate, -strength, value),
-            (true, false) => self.false_alarms.offer(candidate, strength, value),
+            (false, true) => self.missed.offer(candidate, -strength, value, None),
+            (true, false) => self.false_alarms.offer(candidate, strength, value, None),
             _ => {}
         }
     }
+
+    fn add_number(&mut self, candidate: Option<Candidate>, value: f32, recorded: f32) {
+        let list = if value < recorded { &mut self.missed } else { &mut self.false_alarms };
+        let miss = (value - recorded).abs();
+        list.offer(candidate.filter(|_| miss > 0.0), miss, value, Some(recorded));
+    }
+}
+
+/// What a survey judges the answers by.
+#[derive(Clone, Copy)]
+pub struct Yardsticks<'a> {
+    /// Those of what remains possible, if the model can promise that.
+    pub limits: Option<&'a [f32]>,
+    /// The RMSE of a score or a grade, on rows with labels.
+    pub typical_error: Option<f64>,
 }
 
 pub struct Survey<'a> {
+    spec: &'a Spec,
     pub profiles: Profiles<'a>,
+    pub leanings: Leanings<'a>,
     /// With photographs, only the rows that have one.
     pub candidates: Vec<Candidate>,
-    pub classes: Vec<Record>,
+    pub outputs: Vec<Record>,
     /// Of the named concepts.
     pub concepts: Vec<Record>,
     /// Of all concepts.
     pub strongest: Vec<Shortlist>,
+    /// Each recorded score or grade, and then the model's.
+    pub pairs: Vec<[f32; 2]>,
+    /// The rows that no person need look at, and those of them with no mistake.
+    pub settled: usize,
+    pub settled_and_right: usize,
+    pub wrong: usize,
 }
 
 impl<'a> Survey<'a> {
-    pub fn of(applied: Applied<'a>, rows: &[usize], photos: Option<&Photos>) -> Result<Self> {
-        let spec = &applied.model.spec;
+    pub fn of(
+        applied: Applied<'a>,
+        rows: &[usize],
+        photos: Option<&Photos>,
+        Yardsticks { limits, typical_error }: Yardsticks,
+    ) -> Result<Self> {
+        let (spec, task) = (&applied.model.spec, &applied.model.spec.task);
         let mut survey = Self {
+            spec,
             profiles: Profiles::new(applied),
+            leanings: Leanings::new(applied.model),
             candidates: Vec::new(),
-            classes: vec![Record::default(); spec.outputs()],
+            outputs: vec![Record::default(); spec.outputs()],
             concepts: vec![Record::default(); spec.named()],
             strongest: vec![Shortlist::default(); spec.concepts()],
+            pairs: Vec::new(),
+            settled: 0,
+            settled_and_right: 0,
+            wrong: 0,
         };
         let mut labels = RowLabels::new(applied.file, spec);
-        applied.run(rows, Detail::Reasons, |row, reasoning| {
-            let (answer, labels) = (spec.task.answer(reasoning.logits), labels.read(row));
-            let right = spec.task.is_right(reasoning.logits, &labels.targets);
-            let can_show = photos.is_none_or(|photos| photos.path(row).is_some());
-            let candidate = can_show.then_some(Candidate { row, class: answer.best, right });
+        applied.run(rows, Detail::Reasons, |row, own| {
+            let (answer, labels) = (task.answer(own.logits), labels.read(row));
+            let is_exact = task.is_right(own.logits, &labels.targets);
+            let pair = task.recorded(&labels.targets).zip(answer.estimate);
+            let miss = pair.map(|(recorded, estimate)| f64::from(estimate - recorded).abs());
+            let right = if answer.estimate.is_some() { miss <= typical_error } else { is_exact };
+            let candidate = Candidate { row, class: answer.best, right, unusual: own.unusual };
+            let candidate =
+                photos.is_none_or(|photos| photos.path(row).is_some()).then_some(candidate);
 
-            survey.profiles.add(reasoning, row, labels);
+            let settles = |limits| task.possible(own.logits, limits).settled;
+            let is_settled = !own.unusual && limits.is_some_and(settles);
+            survey.settled += usize::from(is_settled);
+            survey.settled_and_right += usize::from(is_settled && is_exact);
+            survey.wrong += usize::from(!right);
+            survey.profiles.add(own, row, labels);
+            survey.leanings.add(own, answer.best);
             survey.candidates.extend(candidate);
-            for (class, record) in survey.classes.iter_mut().enumerate() {
-                // Where an answer is silent on a class, the page says how sure it was of another.
-                let is_stated = answer.stated.contains(&class);
-                let value = answer.probabilities[if is_stated { class } else { answer.best }];
-                let (seen, strength) =
-                    (answer.chosen.contains(&class), if is_stated { value } else { -value });
-                record.add(candidate, Sighting { seen, strength, value }, labels.targets[class]);
+            if let Some((recorded, estimate)) = pair {
+                survey.pairs.push([recorded, estimate]);
+                survey.outputs[0].add_number(candidate, estimate, recorded);
+            } else if answer.estimate.is_none() {
+                survey.add_classes(candidate, &answer, &labels.targets);
             }
-            survey.add_concepts(candidate, reasoning, &labels.named);
+            survey.add_concepts(candidate, own, &labels.named);
             Ok(())
         })?;
         Ok(survey)
     }
 
+    fn add_classes(&mut self, candidate: Option<Candidate>, answer: &Answer, targets: &[f32]) {
+        for (class, record) in self.outputs.iter_mut().enumerate() {
+            // Where an answer is silent on a class, the page says how sure it was of another.
+            let is_stated = answer.stated.contains(&class);
+            let value = answer.probabilities[if is_stated { class } else { answer.best }];
+            let seen = answer.chosen.binary_search(&class).is_ok();
+            let strength = if is_stated { value } else { -value };
+            record.add(candidate, Sighting { seen, strength, value }, targets[class]);
+        }
+    }
+
     fn add_concepts(&mut self, candidate: Option<Candidate>, reasoning: Reasoning, labels: &[f32]) {
         let values = reasoning.concepts.iter().zip(reasoning.pre_activations);
-        for (concept, (&value, &strength)) in values.enumerate() {
-            if value != 0.0 {
-                self.strongest[concept].offer(candidate, strength, value);
+        for (concept, (&inner, &strength)) in values.enumerate() {
+            let scale = self.spec.scale_of(concept);
+            let value = scale.outward(inner);
+            if inner != 0.0 {
+                self.strongest[concept].offer(candidate, strength, value, None);
             }
-            if let Some(record) = self.concepts.get_mut(concept) {
-                let sighting = Sighting { seen: value > 0.5, strength, value };
-                record.add(candidate, sighting, labels[concept]);
+            let Some(record) = self.concepts.get_mut(concept) else { continue };
+            match scale.is_graded() {
+                true => record.add_number(candidate, value, scale.outward(labels[concept])),
+                false => {
+                    let sighting = Sighting { seen: value > 0.5, strength, value };
+                    record.add(candidate, sighting, labels[concept]);
+                }
             }
         }
     }

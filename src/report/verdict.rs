@@ -1,7 +1,7 @@
 //! The audit's finding, and the reasons for doubt, in words for a reader who knows the subject and
 //! not the method.
 
-use crate::explain::{CLEAR_FALL, Finding, Verdict};
+use crate::explain::{Ablations, CLEAR_FALL, Finding, Verdict};
 use crate::inference::Selection;
 use crate::metrics::{Metric, Scores, percent};
 use indicatif::HumanCount;
@@ -11,7 +11,7 @@ const FEW_ROWS: usize = 100;
 pub struct PlainVerdict {
     /// The class of its box.
     pub tone: &'static str,
-    pub headline: &'static str,
+    pub headline: String,
     pub paragraphs: Vec<String>,
 }
 
@@ -19,24 +19,38 @@ impl PlainVerdict {
     pub fn unchecked() -> Self {
         let text = "These rows have no labels. The page shows what the model answers and why, but \
                     not whether it is right, or whether it really decides by its concepts.";
-        let headline = "Nothing here checks the model";
+        let headline = "Nothing here checks the model".into();
         Self { tone: "unsure", headline, paragraphs: vec![text.into()] }
     }
 
-    /// `labels` is what to call the concept labels.
-    pub fn of(verdict: &Verdict, scores: &Scores, labels: &str) -> Self {
+    /// `named_share` is the named concepts' part of all effects, and `labels` is what to call their
+    /// labels.
+    pub fn of(verdict: &Verdict, scores: &Scores, named_share: f64, labels: &str) -> Self {
+        let share = format!("{:.0}%", 100.0 * named_share);
         let (tone, headline) = match verdict.finding {
-            Finding::Used => ("good", "The model decides by the concepts that it shows"),
-            Finding::Weak => ("unsure", "The concepts tell only part of the story"),
+            Finding::Used => ("good", "The named concepts matter"),
+            Finding::Weak => ("unsure", "The named concepts tell only part of the story"),
             Finding::Bypassed => ("bad", "Do not trust this model's explanations"),
             Finding::Leaky => ("bad", "Do not trust corrections to this model's concepts"),
             Finding::Unlearned => ("bad", "Do not trust the names of this model's concepts"),
             Finding::Unclear => ("bad", "The model does little better than a guess"),
             Finding::Unnamed => ("unsure", "The model has no named concepts to check"),
         };
+        let headline = match verdict.finding {
+            Finding::Used | Finding::Weak => {
+                format!("{headline}: they carry {share} of the reasons")
+            }
+            _ => headline.into(),
+        };
         let paragraphs = vec![how_good(verdict, scores), evidence(verdict, labels)];
         Self { tone, headline, paragraphs }
     }
+}
+
+/// A score as the end of a sentence.
+fn result(scores: &Ablations, score: f64) -> String {
+    let verb = if scores.metric == Metric::Rmse { "it is off by" } else { "it gets" };
+    format!("{verb} {}", scores.metric.show(score))
 }
 
 fn how_good(verdict: &Verdict, scores: &Scores) -> String {
@@ -47,6 +61,11 @@ fn how_good(verdict: &Verdict, scores: &Scores) -> String {
         return format!(
             "On {rows} rows it scores {own_text}, where 1 means no missed label and no false \
              alarm. Saying yes to everything would score {guess_text}."
+        );
+    } else if metric == Metric::Rmse {
+        return format!(
+            "On {rows} rows it is typically off by {own_text}. Always answering the average would \
+             be off by {guess_text}."
         );
     }
     // Where one class has most of the rows, a high accuracy can hide that the others are missed.
@@ -65,33 +84,33 @@ fn how_good(verdict: &Verdict, scores: &Scores) -> String {
     )
 }
 
+/// Hiding the concepts and correcting them are two measurements, and neither follows from the other.
 fn evidence(verdict: &Verdict, labels: &str) -> String {
     let (scores, learning) = (verdict.judged(), &verdict.learning);
-    let show = |score: Option<f64>| scores.metric.show(score.unwrap_or_default());
     let balanced = match scores.metric {
         Metric::BalancedAccuracy => {
-            format!("Counting each class equally, it gets {}. ", show(Some(scores.accuracy)))
+            format!("Counting each class equally, {}. ", result(scores, scores.accuracy))
         }
         _ => String::new(),
     };
-    let without =
-        format!("{balanced}With its named concepts hidden, it gets {}", show(scores.named_at_mean));
+    let hidden = result(scores, scores.named_at_mean.unwrap_or_default());
+    let without = format!("{balanced}With its named concepts hidden, {hidden}");
+    let corrected = scores.true_concepts.map_or(String::new(), |score| {
+        let lesson = match scores.fall_to(score) {
+            fall if fall < -CLEAR_FALL => "so correcting them helps",
+            fall if fall > CLEAR_FALL => "so correcting them can mislead it",
+            _ => "so correcting them changes that little",
+        };
+        format!(" Given {labels} for them, {}, {lesson}.", result(scores, score))
+    });
     match verdict.finding {
-        Finding::Used => {
-            format!("{without}. So they matter, and correcting them can change its answer.")
-        }
-        Finding::Weak => format!(
-            "{without}. So much of each answer rests on something that has no name, and correcting \
-             a concept will often change little."
-        ),
-        Finding::Bypassed => format!(
-            "{without}, which is about as good. So the concepts that it shows are not its reasons, \
-             and correcting them will change little."
-        ),
+        Finding::Used => format!("{without}, so it needs them.{corrected}"),
+        Finding::Weak => format!("{without}, so it does fairly well without them.{corrected}"),
+        Finding::Bypassed => format!("{without}, so it hardly needs them.{corrected}"),
         Finding::Leaky => format!(
-            "{balanced}Given {labels} for its concepts, it does worse, and gets {}. So it reads \
-             more into them than their names say.",
-            show(scores.true_concepts)
+            "{balanced}Given {labels} for its concepts, it does worse: {}. So it reads more into \
+             them than their names say.",
+            result(scores, scores.true_concepts.unwrap_or_default())
         ),
         Finding::Unlearned if learning.unlearned_concepts.is_empty() => format!(
             "Its concepts agree with {labels} little better than chance, so they do not mean \
@@ -111,6 +130,18 @@ fn evidence(verdict: &Verdict, labels: &str) -> String {
                 .into()
         }
     }
+}
+
+/// Why training may have told the modeller something else than the page tells the reader.
+pub fn disagreement(own: &Verdict, validation: &Verdict) -> Option<String> {
+    let finding = validation.finding.headline().to_lowercase();
+    (own.finding != validation.finding).then(|| {
+        format!(
+            "the verdict depends on the rows that are checked. On the {} validation rows, which \
+             training goes by, it is that {finding}",
+            HumanCount(validation.rows as u64)
+        )
+    })
 }
 
 /// What the reader should know of the rows and the model before trusting a figure.
@@ -134,10 +165,10 @@ pub fn cautions(verdict: &Verdict) -> impl Iterator<Item = String> {
                 .into(),
         ),
         (
-            scores.theta_fixed < scores.accuracy - CLEAR_FALL,
+            scores.fall_to(scores.theta_fixed) > CLEAR_FALL,
             format!(
                 "part of each answer comes straight from the row, in a way that no concept \
-                 explains: without that part, the score falls from {own} to {fixed}"
+                 explains: without that part, its result worsens from {own} to {fixed}"
             ),
         ),
     ];

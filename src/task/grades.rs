@@ -119,6 +119,10 @@ impl Kind for Grades {
         self.as_classes().options(targets)
     }
 
+    fn recorded(&self, targets: &[f32]) -> Option<f32> {
+        class_of(targets).map(|grade| self.numbers[grade])
+    }
+
     fn fitted(&self, targets: &mut dyn Iterator<Item = Vec<f32>>) -> Option<Task> {
         let mut counts = vec![0.0; self.numbers.len()];
         targets.filter_map(|one_hot| class_of(&one_hot)).for_each(|grade| counts[grade] += 1.0);

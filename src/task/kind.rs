@@ -29,6 +29,11 @@ pub trait Kind: Send + Sync {
     /// From a row's targets, the number of its option in each question; NaN where that is unknown.
     fn options(&self, targets: &[f32]) -> Vec<f32>;
 
+    /// From a row's targets, the number that [`Answer::estimate`] should have been, if that is known.
+    fn recorded(&self, _targets: &[f32]) -> Option<f32> {
+        None
+    }
+
     /// The same task, adjusted to the targets of the training rows, if it takes anything from them.
     fn fitted(&self, _targets: &mut dyn Iterator<Item = Vec<f32>>) -> Option<Task> {
         None

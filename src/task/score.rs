@@ -72,6 +72,10 @@ impl Kind for Score {
         vec![if targets[0].is_nan() { f32::NAN } else { quarter as f32 }]
     }
 
+    fn recorded(&self, targets: &[f32]) -> Option<f32> {
+        Some(targets[0]).filter(|score| !score.is_nan())
+    }
+
     fn fitted(&self, targets: &mut dyn Iterator<Item = Vec<f32>>) -> Option<Task> {
         let known: Vec<_> = targets.map(|y| f64::from(y[0])).filter(|y| !y.is_nan()).collect();
         let centre = mean(known.iter().copied())?;

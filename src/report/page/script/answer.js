@@ -1,55 +1,101 @@
-// What the model answers on an example: in one line that stays in sight, and class by class.
+// What the model answers on an example: in a few lines that stay in sight, and class by class.
 
-function labelOutcome(example, answer, k) {
-  const [has, said] = [hasClass(example, k), answer.chosen.includes(k)];
+const NAMES_PINNED = 3;
+
+const saysOf = (answer, k) => (answer.chosen.includes(k) ? "yes" : "no");
+// The record is of the row as it is, so it cannot judge a what-if.
+const isSupposed = (decision) => decision.isWhatIf && decision.edits.size > 0;
+
+function labelOutcome(decision, k) {
+  const [has, said] = [hasClass(decision.example, k), decision.answer.chosen.includes(k)];
+  if (isSupposed(decision)) return null;
   if (has === null) return badge("plain", "not recorded");
   if (has === said) return badge("good", "right");
   return badge("bad", has ? "wrong: missed" : "wrong: false alarm");
 }
 
-const saysOf = (answer, k) => (answer.chosen.includes(k) ? "yes" : "no");
-
-function answerLine(decision, answer, explained) {
-  const { example, corrections } = decision;
-  const k = !TASK.hasRivals ? explained : answer.chosen[0];
-  const own = decision.answer(new Map());
-  const name = (one) => (!TASK.hasRivals ? `${capital(saysOf(one, k))} to “${className(k)}”` : className(one.chosen[0]));
-  const likelihood = (one) => chance(one.probabilities[!TASK.hasRivals ? k : one.chosen[0]]);
-  const likely = !TASK.hasRivals ? "likely to apply" : "likely";
-  const isWrong = TASK.hasRivals && hasClass(example, k) === false;
-  const among = decision.isPartial && corrections.size && TASK.hasRivals ? ` among ${decision.classes.length} classes` : "";
-  return [
-    el(
-      "p",
-      el("span.quiet", corrections.size ? "Corrected answer " : "Answer "),
-      el("b", { id: "answer" }, name(answer)),
-      " ",
-      el("span", { id: "confidence" }, `${likelihood(answer)} ${likely}${among}`),
-      " ",
-      !TASK.hasRivals ? labelOutcome(example, answer, k) : outcomeBadge(example, answer.chosen),
-      isWrong && el("span.quiet", ` Recorded: ${classNames(example.truth)}.`),
-    ),
-    corrections.size > 0 && el("p.quiet", { id: "before" }, `Before: ${name(own)}, ${likelihood(own)} ${likely}.`),
-  ];
+function someOf(texts, separator = ", ") {
+  const rest = texts.length - NAMES_PINNED;
+  return rest > 1 ? `${texts.slice(0, NAMES_PINNED).join(separator)} and ${rest} more` : texts.join(separator);
 }
 
-// The likeliest classes, and any that are recorded, chosen or explained.
-function ranking(decision, answer, { explained, rival }, onAsk) {
-  const { example } = decision;
-  const matters = (k, rank) => rank < TASK.ranked || [explained, rival].includes(k) || hasClass(example, k) || answer.chosen.includes(k);
+// The answer in a word or two, and then how sure it is.
+function answerWords(answer, { explained }) {
+  const { chosen, probabilities, estimate } = answer;
+  if (TASK.isScore) return [estimated(estimate), ""];
+  if (TASK.isSeveral) return [`${capital(saysOf(answer, explained))} to “${className(explained)}”`, `${chance(probabilities[explained])} likely to apply`];
+  const likely = `${chance(probabilities[chosen[0]])} likely`;
+  return TASK.isEstimate ? [`Expected grade ${estimated(estimate)}`, `with “${className(chosen[0])}” ${likely}`] : [className(chosen[0]), likely];
+}
+
+function answerLine(decision, question) {
+  const { example, edits, answer } = decision;
+  const [name, sureness] = answerWords(answer, question);
+  const among = decision.isPartial && edits.size && TASK.hasRivals ? ` among ${decision.followed.length} classes` : "";
+  const isJudged = example.truth !== null && !isSupposed(decision);
+  const showsRecord = isJudged && (TASK.isEstimate || (TASK.hasRivals && mistakes(example, answer).length > 0));
+  return el(
+    "p",
+    el("span.quiet", isSupposed(decision) ? "If the row were so: " : edits.size ? "Corrected: " : "Answer: "),
+    el("b", { id: "answer" }, name),
+    " ",
+    el("span", { id: "confidence" }, sureness, among),
+    " ",
+    isJudged && el("span", { id: "outcome" }, TASK.isSeveral && el("span.quiet", "In all: "), outcomeBadge(example, answer)),
+    showsRecord && el("span.quiet", ` Recorded: ${recordOf(example)}.`),
+  );
+}
+
+function beforeLine(decision, question) {
+  const { example, own, answer, followed } = decision;
+  const [name, sureness] = answerWords(own, question);
+  const fault = (k) => (!isSupposed(decision) && hasClass(example, k) === !answer.chosen.includes(k) ? " (wrong)" : "");
+  const changed = TASK.isSeveral ? followed.filter((k) => k !== question.explained && saysOf(own, k) !== saysOf(answer, k)) : [];
+  const before = TASK.isSeveral ? `${saysOf(own, question.explained)}, ${chance(own.probabilities[question.explained])}` : [name, sureness].filter(Boolean).join(", ");
+  return el(
+    "p",
+    { id: "before" },
+    el("span.quiet", `${decision.isWhatIf ? "As it is" : "Before"}: ${before}. `),
+    changed.length > 0 && el("b", { id: "changed" }, `Also changed: ${someOf(changed.map((k) => `“${className(k)}” to ${saysOf(answer, k)}${fault(k)}`))}.`),
+  );
+}
+
+// What cannot be ruled out, and whether a person should look at the row.
+function possibleLine({ example, answer }) {
+  const possible = TASK.possible(answer, data.promise.limits);
+  const isUnusual = data.rows[example.row].unusual;
+  if (TASK.isScore) return el("p", { id: "possible" }, `Nine times in ten, from ${possible.map(estimated).join(" to ")}. `, isUnusual && badge("unsure", "unusual row"));
+  const names = (TASK.isEstimate ? possible : sortedBy(possible, (k) => -answer.probabilities[k])).map(className);
+  const isSettled = TASK.settles(possible);
+  const list = TASK.isEstimate && !isSettled ? `${names[0]} to ${names.at(-1)}` : someOf(names);
+  const open = TASK.isSeveral ? (isSettled ? "No label is in doubt" : `In doubt: ${list}`) : `${isSettled ? "Only possible" : "Still possible"}: ${list}`;
+  const mark = isSettled && !isUnusual ? el("span.badge", "settled") : badge("unsure", isUnusual ? "unusual: for a person" : "for a person");
+  return el("p", { id: "possible" }, `${open}. `, mark);
+}
+
+function pinnedLines(decision, question) {
+  return [answerLine(decision, question), data.promise && possibleLine(decision), decision.edits.size > 0 && beforeLine(decision, question)];
+}
+
+// The likeliest classes, and any that are recorded, chosen, explained or still possible.
+function ranking(decision, { explained, rival }, onAsk) {
+  const { example, answer } = decision;
+  const possible = new Set(data.promise ? TASK.possible(answer, data.promise.limits).slice(0, PAGE_LENGTH) : []);
+  const matters = (k, rank) => rank < TASK.ranked || [explained, rival].includes(k) || hasClass(example, k) || answer.chosen.includes(k) || possible.has(k);
   const line = (k) => {
-    const isAsked = k === (!TASK.hasRivals ? explained : rival);
-    const [ask, asked] = !TASK.hasRivals ? ["Why?", "Explained"] : ["Why not?", "Compared"];
-    const text = isAsked ? asked : ask;
+    const isAsked = k === (TASK.isSeveral ? explained : rival);
+    const text = (TASK.isSeveral ? ["Why?", "Explained"] : ["Compare", "Compared"])[Number(isAsked)];
     const attributes = { "aria-pressed": String(isAsked), "aria-label": `${text} ${className(k)}`, "data-class": k };
-    const marks = !TASK.hasRivals
-      ? [el("span", `Says ${saysOf(answer, k)} `), labelOutcome(example, answer, k)]
-      : hasClass(example, k) && badge("good", "recorded class");
-    const action = (!TASK.hasRivals || k !== explained) && assign(button(() => onAsk(k), text), attributes);
+    const marks = TASK.isSeveral
+      ? [el("span", `Says ${saysOf(answer, k)} `), labelOutcome(decision, k)]
+      : hasClass(example, k) && badge("good", `recorded ${CLASS}`);
+    const canAsk = TASK.isSeveral || (TASK.hasRivals && k !== explained && decision.followed.length > 2);
     const probability = answer.probabilities[k];
-    return el("li.ranked", el("span.name", classLink(k), " ", el("span.marks", marks)), bar(probability), el("b", chance(probability)), action);
+    const name = el("span.name", classLink(k), " ", el("span.marks", marks), possible.has(k) && el("span.quiet.open", TASK.isSeveral ? " in doubt" : " possible"));
+    return el("li.ranked", name, bar(probability), el("b", chance(probability)), canAsk && assign(button(() => onAsk(k), text), attributes));
   };
-  const shown = answer.order.filter(matters);
-  // Labels do not compete, so they keep their places as their probabilities move.
-  return (!TASK.hasRivals ? sortedBy(shown, (k) => k) : shown).map(line);
+  const all = TASK.isEstimate ? range(data.classNames.length) : decision.followed;
+  const shown = sortedBy(all, (k) => -answer.probabilities[k]).filter(matters);
+  // Labels do not compete, and grades have an order, so they keep their places as their probabilities move.
+  return (TASK.hasRivals ? shown : sortedBy(shown, (k) => k)).map(line);
 }

@@ -1,84 +1,54 @@
-// The things that a reader can correct. Concepts that share the text before "::" are one choice.
+// What the model sees of a topic, and what the record says. A topic is a concept, or a group of them.
 
-const CHOICES = (() => {
-  const byGroup = new Map();
-  for (const d of range(data.named)) {
-    const [group, ...rest] = data.concepts[d].name.split("::");
-    const key = rest.length ? group : d;
-    if (!byGroup.has(key)) byGroup.set(key, { name: readable(group), members: [] });
-    byGroup.get(key).members.push(d);
-  }
-  const named = ({ name, members }) => ({ name: members.length > 1 ? name : conceptName(members[0]), members });
-  return [...byGroup.values()].map(named);
-})();
+// A measure differs from the record from this share of its scale.
+const MEASURE_SLACK = 1 / 8;
 
-const memberName = (d) => readable(data.concepts[d].name.split("::").slice(1).join("::"));
 const isOn = (value) => value > 0.5;
-const strongestOf = (members, valueOf) => sortedBy(members, (d) => -valueOf(d))[0];
+const strongestOf = (members, values) => members[largestAt(members.map((d) => values[d]))];
+const knownOf = ({ labels }, { members }) => members.filter((d) => !Number.isNaN(labels[d]));
 
-function seenByModel({ values }, { members }) {
-  if (members.length === 1) return `${isOn(values[members[0]]) ? "yes" : "no"} (${presence(values[members[0]])})`;
-  const seen = (d) => [conceptLink(d, memberName(d)), ` (${presence(values[d])})`];
-  const on = sortedBy(members.filter((d) => isOn(values[d])), (d) => -values[d]);
-  return on.length ? joined(on.map(seen)) : ["none clearly; nearest is ", seen(strongestOf(members, (d) => values[d]))];
+// The members that the model takes the row to have.
+function seenOn({ seen }, { members, attribute }) {
+  return attribute ? [strongestOf(members, seen)] : members.filter((d) => isOn(seen[d]));
 }
 
-function onRecord({ values, labels }, { members }) {
-  const known = members.filter((d) => !Number.isNaN(labels[d]));
+function differs(decision, topic) {
+  const [{ seen, labels }, on] = [decision, seenOn(decision, topic)];
+  const isFar = (d) => Math.abs(seen[d] - labels[d]) > (scaleOf(d).steps ? 0.5 / spanOf(d) : MEASURE_SLACK);
+  return knownOf(decision, topic).some((d) => (scaleOf(d) ? isFar(d) : isOn(labels[d]) !== on.includes(d)));
+}
+
+function seenByModel(decision, topic) {
+  const [{ seen }, { members }, on] = [decision, topic, seenOn(decision, topic)];
+  if (members.length === 1) {
+    const [d] = members;
+    return scaleOf(d) ? rated(d, outward(d, seen[d])) : `${on.length ? "yes" : "no"} (${presence(seen[d])})`;
+  }
+  const mention = (d) => [conceptLink(d, memberName(d)), ` (${presence(seen[d])})`];
+  return on.length ? joined(sortedBy(on, (d) => -seen[d]).map(mention)) : ["none clearly; nearest is ", mention(strongestOf(members, seen))];
+}
+
+// What a single concept's effect is measured from.
+function usualOf({ members: [d, ...others] }) {
+  return data.usual && !others.length && (scaleOf(d) ? rated(d, outward(d, USUAL[d])) : presence(USUAL[d]));
+}
+
+function onRecord(decision, topic) {
+  const [{ labels }, { members }, known] = [decision, topic, knownOf(decision, topic)];
   if (!known.length) return "unknown";
+  if (scaleOf(known[0])) return ratedExactly(outward(known[0], labels[known[0]]));
   // A label may be a share, such as the part of the raters who saw the concept.
   const share = (d) => (labels[d] % 1 ? ` (${percent(labels[d])})` : "");
   const on = known.filter((d) => isOn(labels[d]));
-  const none = known.length < members.length ? "none of those known" : "none";
-  const words = members.length === 1
-    ? [on.length ? "yes" : "no", share(members[0])]
-    : on.length ? joined(on.map((d) => [conceptLink(d, memberName(d)), share(d)])) : none;
-  return [words, known.some((d) => isOn(labels[d]) !== isOn(values[d])) && [" ", badge("unsure", "differs")]];
+  if (members.length === 1) return [on.length ? "yes" : "no", share(members[0])];
+  if (!on.length) return known.length < members.length ? "none of those known" : "none";
+  return joined(on.map((d) => [conceptLink(d, memberName(d)), share(d)]));
 }
 
-function giveLabels({ corrections, labels }, members) {
+// `valueFor` gives each member's new value, or NaN to keep the model's own.
+function setMembers({ edits }, members, valueFor) {
   for (const d of members) {
-    if (Number.isNaN(labels[d])) corrections.delete(d);
-    else corrections.set(d, labels[d]);
+    if (Number.isNaN(valueFor(d))) edits.delete(d);
+    else edits.set(d, valueFor(d));
   }
-}
-
-// Each control gives its element, and a function that makes it show the corrections as they now are.
-function switchControl({ corrections }, { members: [d] }, onChange) {
-  const option = (text, value) => {
-    const toggle = () => {
-      if (corrections.get(d) === value) corrections.delete(d);
-      else corrections.set(d, value);
-      onChange();
-    };
-    return button(toggle, text);
-  };
-  const [yes, no] = [option("Yes", 1), option("No", 0)];
-  const refresh = () => {
-    yes.ariaPressed = String(corrections.has(d) && isOn(corrections.get(d)));
-    no.ariaPressed = String(corrections.has(d) && !isOn(corrections.get(d)));
-  };
-  return [el("span.switch", { role: "group", "aria-label": `Correct ${conceptText(d)}` }, yes, no), refresh];
-}
-
-function groupControl(decision, { name, members }, onChange) {
-  const { corrections, labels } = decision;
-  const hasLabels = members.some((d) => !Number.isNaN(labels[d]));
-  const options = [
-    ["own", "Not corrected"],
-    ...members.map((d) => [d, conceptText(d, memberName(d))]),
-    ["none", "None of these"],
-    ...(hasLabels ? [["labels", `As ${RECORDED.toLowerCase()}`]] : []),
-  ];
-  const menu = select(options, (choice) => {
-    if (choice === "labels") giveLabels(decision, members);
-    else members.forEach((d) => (choice === "own" ? corrections.delete(d) : corrections.set(d, Number(choice === String(d)))));
-    onChange();
-  });
-  const isSetTo = (choice) => members.every((d) => corrections.get(d) === Number(choice === String(d)));
-  const refresh = () => {
-    if (!members.some((d) => corrections.has(d))) menu.value = "own";
-    else if (!isSetTo(menu.value) || menu.value === "own") menu.value = "labels";
-  };
-  return [assign(menu, { "aria-label": `Correct ${name}` }), refresh];
 }

@@ -1,7 +1,7 @@
 // The list of classes, and the view of one.
 
 function classLine(k) {
-  const { actual: rows, predicted: answered, hits, recall, confusedWith } = data.classes[k];
+  const { actual: rows, predicted: answered, hits, recall, confusedWith } = data.outputs[k];
   const name = el("span.name", classLink(k));
   if (!data.scored) return el("li.line", name, el("span.figure", `The answer on ${counted(answered, "row")}`));
   if (!rows) return el("li.line", name, el("span.figure", badge("plain", "no rows to check")));
@@ -10,14 +10,14 @@ function classLine(k) {
 }
 
 function classesView() {
-  const lastIfUnchecked = (key) => (k) => (data.classes[k].actual ? key(data.classes[k]) : Number.MAX_VALUE);
+  const lastIfUnchecked = (key) => (k) => (data.outputs[k].actual ? key(data.outputs[k]) : Number.MAX_VALUE);
   const byScore = { "Weakest first": lastIfUnchecked((one) => one.recall), "Strongest first": lastIfUnchecked((one) => -one.recall) };
   return el(
     "div",
     el("h2", capital(CLASSES)),
     el("p", `Every ${CLASS} that the model knows`, data.scored && ", and how many of its rows the model recognises", "."),
     searchableList({
-      items: range(data.classes.length),
+      items: range(data.outputs.length),
       one: CLASS,
       many: CLASSES,
       nameOf: className,
@@ -28,13 +28,13 @@ function classesView() {
 }
 
 function classScoresCard(k) {
-  const { actual: rows, predicted: answered, hits, likelyRecall } = data.classes[k];
+  const { actual: rows, predicted: answered, hits, likelyRecall } = data.outputs[k];
   const [low, high] = likelyRecall ?? [];
   return card(
     "How often is it right?",
     rows > 0
       ? el("p", `Of the rows with this ${CLASS}, the model recognises `, el("b", { id: "recall" }, outOf(hits, rows)), `. On more rows like them, expect ${percent(low)} to ${percent(high)}.`)
-      : el("p", `None of these rows has this ${CLASS}, so nothing shows whether the model recognises it.`),
+      : el("p", `None of these rows has this ${CLASS}, so there are no rows to tell whether the model recognises it.`),
     answered > 0
       ? el("p", "When it gives this answer, it is right on ", el("b", { id: "precision" }, outOf(hits, answered)), ".")
       : el("p", "It never gives this answer on these rows."),
@@ -42,7 +42,7 @@ function classScoresCard(k) {
 }
 
 function confusionCard(k) {
-  const { actual: rows, hits, confusedWith } = data.classes[k];
+  const { actual: rows, hits, confusedWith } = data.outputs[k];
   if (!TASK.hasRivals || !rows) return null;
   const line = ([other, count]) => measure(classLink(other), count / rows, counted(count, "row"));
   const rest = rows - hits - sum(confusedWith.map(([, count]) => count));
@@ -53,18 +53,10 @@ function confusionCard(k) {
   );
 }
 
-function evidenceCard(id, title, about, terms) {
-  const largest = Math.max(...terms.map(([, points]) => Math.abs(points)));
-  const line = ([d, points]) => measure(conceptLink(d), Math.abs(points) / largest, signed(points));
-  return card(title, terms.length ? [el("p.quiet", about), el(`ul.measures.${id}`, { id }, terms.map(line))] : el("p", "No concept was found that does."));
-}
-
 function classView(k) {
-  const one = data.classes[k];
-  const versus = !TASK.hasRivals ? "" : ", relative to other classes";
-  const ownRows = data.scored ? "its rows" : "the rows that get this answer";
-  const answer = ({ row, value }) => (!TASK.hasRivals ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure of `, classLink(data.rows[row].answer)]);
-  const truth = ({ row, value }) => (!TASK.hasRivals ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure, but it is `, classLink(data.rows[row].truth)]);
+  const one = data.outputs[k];
+  const answer = ({ row, value }) => (TASK.isSeveral ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure of `, classLink(data.rows[row].answer)]);
+  const truth = ({ row, value }) => (TASK.isSeveral ? `The model gave it ${chance(value)}.` : [`${chance(value)} sure, but it is `, classLink(data.rows[row].truth)]);
   return el(
     "div",
     backButton(),
@@ -72,10 +64,10 @@ function classView(k) {
     el(
       "div.cards.pair",
       data.scored && [classScoresCard(k), confusionCard(k)],
-      evidenceCard("for", "What speaks for it?", `The points that it gains from each concept present in ${ownRows}, on average${versus}.`, one.for),
-      evidenceCard("against", "What speaks against it?", `The points that it loses when a named concept is present${versus}.`, one.against),
+      leaningCard("for", "What speaks for it?", one.for, conceptLink),
+      leaningCard("against", "What speaks against it?", one.against, conceptLink),
     ),
-    el("p.quiet", POINTS),
+    el("p.quiet", LEANINGS),
     exhibits("Where it is missed", `Rows with this ${CLASS} on which the model was most surely wrong.`, one.missed, answer),
     exhibits("False alarms", `Rows without this ${CLASS} on which the model was surest of it.`, one.falseAlarms, truth),
     roomNote(),

@@ -16,6 +16,12 @@ function unpack(Type, base64) {
   return new Type(bytes.buffer);
 }
 
+// A table of 16-bit weights with `width` columns, as a function of row and column.
+function unpackWeights({ scales, steps }, width) {
+  const [ofRows, all] = [unpack(Float32Array, scales), unpack(Int16Array, steps)];
+  return (row, column) => ofRows[row] * all[row * width + column];
+}
+
 // Strings among the children become text, never markup, so users' names cannot change the page.
 function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter(isShown));

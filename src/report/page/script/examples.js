@@ -1,39 +1,50 @@
 // The list of examples, and how they were picked.
 
-// The classes on which an answer and the record disagree.
-function mistakes(example, chosen, classes = range(data.classes.length)) {
-  return classes.filter((k) => hasClass(example, k) === !chosen.includes(k));
+const TILE_COLUMNS = 5;
+
+// The classes on which an answer and the record disagree. An example is itself its model's answer.
+function mistakes(example, { chosen, logits }) {
+  const isKnown = (k) => !TASK.isSeveral || logits[k] !== -Infinity;
+  return [...new Set([...chosen, ...(example.truth ?? [])])].filter((k) => isKnown(k) && hasClass(example, k) === !chosen.includes(k));
 }
 
-function outcomeBadge(example, chosen) {
+function outcomeBadge(example, answer) {
   if (example.truth === null) return null;
-  const wrong = mistakes(example, chosen).length;
-  if (!wrong) return badge("good", !TASK.hasRivals ? "no label wrong" : "right");
-  return badge("bad", !TASK.hasRivals ? `${counted(wrong, "label")} wrong` : "wrong");
+  if (TASK.isEstimate) {
+    if (example.recorded === null) return null;
+    const miss = Math.abs(answer.estimate - example.recorded);
+    return badge(miss <= data.fit.error ? "good" : "bad", `off by ${estimated(miss)}`);
+  }
+  const wrong = mistakes(example, answer).length;
+  if (!wrong) return badge("good", TASK.isSeveral ? "no label wrong" : "right");
+  return badge("bad", TASK.isSeveral ? `${counted(wrong, "label")} wrong` : "wrong");
 }
+
+const recordOf = (example) => (example.recorded === null ? classNames(example.truth) : recordedText(example.recorded));
 
 function howExamplesWerePicked() {
   const all = data.examples.length;
   if (!data.scored) return `These ${all} rows were picked at random, across the model's answers. Nothing says whether they are right.`;
-  const wrong = data.examples.filter((example) => mistakes(example, example.chosen).length).length;
-  const overall = !TASK.hasRivals ? "gets some label wrong" : "is wrong";
+  const wrong = data.examples.filter(({ right }) => !right).length;
+  const [kinds, fault, overall] = TASK.isEstimate
+    ? ["Answers within the model’s typical error and beyond it", "far off", "is that far off"]
+    : ["Right and wrong answers", "wrong", TASK.isSeveral ? "gets some label wrong" : "is wrong"];
   return (
-    `These ${counted(all, "row")} are not a fair sample. Right and wrong answers were drawn in turn, at random and across ${CLASSES}, ` +
-    `so ${wrong} here ${wrong === 1 ? "is" : "are"} wrong on purpose. Over all the rows, the model ${overall} on ${outOf(data.wrongRows, data.rowCount)}.`
+    `These ${counted(all, "row")} are not a fair sample. ${kinds} were drawn in turn, at random${TASK.isScore ? "" : ` and across ${CLASSES}`}, ` +
+    `so ${wrong} here ${wrong === 1 ? "is" : "are"} ${fault} on purpose. Over all the rows, the model ${overall} on ${outOf(data.wrongRows, data.rowCount)}.`
   );
 }
 
 function examplesView() {
   const tile = (example, index) => {
-    const { row, chosen, truth } = example;
-    const content = rowContent(row);
-    const disagrees = mistakes(example, chosen).length > 0;
+    const { row, chosen, truth, estimate, right, byColumn: [split] } = example;
+    const content = [...rowContent(row, { withValues: !split }), split && cellList(split.columns.slice(0, TILE_COLUMNS))].filter(Boolean);
     return el(
       "li.tile.card",
-      el("p", link(`example/${index}`, `Row ${row}`), " ", outcomeBadge(example, chosen)),
+      el("p", link(`example/${index}`, `Row ${row}`), " ", outcomeBadge(example, example)),
       content.length ? content : el("p.quiet.id", data.rows[row].id),
-      el("p", "Answer: ", el("b", classNames(chosen))),
-      disagrees && el("p", "Recorded: ", el("b", classNames(truth))),
+      el("p", TASK.isEstimate && !TASK.isScore ? "Expected grade: " : "Answer: ", el("b", TASK.isEstimate ? estimated(estimate) : classNames(chosen))),
+      truth !== null && (!right || TASK.isEstimate) && el("p", "Recorded: ", el("b", recordOf(example))),
     );
   };
   return el(

@@ -7,12 +7,17 @@ function folded(text) {
   return text.normalize("NFKD").toLowerCase().replace(/\p{M}/gu, "").split(/[\s\p{P}]+/u).filter(Boolean);
 }
 
-function matcher(query) {
+// The items whose names have every word of the query. Those in which each starts a word come first.
+function matching(query, items, nameOf) {
   const words = folded(query);
-  return (name) => {
-    const letters = words.length ? folded(name).join("") : "";
-    return words.every((word) => letters.includes(word));
-  };
+  if (!words.length) return items;
+  const [starts, inside] = [[], []];
+  for (const item of items) {
+    const parts = folded(nameOf(item));
+    if (words.every((word) => parts.some((part) => part.startsWith(word)))) starts.push(item);
+    else if (words.every((word) => parts.join("").includes(word))) inside.push(item);
+  }
+  return [...starts, ...inside];
 }
 
 const searchBox = (oninput) => el("input", { type: "search", oninput, autocomplete: "off" });
@@ -40,8 +45,7 @@ function searchableList({ items, one, many, nameOf, orders, lineOf }) {
   }
 
   function show() {
-    const matches = matcher(input.value);
-    const found = sortedBy(items.filter((item) => matches(nameOf(item))), orders[order]);
+    const found = matching(input.value, sortedBy(items, orders[order]), nameOf);
     const part = found.length > limit ? `The first ${limit} of ` : "";
     fill(status, found.length ? `${part}${counted(found.length, one, many)}.` : `No ${one} has “${input.value}” in its name.`);
     fill(list, found.slice(0, limit).map(lineOf)).hidden = !found.length;

@@ -4,16 +4,17 @@
   // These two come with the page, and the router takes them from there.
   const [verdict, modeller] = ["verdict", "technical"].map((id) => document.getElementById(id));
   const tab = (name, make) => ({ tab: name, make, has: () => true });
-  const oneOf = (name, items, make) => ({ tab: name, make, has: (index) => index in items });
+  const numbered = (name, items, make) => ({ tab: name, make, has: (index) => index in items });
   document.querySelector("nav").hidden = false;
   startRouter({
     summary: tab("summary", () => summaryView(verdict)),
     examples: tab("examples", examplesView),
-    classes: tab("classes", classesView),
+    classes: tab("classes", TASK.isEstimate ? estimatesView : classesView),
     concepts: tab("concepts", conceptsView),
     modeller: tab("modeller", () => modeller.cloneNode(true)),
-    example: oneOf("examples", data.examples, exampleView),
-    class: oneOf("classes", data.classes, classView),
-    concept: oneOf("concepts", data.concepts, conceptView),
+    example: numbered("examples", data.examples, exampleView),
+    class: numbered("classes", TASK.isEstimate ? [] : data.outputs, classView),
+    concept: numbered("concepts", data.concepts, conceptView),
+    category: { tab: "concepts", make: categoryView, has: (t) => data.topics[t]?.attribute },
   });
 }

@@ -1,57 +1,71 @@
-// Keeps the reasons in order of size, without taking the focus or the line from under the reader.
+// The reasons in order of size. A correction leaves every line where it is; only the reader sorts them again.
 
 const REASONS_SHOWN = 12;
 
-// Puts `nodes` in `list`. The one that holds the focus is never moved, since moving would drop it.
-function arrange(list, nodes) {
-  const fixed = nodes.findIndex((node) => node.contains(document.activeElement));
-  if (fixed < 0) return fill(list, nodes);
-  [...list.children].filter((child) => child !== nodes[fixed]).forEach((child) => child.remove());
-  nodes[fixed].before(...nodes.slice(0, fixed));
-  nodes[fixed].after(...nodes.slice(fixed + 1));
-}
-
 function reasonList(decision, onChange) {
-  let [limit, question] = [REASONS_SHOWN, null];
-  const [list, rest] = [el("ul.reasons"), el("p.quiet", { id: "rest", role: "status" })];
-  const input = searchBox(() => show(question));
+  let [limit, state, shown, found] = [REASONS_SHOWN, null, new Set(), []];
+  const [list, rest, start] = [el("ul.reasons"), el("p.quiet", { id: "rest", role: "status" }), startingPoint()];
+  const input = searchBox(() => show(state, true));
   const more = button(() => {
-    const before = new Set(list.children);
+    const added = found.filter((entry) => !shown.has(entry)).slice(0, PAGE_LENGTH);
     limit += PAGE_LENGTH;
-    show(question);
-    [...list.children].find((node) => !before.has(node))?.querySelector("a, button, select")?.focus();
+    append(added);
+    show(state);
+    added[0].line.node.querySelector("a, button, select")?.focus();
   }, "Show more");
 
-  // A large model has thousands of choices, so a line is made only when it is first shown.
-  const choices = CHOICES.map((choice) => ({
-    name: [choice.name, ...choice.members.map(memberName)].join(" "),
-    points: pointsOf(decision, choice.members),
-    make: () => choiceReason(decision, choice, () => {
-      touched.add(choice);
-      onChange();
-    }),
-    choice,
-  }));
-  const others = otherReasons(decision).map((line) => ({ ...line, line }));
-  // A line that the reader has used stays in the list, however small it becomes.
-  const touched = new Set();
+  // A large model has thousands of topics, so a line is made only when it is first shown.
+  const entryOf = (topic) => ({
+    name: [topicName(topic), ...topic.members.map(memberName)].join(" "),
+    points: (question) => decision.effect(topic.members, question),
+    differs: differs(decision, topic),
+    topic,
+  });
+  const entries = [...data.topics.map(entryOf), ...otherReasons(decision).map((line) => ({ ...line, line }))];
+  const entryFor = (topic) => entries.filter((entry) => entry.topic === topic);
 
-  function show(newQuestion) {
-    question = newQuestion;
-    const all = [...choices, ...others].map((entry) => ({ entry, points: entry.points(question) }));
-    const ordered = sortedBy(all, ({ points }) => -Math.abs(points));
-    const matches = matcher(input.value);
-    const found = ordered.filter(({ entry }) => matches(entry.name));
-    const shown = found.filter(({ entry }, rank) => rank < limit || !entry.choice || touched.has(entry.choice));
-    for (const { entry, points } of shown) (entry.line ??= entry.make()).show(question, points, Math.abs(ordered[0].points) || 1);
-    arrange(list, shown.map(({ entry }) => entry.line.node));
-
-    const total = (lines) => sum(lines.map(({ points }) => points));
-    const left = `${counted(all.length - shown.length, "more reason")}, with ${signed(total(all) - total(shown))} points between them.`;
-    fill(rest, found.length ? shown.length < all.length && left : `No concept has “${input.value}” in its name.`);
-    more.hidden = shown.length === found.length;
+  function append(added) {
+    for (const entry of added.filter((own) => !shown.has(own))) {
+      entry.line ??= topicReason(decision, entry.topic, onChange);
+      list.append(entry.line.node);
+      shown.add(entry);
+    }
   }
 
-  const search = CHOICES.length > REASONS_SHOWN / 2 && labelled("Find a concept", input);
-  return { search, nodes: [list, rest, more], show };
+  function sort(points) {
+    found = matching(input.value, sortedBy(entries, (entry) => -Math.abs(points.get(entry))), (entry) => entry.name);
+    // A concept that the model missed has next to no effect, though correcting it may change the answer.
+    const disputed = found.filter(({ differs, topic }) => differs || (topic && decision.isAnswered(topic)));
+    const wanted = new Set([...found.slice(0, limit), ...disputed.slice(0, 2 * PAGE_LENGTH), ...entryFor(state.next)]);
+    shown = new Set();
+    fill(list, !input.value && start.node);
+    append(found.filter((entry) => !entry.topic || wanted.has(entry)));
+  }
+
+  // `now` holds the question, and the topic to check next.
+  function show(now, isSorted = false) {
+    state = now;
+    const points = new Map(entries.map((entry) => [entry, entry.points(state.question)]));
+    if (isSorted) sort(points);
+    const largest = [...points.values()].reduce((most, own) => Math.max(most, Math.abs(own)), 0) || 1;
+    for (const entry of shown) entry.line.show({ ...state, isSorted }, points.get(entry), largest);
+    start.show(state, leadOf(decision.answer.logits, state.question) - sum([...points.values()]));
+
+    const hidden = entries.filter((entry) => !shown.has(entry));
+    const disputed = hidden.filter((entry) => entry.differs).length;
+    const left = `${counted(hidden.length, "more reason")}, with ${signed(sum(hidden.map((entry) => points.get(entry))))}${IN_POINTS} between them.`;
+    fill(rest, found.length ? hidden.length > 0 && [left, disputed > 0 && ` The record differs on ${whole(disputed)} of them.`] : `No concept has “${input.value}” in its name.`);
+    more.hidden = found.every((entry) => shown.has(entry));
+  }
+
+  // Takes the reader to a topic's control.
+  function reveal(topic) {
+    const [entry] = entryFor(topic);
+    append([entry]);
+    show(state);
+    entry.line.node.querySelector(".control :is(button, select, input)").focus();
+  }
+
+  const search = data.topics.length > REASONS_SHOWN / 2 && labelled("Find a concept", input);
+  return { search, nodes: [list, rest, more], show, reveal };
 }

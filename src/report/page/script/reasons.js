@@ -1,90 +1,94 @@
-// The reasons for an answer: a line for each choice, and for all that the reader cannot correct.
-// A question is the class to explain and its rival, which is null for one label of several.
+// The reasons for an answer: a line for each topic, and for all that the reader cannot correct.
+// No line changes its height as the reader works, since that would move the lines below it.
 
-const PATTERNS_SHOWN = 5;
+const PATTERNS_SHOWN = 3;
 
 // `points` gives the line's part in the answer to a question, and `refresh` brings its own parts up to date.
-function reason({ name, title, points, facts, control, extra, refresh }) {
+function reason({ name, title, points, facts, control, extra, refresh, isLevel }) {
   const [weight, figure] = [el("span.weight"), el("b.points")];
   const node = el("li.reason", el("div.about", el("div.title", title), el("div.facts", facts)), el("div.control", control), weight, figure, extra);
-  const show = (question, own, largest) => {
-    fill(weight, signedBar(own / largest));
-    fill(figure, signed(own));
-    refresh?.(question);
+  const show = (state, own, largest) => {
+    fill(weight, !isLevel && signedBar(own / largest));
+    fill(figure, isLevel && TASK.isScore ? estimated(own) : signed(own));
+    refresh?.(state);
   };
   return { name, points, node, show };
 }
 
-const pointsOf = (decision, concepts) => ({ explained, rival }) => sum(concepts.map((d) => decision.contribution(d, explained, rival)));
-
 // A button that opens, in the line itself, where in the photograph the model finds a concept.
-function whereItLooks(decision, { name, members }) {
+function whereItLooks(decision, topic) {
   const { row, maps } = decision.example;
   if (!maps) return [];
   const panel = el("div.where", { hidden: "" });
   const toggle = () => {
-    const [d, size] = [strongestOf(members, (member) => decision.values[member]), data.mapSize[0] * data.mapSize[1]];
+    const [d, size] = [strongestOf(topic.members, decision.seen), data.mapSize[0] * data.mapSize[1]];
     const levels = unpack(Uint8Array, maps).subarray(d * size, (d + 1) * size);
     fill(panel, picture(row, levels), el("p", "Where the model looks for ", conceptLink(d), ". ", MAP_CAVEAT));
     panel.hidden = !panel.hidden;
     panel.scrollIntoView({ block: "nearest" });
     opener.ariaExpanded = String(!panel.hidden);
   };
-  const opener = assign(button(toggle, "Where?"), { class: "small", "aria-expanded": "false", "aria-label": `Where? ${name}` });
+  const opener = assign(button(toggle, "Where?"), { class: "small", "aria-expanded": "false", "aria-label": `Where? ${topicName(topic)}` });
   return [opener, panel];
 }
 
-function choiceReason(decision, choice, onChange) {
-  const { name, members } = choice;
-  const [control, refreshControl] = (members.length > 1 ? groupControl : switchControl)(decision, choice, onChange);
-  const [opener, panel] = whereItLooks(decision, choice);
+// `onChange` hears which line was used.
+function topicReason(decision, topic, onChange) {
+  const [{ members }, name] = [topic, topicName(topic)];
+  const [control, refreshControl] = controlFor(decision, topic, () => onChange(line.node));
+  const [opener, panel] = whereItLooks(decision, topic);
   const unlearned = members.filter(isUnlearned).length;
   const groupMark = unlearned > 0 && badge("bad", unlearned < members.length ? "partly not learned" : "not learned");
-  const correctedMark = el("span.badge.corrected", "corrected");
-  const hasLabels = decision.labels.some((label) => !Number.isNaN(label));
+  const [mark, usual] = [el("span.badge.state"), usualOf(topic)];
+  const fact = (kind, words, ...rest) => el(`span.${kind}`, el("span.quiet", `${words} `), rest);
+  const scale = scaleOf(members[0]) && el("span.quiet.scale", ` ${scaleText(members[0])}`);
   const line = reason({
     name,
-    title: [members.length > 1 ? [el("span.label", name), " ", groupMark] : conceptLink(members[0]), " ", correctedMark, " ", opener],
-    points: pointsOf(decision, members),
+    title: [el("span", members.length > 1 ? [el("span.label", name), " ", groupMark] : conceptLink(members[0]), scale, " ", opener), mark],
     facts: [
-      el("span.seen", el("span.quiet", "Model sees "), seenByModel(decision, choice)),
-      hasLabels && el("span.record", el("span.quiet", `${RECORDED} `), onRecord(decision, choice)),
+      fact("seen", "Model sees", seenByModel(decision, topic)),
+      usual && fact("usual", "Usually", usual),
+      decision.hasLabels && fact("record", RECORDED, onRecord(decision, topic), differs(decision, topic) && [" ", badge("unsure", "differs")]),
     ],
     control,
     extra: panel,
-    refresh: () => {
+    refresh: ({ next }) => {
       refreshControl();
-      correctedMark.hidden = !members.some((d) => decision.corrections.has(d));
-      line.node.classList.toggle("changed", !correctedMark.hidden);
+      control.ariaLabel = `${decision.isWhatIf ? "Suppose" : "Correct"} ${members.length > 1 ? name : conceptText(members[0])}`;
+      const changed = decision.isAnswered(topic) && (decision.isWhatIf ? "supposed" : "corrected");
+      const text = control.ariaInvalid === "true" ? "off the scale" : changed || (topic === next && "check next");
+      fill(mark, text).dataset.state = text || "";
+      line.node.classList.toggle("changed", Boolean(changed));
     },
   });
   return line;
 }
 
 function patternsReason(decision) {
-  const patterns = range(data.concepts.length).slice(data.named);
-  const list = el("ul.plain");
-  const refresh = (question) => {
-    const terms = patterns.map((d) => [d, pointsOf(decision, [d])(question)]).filter(([, points]) => points);
-    const largest = sortedBy(terms, ([, points]) => -Math.abs(points)).slice(0, PATTERNS_SHOWN);
-    fill(list, largest.map(([d, points]) => el("li", conceptLink(d), ` ${signed(points)}`)));
+  const list = el("ul.patterns");
+  let largest = [];
+  const refresh = ({ question, isSorted }) => {
+    const pointsOf = (d) => decision.effect([d], question);
+    if (isSorted) largest = sortedBy(PATTERNS.filter(pointsOf), (d) => -Math.abs(pointsOf(d))).slice(0, PATTERNS_SHOWN);
+    const level = (d) => `${decision.values[d] > USUAL[d] ? "above" : "below"} ${data.usual ? "usual" : "0"}`;
+    const line = (d) => el("li", el("span", conceptLink(d, `Pattern ${d - data.named}`), ` is ${level(d)}`), el("b", signed(pointsOf(d))), goesWith(d) && el("span.quiet", goesWith(d)));
+    fill(list, largest.map(line));
   };
-  const facts = el("details", el("summary.quiet", "See the largest"), list);
-  return reason({ name: "Unnamed patterns", title: el("span.label", "Unnamed patterns"), points: pointsOf(decision, patterns), facts, refresh });
+  const name = "Unnamed patterns";
+  return reason({ name, title: el("span.label", name), points: (question) => decision.effect(PATTERNS, question), extra: list, refresh });
 }
 
-// `parts` holds a number for each class.
-function fixedReason(name, about, parts) {
-  const points = ({ explained, rival }) => parts[explained] - (rival === null ? 0 : parts[rival]);
-  return reason({ name, title: el("span.label", name), points, facts: el("span.quiet", about) });
+function plainReason(name, about, points, isLevel) {
+  return reason({ name, title: el("span.label", name), points, facts: el("span.quiet", about), isLevel });
 }
 
-// Those that the reader cannot correct. With the choices' points, theirs add up to the whole.
+// Those that the reader cannot correct, but for the starting point.
 function otherReasons(decision) {
-  const { bias, residual } = decision;
+  const { residual } = decision;
   return [
-    data.concepts.length > data.named && patternsReason(decision),
-    residual.length > 0 && fixedReason("Outside any concept", "Read straight from the row; no concept explains it", residual),
-    bias.some(Boolean) && fixedReason("Starting point", "Where the model stands before it counts any concept", bias),
+    PATTERNS.length > 0 && patternsReason(decision),
+    residual.length > 0 && plainReason("Outside any concept", "Read straight from the row; no concept explains it", (question) => leadOf(residual, question)),
   ].filter(Boolean);
 }
+
+const startingPoint = () => plainReason("Starting point", data.usual ? "With every concept as usual" : "With every concept off", null, true);

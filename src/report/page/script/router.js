@@ -7,6 +7,7 @@ const visits = new Map();
 const loadedAt = Date.now();
 let visitCount = 0;
 let current = null;
+const reminder = document.getElementById("reminder");
 
 // `views` maps the part of a route before the slash to its tab, and to what makes its element.
 function showRoute(views) {
@@ -19,7 +20,9 @@ function showRoute(views) {
     visits.set(history.state, current);
     if (visits.size > MOST_VISITS) visits.delete(visits.keys().next().value);
   }
-  fill(document.querySelector("main"), current.node);
+  // The summary and the modeller's view have the whole verdict.
+  reminder.hidden = ["summary", "modeller"].includes(view.tab);
+  fill(document.querySelector("main"), reminder, current.node);
   for (const tab of document.querySelectorAll("nav a")) {
     tab.ariaCurrent = tab.getAttribute("href") === `#${view.tab}` ? "page" : null;
   }

@@ -5,7 +5,7 @@ const MAP_CAVEAT =
   "says: in a test on photographs of birds, the peak found the named part only 38% of the time.";
 // The ring marks the peak, so the shade can be light enough to leave the photograph legible.
 const MAP_SHADING = 0.75;
-const FAR_ROW = "This row is far outside what the model was trained on, so its confidence means nothing here.";
+const UNUSUAL_ROW = "This row has a value unlike any that the model was trained on, so its confidence means little here.";
 
 function rowName(row) {
   const { id } = data.rows[row];
@@ -31,23 +31,32 @@ function picture(row, levels = []) {
   return el("div.picture", image, canvas, el("span.ring", { style: `left:${100 * x}%;top:${100 * y}%` }));
 }
 
-function rowValues(row, withAverages) {
-  const { values } = data.rows[row];
-  const line = ([column, value]) => {
-    const { name, mean } = data.columns[column];
-    const average = withAverages && mean !== null && el("span.quiet", ` (average ${precise(Number(mean.toPrecision(4)))})`);
-    return el("div", el("dt", readable(name)), el("dd", precise(value), average));
-  };
-  const part = values.length < data.width && `The ${values.length} most unusual of ${whole(data.width)} values.`;
-  return [el("dl.values", values.map(line)), part && el("p.quiet", part)];
+const cellText = (cell) => (typeof cell === "number" ? precise(cell) : (cell ?? "blank"));
+
+function averageOf(column, cell) {
+  const { mean } = data.columns[column];
+  // Dates and the like differ only in their last digits.
+  const shown = () => precise(Math.abs(mean) < 1000 ? Number(mean.toPrecision(3)) : Math.round(mean));
+  return mean !== null && cell !== null && el("span.quiet", ` (average ${shown()})`);
 }
 
-function rowContent(row, { levels, withAverages } = {}) {
+// Each of `cells` is a column and its value.
+function cellList(cells, withAverages) {
+  const line = ([column, cell]) => el("div", el("dt", data.columns[column].name), el("dd", cellText(cell), withAverages && averageOf(column, cell)));
+  return el("dl.values", cells.map(line));
+}
+
+function rowValues(values, withAverages) {
+  const part = values.length < data.width && `The ${values.length} most unusual of ${whole(data.width)} values.`;
+  return [cellList(values, withAverages), part && el("p.quiet", part)];
+}
+
+function rowContent(row, { levels, withAverages, withValues = true } = {}) {
   const { photo, text, values } = data.rows[row];
   return [
     photo && picture(row, levels),
     text !== undefined && el("blockquote", text),
-    values && rowValues(row, withAverages),
+    withValues && values && rowValues(values, withAverages),
   ].filter(Boolean);
 }
 
@@ -60,8 +69,8 @@ function exhibits(title, about, shown, captionOf) {
   if (!shown?.length) return null;
   const tile = (exhibit) => {
     const content = rowContent(exhibit.row, { levels: unpack(Uint8Array, exhibit.map) });
-    const far = data.rows[exhibit.row].far && el("p", badge("unsure", "far outside the training range"));
-    return el("li.tile", content, el("p", captionOf(exhibit)), far, el("p.quiet.id", rowName(exhibit.row)));
+    const unusual = data.rows[exhibit.row].unusual && el("p", badge("unsure", "unlike the training rows"));
+    return el("li.tile", content, el("p", captionOf(exhibit)), unusual, el("p.quiet.id", rowName(exhibit.row)));
   };
   return card(title, el("p.quiet", about), el("ul.tiles", shown.map(tile)));
 }

@@ -1,16 +1,29 @@
 // How figures and names are put for a reader who knows the subject, and not the method.
 
-const [CLASS, CLASSES] = [TASK.one, data.task];
+const [CLASS, CLASSES] = [TASK.one, data.kind];
 // Concept labels that another model made are never called the truth.
 const RECORDED = data.labelledBy ? "Model-labelled" : "Recorded";
 const RECORD = data.labelledBy ? `the labels from the model ${data.labelledBy}` : "the recorded values";
-const POINTS = "Points measure evidence: one point multiplies the odds by 2.7, and three points by 20.";
+const POINTS = TASK.isScore
+  ? "Effects are in the score’s own units."
+  : `Points are log-odds: one point multiplies the odds${TASK.isEstimate ? " of a higher grade" : ""} by 2.7, and three points by 20.`;
+const IN_POINTS = TASK.isScore ? "" : " points";
 
 const whole = (number) => Math.round(number).toLocaleString("en");
 const counted = (number, one, many = `${one}s`) => `${whole(number)} ${number === 1 ? one : many}`;
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
-const signed = (x) => (x <= -0.005 ? "−" : "+") + Math.abs(x).toFixed(2);
-const precise = (x) => String(Number(x.toPrecision(6))).replace(/^-/, "−");
+const precise = (x) => String(Number(x.toPrecision(7))).replace(/^-/, "−");
+
+// With the decimals that give `size` three digits, or `fewer` less.
+function beside(size, x, fewer = 0) {
+  const digits = Math.min(20, Math.max(0, 2 - fewer - Math.floor(Math.log10(size))));
+  const text = Math.abs(x).toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  return x < 0 && /[1-9]/.test(text) ? `−${text}` : text;
+}
+
+// A score, or an expected grade.
+const estimated = (x) => beside(data.task.score?.spread ?? (data.task.grades.numbers.at(-1) - data.task.grades.numbers[0]) / 4, x);
+const signed = (x) => beside(data.task.score?.spread ?? 1, x).replace(/^(?!−)/, "+");
 const percent = (share) => `${Math.round(100 * share)}%`;
 
 // A few mistakes among many rows must not round away to "100%".
@@ -29,17 +42,31 @@ function chance(probability) {
 // Some models give a concept a value a little outside 0 to 1.
 const presence = (value) => percent(Math.min(1, Math.max(0, value)));
 
+const scaleOf = (d) => data.concepts[d].scale;
+const spanOf = (d) => scaleOf(d).high - scaleOf(d).low;
+const scaleText = (d) => `${precise(scaleOf(d).low)} to ${precise(scaleOf(d).high)}`;
+// Inside the model, a graded concept runs from 0 to 1.
+const outward = (d, value) => scaleOf(d).low + value * spanOf(d);
+const inward = (d, value) => (value - scaleOf(d).low) / spanOf(d);
+const rated = (d, value) => beside(spanOf(d), value, 1);
+const ratedExactly = (value) => precise(Number(value.toPrecision(5)));
+
 const readable = (name) => name.replaceAll("::", ": ").replaceAll("_", " ").trim() || "(no name)";
 const isNamed = (concept) => concept < data.named;
 const gradeOf = (concept) => data.concepts[concept].grade;
 const isUnlearned = (concept) => gradeOf(concept) === "unlearned";
-const className = (k) => readable(data.classes[k].name);
-const classLink = (k) => link(`class/${k}`, className(k));
+const className = (k) => readable(data.classNames[k]);
+// Grades are judged together, by how far off they are, so none has a view of its own.
+const classLink = (k) => (TASK.isEstimate ? className(k) : link(`class/${k}`, className(k)));
 const classNames = (classes) => classes.map(className).join(", ") || "none";
 
 function conceptName(d) {
   return isNamed(d) ? readable(data.concepts[d].name) : `Unnamed pattern ${d - data.named}`;
 }
+
+const topicName = ({ name, members }) => (name === undefined ? conceptName(members[0]) : readable(name));
+const memberName = (d) => readable(data.concepts[d].name.split("::").slice(1).join("::"));
+const goesWith = (d) => (data.concepts[d].description?.length ? `Goes with: ${data.concepts[d].description.join("; ")}` : null);
 
 // A tone has a sign as well as a colour, and the text says the same again.
 function badge(tone, text) {
