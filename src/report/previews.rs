@@ -59,6 +59,8 @@ pub struct Column {
     name: String,
     /// Of a column of numbers, over the training rows, if the model remembers it.
     mean: Option<f64>,
+    /// The share of the training rows in which it is blank.
+    blanks: f64,
 }
 
 pub struct Previews<'a> {
@@ -167,8 +169,8 @@ impl<'a> Previews<'a> {
     /// As the user has it. The page gains the column's name.
     pub fn cell(&mut self, row: usize, column: usize) -> Value {
         if !self.columns.contains_key(&column) {
-            let (name, mean) = (self.file.heading(column), self.mean(column));
-            self.columns.insert(column, Column { name, mean });
+            let (mean, blanks) = self.mean_and_blanks(column).unwrap_or_default();
+            self.columns.insert(column, Column { name: self.file.heading(column), mean, blanks });
         }
         match self.file.cell(row, column) {
             Value::String(word) => shortened(&word, SMALL.characters).into(),
@@ -176,12 +178,13 @@ impl<'a> Previews<'a> {
         }
     }
 
-    fn mean(&self, column: usize) -> Option<f64> {
-        let means = &self.training?.means;
-        let Some(Encoding(codings)) = self.encoding else { return Some(rounded(means[column])) };
-        let feature: usize = codings[..column].iter().map(|coding| coding.width()).sum();
+    fn mean_and_blanks(&self, column: usize) -> Option<(Option<f64>, f64)> {
+        let mean = |feature: usize| self.training.map(|own| rounded(own.means[feature]));
+        let Some(Encoding(codings)) = self.encoding else { return Some((mean(column), 0.0)) };
+        let first: usize = codings[..column].iter().map(|coding| coding.width()).sum();
         let own = &codings[column];
-        own.words.is_none().then(|| own.origin + rounded(means[feature]))
+        let blanks = if own.flagged { mean(first + own.fill.len())? } else { 0.0 };
+        Some((mean(first).filter(|_| own.words.is_none()).map(|x| x + own.origin), blanks))
     }
 }
 

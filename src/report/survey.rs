@@ -108,7 +108,7 @@ pub struct Survey<'a> {
     pub strongest: Vec<Shortlist>,
     /// Each recorded score or grade, and then the model's.
     pub pairs: Vec<[f32; 2]>,
-    /// The rows that no person need look at, and those of them with no mistake.
+    /// The rows that no person need look at, and those whose one possible answer is the truth.
     pub settled: usize,
     pub settled_and_right: usize,
     pub wrong: usize,
@@ -138,18 +138,22 @@ impl<'a> Survey<'a> {
         let mut labels = RowLabels::new(applied.file, spec);
         applied.run(rows, Detail::Reasons, |row, own| {
             let (answer, labels) = (task.answer(own.logits), labels.read(row));
-            let is_exact = task.is_right(own.logits, &labels.targets);
             let pair = task.recorded(&labels.targets).zip(answer.estimate);
             let miss = pair.map(|(recorded, estimate)| f64::from(estimate - recorded).abs());
-            let right = if answer.estimate.is_some() { miss <= typical_error } else { is_exact };
+            let right = match answer.estimate {
+                Some(_) => miss <= typical_error,
+                None => task.is_right(own.logits, &labels.targets),
+            };
             let candidate = Candidate { row, class: answer.best, right, unusual: own.unusual };
             let candidate =
                 photos.is_none_or(|photos| photos.path(row).is_some()).then_some(candidate);
 
-            let settles = |limits| task.possible(own.logits, limits).settled;
-            let is_settled = !own.unusual && limits.is_some_and(settles);
-            survey.settled += usize::from(is_settled);
-            survey.settled_and_right += usize::from(is_settled && is_exact);
+            let possible = limits.map(|limits| task.possible(own.logits, limits));
+            if let Some(possible) = possible.filter(|possible| possible.settled && !own.unusual) {
+                let covered = task.covered(&possible, &labels.targets);
+                survey.settled += 1;
+                survey.settled_and_right += usize::from(covered.iter().all(|target| target.1));
+            }
             survey.wrong += usize::from(!right);
             survey.profiles.add(own, row, labels);
             survey.leanings.add(own, answer.best);

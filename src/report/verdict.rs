@@ -27,8 +27,12 @@ impl PlainVerdict {
     /// labels.
     pub fn of(verdict: &Verdict, scores: &Scores, named_share: f64, labels: &str) -> Self {
         let share = format!("{:.0}%", 100.0 * named_share);
+        let carried = match named_share {
+            ..0.5 => format!("The named concepts matter, but carry only {share} of the reasons"),
+            _ => format!("The named concepts matter, and carry {share} of the reasons"),
+        };
         let (tone, headline) = match verdict.finding {
-            Finding::Used => ("good", "The named concepts matter"),
+            Finding::Used => (if named_share < 0.5 { "unsure" } else { "good" }, &*carried),
             Finding::Weak => ("unsure", "The named concepts tell only part of the story"),
             Finding::Bypassed => ("bad", "Do not trust this model's explanations"),
             Finding::Leaky => ("bad", "Do not trust corrections to this model's concepts"),
@@ -36,14 +40,15 @@ impl PlainVerdict {
             Finding::Unclear => ("bad", "The model does little better than a guess"),
             Finding::Unnamed => ("unsure", "The model has no named concepts to check"),
         };
-        let headline = match verdict.finding {
-            Finding::Used | Finding::Weak => {
-                format!("{headline}: they carry {share} of the reasons")
-            }
-            _ => headline.into(),
-        };
-        let paragraphs = vec![how_good(verdict, scores), evidence(verdict, labels)];
-        Self { tone, headline, paragraphs }
+        let mut evidence = evidence(verdict, labels);
+        if matches!(verdict.finding, Finding::Weak | Finding::Bypassed) {
+            evidence += &format!(" By size, they carry {share} of its reasons.");
+        }
+        Self {
+            tone,
+            headline: headline.into(),
+            paragraphs: vec![how_good(verdict, scores), evidence],
+        }
     }
 }
 
@@ -89,12 +94,18 @@ fn evidence(verdict: &Verdict, labels: &str) -> String {
     let (scores, learning) = (verdict.judged(), &verdict.learning);
     let balanced = match scores.metric {
         Metric::BalancedAccuracy => {
-            format!("Counting each class equally, {}. ", result(scores, scores.accuracy))
+            format!(
+                "Counting each class equally from here on, {}. ",
+                result(scores, scores.accuracy)
+            )
         }
         _ => String::new(),
     };
     let hidden = result(scores, scores.named_at_mean.unwrap_or_default());
-    let without = format!("{balanced}With its named concepts hidden, {hidden}");
+    let without = format!(
+        "{balanced}With its named concepts hidden, {hidden}, and loses {:.0}% of its lead over a guess",
+        100.0 * scores.reliance.unwrap_or_default()
+    );
     let corrected = scores.true_concepts.map_or(String::new(), |score| {
         let lesson = match scores.fall_to(score) {
             fall if fall < -CLEAR_FALL => "so correcting them helps",
@@ -104,9 +115,8 @@ fn evidence(verdict: &Verdict, labels: &str) -> String {
         format!(" Given {labels} for them, {}, {lesson}.", result(scores, score))
     });
     match verdict.finding {
-        Finding::Used => format!("{without}, so it needs them.{corrected}"),
-        Finding::Weak => format!("{without}, so it does fairly well without them.{corrected}"),
-        Finding::Bypassed => format!("{without}, so it hardly needs them.{corrected}"),
+        Finding::Used | Finding::Weak => format!("{without}.{corrected}"),
+        Finding::Bypassed => format!("{without}, so they are not its main reasons.{corrected}"),
         Finding::Leaky => format!(
             "{balanced}Given {labels} for its concepts, it does worse: {}. So it reads more into \
              them than their names say.",

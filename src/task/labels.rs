@@ -149,8 +149,8 @@ impl Kind for Labels {
 
     fn covered(&self, possible: &Possible, targets: &[f32]) -> Vec<(usize, bool)> {
         let is_covered = |(label, _, is_on)| match is_on {
-            true => (label, possible.classes.contains(&label)),
-            false => (label, !possible.certain.contains(&label)),
+            true => (label, possible.classes.binary_search(&label).is_ok()),
+            false => (label, possible.certain.binary_search(&label).is_err()),
         };
         known(targets, targets).map(is_covered).collect()
     }

@@ -6,6 +6,7 @@ import pytest
 
 WAYS = ["mouse", "touch", "keyboard"]
 KINDS = ["birds", "machines", "reviews"]
+ESTIMATES = ["tumours", "prices"]
 
 
 def readable(name):
@@ -81,6 +82,34 @@ class Reader:
     def figures(self, selector):
         return numbers(self.text(selector))
 
+    def row(self):
+        """That of the example."""
+        return int(self.figures(".row .id")[0])
+
+    def reasons(self):
+        """Each line's name and points, in the order shown."""
+        lines = self.page.locator(".reason").evaluate_all("""lines => lines.map(line =>
+            [line.querySelector(".title :is(a, .label)").textContent,
+             line.querySelector(".points").textContent])""")
+        return {name: numbers(points)[0] for name, points in lines}
+
+    def line(self, name):
+        title = f".title :is(a, .label):text-is('{readable(name)}')"
+        return self.page.locator(f".reason:has({title})")
+
+    def set(self, name, value):
+        """Works a concept's control, whichever kind it has."""
+        control = self.line(name).locator(".control > *")
+        if value in ["Yes", "No"]:
+            self.press(control.get_by_role("button", name=value, exact=True))
+        elif control.get_attribute("type") == "number":
+            self.type(control.get_attribute("aria-label"), value)
+        else:
+            self.choose(control.get_attribute("aria-label"), value)
+
+    def suppose(self):
+        self.page.get_by_role("radio", name="Ask what if").check()
+
     def sees(self, target):
         """Whether all of it is on the screen, with nothing over its middle."""
         return target.evaluate("""node => {
@@ -89,3 +118,22 @@ class Reader:
             return box.top >= 0 && box.left >= 0 && box.bottom <= innerHeight
                 && box.right <= innerWidth && node.contains(top);
         }""")
+
+
+def assert_has_effects(reader, terms, error=0.006):
+    """The example's lines are the effects of `explain`, and sum to its output."""
+    residual = terms.get("residual", 0)
+    expected = {
+        "Outside any concept": residual,
+        "Starting point": terms["baseline"] - residual,
+    }
+    for term in terms["contributions"]:
+        name = readable(term["concept"].split("::")[0])
+        name = name if term["named"] else "Unnamed patterns"
+        expected[name] = expected.get(name, 0) + term["effect"]
+    shown = reader.reasons()
+    assert reader.figures("#lead") == [pytest.approx(terms["output"], abs=error)]
+    assert shown == pytest.approx({name: expected[name] for name in shown}, abs=error)
+    if "Starting point" in shown:
+        total = sum([*shown.values(), *reader.figures("#rest")[1:2]])
+        assert total == pytest.approx(terms["output"], abs=error * (len(shown) + 1))

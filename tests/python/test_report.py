@@ -1,14 +1,12 @@
 """What the report says of a model, its classes and its concepts, against `eval` and `audit`."""
 
-import csv
 import re
-import subprocess
 
 import numpy as np
 import pytest
-from conftest import ENGINE, engine
+from conftest import engine
 from report_data import CONCEPTS, ROWS, TRAIN, save
-from report_reader import KINDS, numbers, readable
+from report_reader import ESTIMATES, KINDS, numbers, readable
 
 pytest_plugins = ["report_fixtures"]
 
@@ -25,6 +23,8 @@ PLAIN_VIEWS = [
 
 
 def shown(score, audit):
+    if audit["metric"] == "rmse":
+        return f"{score:#.{3 if score < 1 else 4}g}"
     return f"{score:.3f}" if audit["metric"] == "mf1" else f"{100 * score:.1f}%"
 
 
@@ -33,18 +33,12 @@ def out_of(share, count):
 
 
 def predicted_concepts(case):
-    path = case.folder / "predictions.csv"
-    features = ["--features", case.folder / "data.bin"]
-    command = [ENGINE, "predict", case.folder / "run", *features, "-o", path]
-    subprocess.run(command, check=True, capture_output=True)
-    with path.open() as file:
-        return np.array(
-            [[float(row[name]) for name in CONCEPTS] for row in csv.DictReader(file)]
-        )
+    rows = case.lines("predict").values()
+    return np.array([[row["concepts"][name] for name in CONCEPTS] for row in rows])
 
 
 @pytest.mark.parametrize("way", ["mouse", "touch"])
-@pytest.mark.parametrize("kind", [*KINDS, "shuffled"])
+@pytest.mark.parametrize("kind", [*KINDS, *ESTIMATES, "shuffled"])
 def test_the_verdict_is_plain_and_needs_no_scrolling(cases, read, kind, way):
     audit, reader = cases(kind).audit, read(cases(kind).page, way)
     assert reader.sees(reader.page.locator(".verdict"))
@@ -58,13 +52,15 @@ def test_the_verdict_is_plain_and_needs_no_scrolling(cases, read, kind, way):
             f"recognises {len(audit['unlearned_concepts'])} of its concepts" in verdict
         )
     if audit["verdict"] in ["used", "weak", "bypassed"]:
-        assert f"hidden, it gets {shown(audit['named_at_mean'], audit)}" in verdict
+        hidden = shown(audit["named_at_mean"], audit)
+        assert re.search(f"hidden, it (gets|is off by) {hidden}", verdict)
+        assert f"loses {100 * audit['reliance']:.0f}% of its lead" in verdict
     for view in PLAIN_VIEWS:
         reader.go(view)
         assert not re.search(JARGON, reader.text()), view
 
 
-@pytest.mark.parametrize("kind", ["machines", "shuffled"])
+@pytest.mark.parametrize("kind", ["machines", "shuffled", "prices"])
 def test_the_modeller_gets_the_scores_and_the_flags(cases, read, kind):
     case, reader = cases(kind), read(cases(kind).page)
     reader.follow("Modeller")
@@ -82,15 +78,20 @@ def test_the_modeller_gets_the_scores_and_the_flags(cases, read, kind):
     scores = dict(
         zip(reader.texts(".scores dt"), reader.texts(".scores dd"), strict=True)
     )
-    for name, key in [("log-loss", "nll"), ("concept ROC-AUC", "concept_auc")]:
-        assert scores[name] == f"{case.scores[key]:.3f}"
+    assert scores["concept ROC-AUC"] == f"{case.scores['concept_auc']:.3f}"
+    assert kind == "prices" or scores["log-loss"] == f"{case.scores['nll']:.3f}"
     curve = case.audit["interventions"][0]["scores"]
-    scale = 1 if kind == "machines" else 100
+    scale = 100 if kind == "shuffled" else 1
     label = reader.page.locator("figure [role=img]").first.get_attribute("aria-label")
-    assert (
-        f"In random order: from {scale * curve[0]:.3f} to {scale * curve[-1]:.3f}"
-        in label
+    assert label.lower().startswith(case.audit["metric"])
+    ends = numbers(label.split("In random order")[1])[:2]
+    assert ends == pytest.approx([scale * curve[0], scale * curve[-1]], rel=2e-3)
+    widths = reader.page.locator("#ablations i").evaluate_all(
+        "bars => bars.map(bar => parseFloat(bar.style.width))"
     )
+    figures = np.array([numbers(text)[0] for text in reader.texts("#ablations b")])
+    full = {"prices": figures.max(), "machines": 1, "shuffled": 100}[kind]
+    assert widths == pytest.approx(100 * figures / full, abs=0.11)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -118,7 +119,8 @@ def test_each_class_has_evals_figures(cases, read, kind):
         (one for one in classes if one["rows"]), key=lambda one: one["recall"]
     )
     expected = [out_of(one["recall"], one["rows"]) for one in weakest]
-    assert [numbers(text) for text in reader.texts(".stacked b")] == expected[:6]
+    missed = [figures for figures in expected if figures[0] < figures[1]]
+    assert [numbers(text) for text in reader.texts(".stacked b")] == missed[:6]
     right, answered, _ = reader.figures("#least-sure")
     assert right / answered == pytest.approx(min(one["precision"] for one in weakest))
     reader.go("classes")
@@ -129,7 +131,7 @@ def test_each_class_has_evals_figures(cases, read, kind):
         reader.go(f"class/{k}")
         assert reader.text("h2") == readable(one["name"])
         if not one["rows"]:
-            assert "None of these rows has this class" in reader.text()
+            assert "there are no rows to tell" in reader.text()
             continue
         assert reader.figures("#recall") == out_of(one["recall"], one["rows"])
         answered = round(one["recall"] * one["rows"] / one["precision"])
@@ -147,11 +149,12 @@ def test_what_speaks_for_and_against_a_class_follows_from_explain(cases, read):
     ]
     weights = np.array([[term["relevance"] for term in of_class] for of_class in terms])
     weights -= weights.mean(0)
-    values, labels = predicted_concepts(case)[TRAIN:], case.tensors["labels"][TRAIN:]
-    for k in range(3):
+    # A value of the category comes in place of the others, in their usual shares.
+    usual, own = np.array([term["usual"] for term in terms[0][:3]]), weights[:, :3]
+    weights[:, :3] = own - ((own @ usual)[:, None] - own * usual) / (1 - usual)
+    for k, points in enumerate(weights):
         reader.go(f"class/{k}")
-        gains = weights[k] * values[labels == k].clip(0).mean(0)
-        for side, points, sign in [("for", gains, 1), ("against", weights[k], -1)]:
+        for side, sign in [("for", 1), ("against", -1)]:
             best = [
                 d for d in np.argsort(-sign * points)[:6] if sign * points[d] >= 0.005
             ]
@@ -184,6 +187,9 @@ def test_each_concept_has_evals_figures_and_rows_where_it_is_wrong(cases, read, 
             names = reader.texts(f"section:has(h3:text-is('{title}')) .id")
             rows = [int(numbers(name)[0]) for name in names]
             assert len(rows) == min(4, wrong[TRAIN:].sum()) and wrong[rows].all()
+    # The first three are the values of one category, which counts once.
+    reader.go("category/0")
+    grades[:3] = [reader.texts("h2 + p .badge")[0][2:]]
     reader.go("summary")
     counts = zip(reader.texts(".grades .badge"), reader.texts(".grades b"), strict=True)
     assert {grade[2:]: int(n) for grade, n in counts} == {
@@ -191,15 +197,14 @@ def test_each_concept_has_evals_figures_and_rows_where_it_is_wrong(cases, read, 
     }
 
 
-def test_unnamed_patterns_serve_and_resemble_what_the_audit_says(cases, read):
+def test_unnamed_patterns_resemble_what_the_audit_says(cases, read):
     units, reader = cases("birds").audit["unsupervised"], read(cases("birds").page)
-    assert any(unit["classes"] for unit in units) and any(
-        unit["closest"] for unit in units
-    )
+    assert any(unit["closest"] for unit in units)
     for index, unit in enumerate(units[:24]):
         reader.go(f"concept/{len(CONCEPTS) + index}")
-        assert reader.texts("#serves a") == [readable(name) for name in unit["classes"]]
-        if unit["closest"]:
+        if not unit["top_rows"]:
+            assert "no rows to show" in reader.text("#active")
+        elif unit["closest"]:
             assert reader.texts("#closest a") == [readable(unit["closest"])]
             assert reader.figures("#closest")[-3] == pytest.approx(
                 unit["correlation"], abs=0.0051

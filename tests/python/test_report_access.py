@@ -6,7 +6,7 @@ import re
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
-from report_reader import KINDS, WAYS
+from report_reader import ESTIMATES, KINDS, WAYS
 
 pytest_plugins = ["report_fixtures"]
 
@@ -27,6 +27,7 @@ def test_a_search_finds_names_as_people_type_them_or_says_that_it_cannot(
 ):
     reader = read(cases("birds").page, way)
     reader.follow("Classes")
+    reader.choose("Order", "As in the data")
     for typed, name in [
         ("blue jay", "073.Blue Jay"),
         (" JAY_blue", "073.Blue Jay"),
@@ -34,13 +35,15 @@ def test_a_search_finds_names_as_people_type_them_or_says_that_it_cannot(
     ]:
         reader.type("Find a class", typed)
         assert reader.texts(".line .name") == [name]
+    reader.type("Find a class", "tern")
+    assert reader.texts(".line .name") == ["Tern", "Western"]
     # These words are on the lines, but in no name.
     reader.type("Find a class", "taken for")
     assert reader.text("[role=status]") == "No class has “taken for” in its name."
     assert not reader.texts(".line")
     reader.follow("Concepts")
     reader.type("Find a concept", "wing blue")
-    assert reader.texts(".line .name") == ["wing: blue"]
+    assert reader.texts(".line .name") == ["wing"]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -91,7 +94,7 @@ def test_the_verdict_shows_without_scripts(cases, browser):
     assert page.inner_text(".verdict").startswith("Do not trust")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *ESTIMATES, "wards"])
 def test_long_names_do_not_make_a_phone_scroll_sideways(cases, read, kind):
     reader = read(cases(kind).page, "touch")
     for view in [*VIEWS, "class/3", "class/6", "modeller"]:
@@ -106,6 +109,7 @@ def test_long_names_do_not_make_a_phone_scroll_sideways(cases, read, kind):
         ("machines", "touch", VIEWS),
         ("reviews", "touch", ["example/1", "concept/0"]),
         ("shuffled", "mouse", ["summary", "example/1"]),
+        ("tumours", "touch", ["summary", "classes", "example/1", "category/3"]),
     ],
 )
 def test_axe_finds_no_fault(cases, read, kind, way, views):
@@ -137,4 +141,4 @@ def test_nothing_is_told_by_colour_alone(cases, read):
         const markers = [...figure.querySelectorAll("polygon")];
         return markers.map(marker => [marker.getAttribute("fill"), String(outline(marker))]);
     }""")
-    assert len(dict(shapes)) == len(set(dict(shapes).values())) == 4
+    assert len(dict(shapes)) == len(set(dict(shapes).values())) == 5

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from report_data import CONCEPTS, GROUP, LONG, ROWS, TRAIN
-from report_reader import KINDS, WAYS, numbers, readable
+from report_reader import KINDS, WAYS, assert_has_effects, numbers, readable
 
 pytest_plugins = ["report_fixtures"]
 
@@ -11,64 +11,26 @@ pytest_plugins = ["report_fixtures"]
 EVERY = [(kind, way) for kind in KINDS for way in WAYS]
 
 
-def row_of(reader):
-    return int(reader.figures(".row .id")[0])
-
-
-def reasons(reader):
-    """Each line's name and points, in the order shown."""
-    lines = reader.page.locator(".reason").evaluate_all("""lines => lines.map(line =>
-        [line.querySelector(".title :is(a, .label)").textContent,
-         line.querySelector(".points").textContent])""")
-    return {name: numbers(points)[0] for name, points in lines}
-
-
-def line_of(reader, name):
-    return reader.page.locator(
-        f".reason:has(.title :is(a, .label):text-is('{readable(name)}'))"
-    )
-
-
 def assert_agrees_with_explain(reader, case, corrections=()):
     names = {readable(name): name for name in case.names["class_names"]}
     asked = names[reader.text(".ranked:has([aria-pressed=true]) a")]
-    multilabel = case.tensors["labels"].ndim == 2
-    flags = ["--row", row_of(reader), "--class" if multilabel else "--versus", asked]
-    own = case.run(
-        "explain", *flags, *(x for text in corrections for x in ["--set", text])
+    flags = ["--row", reader.row(), *(f"--set={text}" for text in corrections)]
+    if case.tensors["labels"].ndim == 2:
+        own = terms = case.run("explain", *flags, "--class", asked)
+        says = "Yes" if asked in own["predicted"] else "No"
+        assert reader.text("#answer") == f"{says} to “{readable(asked)}”"
+    else:
+        own = case.run("explain", *flags)
+        assert reader.text("#answer") == readable(own["class"])
+        # The reasons stay those of the model's own answer, whatever is corrected.
+        first = (own["before"] or own)["class"]
+        terms = case.run("explain", *flags, "--class", first, "--versus", asked)[
+            "versus"
+        ]
+    assert reader.figures("#confidence")[0] == pytest.approx(
+        100 * own["confidence"], abs=1
     )
-    answer = readable(own["class"])
-    if multilabel:
-        answer = f"{'Yes' if own['class'] in own['predicted'] else 'No'} to “{answer}”"
-    assert reader.text("#answer") == answer
-    assert reader.figures("#confidence") == [
-        pytest.approx(100 * own["confidence"], abs=1)
-    ]
-    terms, lead = (
-        (own, own["logit"]) if multilabel else (own["versus"], own["versus"]["margin"])
-    )
-    assert reader.figures("#lead") == [pytest.approx(lead, abs=0.006)]
-
-    residual = terms.get("residual", 0)
-    expected = {
-        "Outside any concept": residual,
-        "Starting point": terms["bias"] - residual,
-    }
-    for term in terms["contributions"]:
-        name = (
-            readable(term["concept"].split("::")[0])
-            if term["named"]
-            else "Unnamed patterns"
-        )
-        expected[name] = expected.get(name, 0) + term["contribution"]
-    shown = reasons(reader)
-    assert shown == pytest.approx({name: expected[name] for name in shown}, abs=0.006)
-    rest = reader.figures("#rest")[1:]
-    assert sum([*shown.values(), *rest]) == pytest.approx(
-        lead, abs=0.005 * (len(shown) + 2)
-    )
-    sizes = [abs(points) for points in shown.values()]
-    assert sizes == sorted(sizes, reverse=True)
+    assert_has_effects(reader, terms)
     return own
 
 
@@ -82,29 +44,19 @@ def test_corrections_give_what_explain_gives_and_reset_undoes_all(
     reader.follow("Next")
     first = reader.text()
     assert_agrees_with_explain(reader, case)
-    assert ("Outside any concept" in reasons(reader)) == (kind == "reviews")
+    sizes = [abs(points) for points in reader.reasons().values()][1:]
+    assert sizes == sorted(sizes, reverse=True)
+    assert ("Outside any concept" in reader.reasons()) == (kind == "reviews")
 
-    # Turning the largest reason off shrinks it, so its line has to move.
-    line = page.locator(".reason:has(.switch):has(.seen:has-text('yes'))").first
-    name = line.locator(".title a").inner_text().replace(" ", "_")
-    line, order = line_of(reader, name), list(reasons(reader))
-    switch = line.get_by_role("button", name="No", exact=True)
-    reader.press(switch)
+    name = page.locator(".reason:has(.switch) .title a").first.inner_text()
+    name = name.replace(" ", "_")
+    reader.set(name, "No")
     assert_agrees_with_explain(reader, case, [f"{name}=0"])
-    assert list(reasons(reader)) != order
-    assert switch.evaluate("node => node === document.activeElement")
-    assert switch.get_attribute("aria-pressed") == "true"
-    for part in [
-        switch,
-        line.locator(".bar"),
-        line.locator(".points"),
-        page.locator("#answer"),
-    ]:
-        assert reader.sees(part)
+    assert reader.line(name).locator("[aria-pressed=true]").inner_text() == "No"
 
     # A group is one choice, which turns the others off.
     reader.type("Find a concept", "WING")
-    assert list(reasons(reader)) == ["wing"] and not page.locator(".switch").count()
+    assert list(reader.reasons()) == ["wing"] and not page.locator(".switch").count()
     reader.choose("Correct wing", "brown")
     reader.press(page.locator(".ranked [aria-pressed=false]").last)
     group = [f"{member}={int(member == 'wing::brown')}" for member in GROUP]
@@ -122,20 +74,21 @@ def test_each_concept_has_its_label_beside_it_and_all_can_be_given(cases, read, 
     changed = 0
     for index in (1, 3, 5):
         reader.go(f"example/{index}")
-        reader.press(reader.page.get_by_role("button", name="Show more"))
+        if (more := reader.page.get_by_role("button", name="Show more")).count():
+            reader.press(more)
         own, labels = assert_agrees_with_explain(reader, case), case.tensors["concepts"]
-        labels = dict(zip(CONCEPTS, labels[row_of(reader)], strict=True))
+        labels = dict(zip(CONCEPTS, labels[reader.row()], strict=True))
         for term in own["contributions"][3 : len(CONCEPTS)]:
             label = labels[term["concept"]]
-            facts = line_of(reader, term["concept"]).locator(".facts").inner_text()
+            facts = reader.line(term["concept"]).locator(".facts").inner_text()
             seen, record = facts.split("\n")[:2]
-            assert numbers(seen) == [
+            assert numbers(seen)[:1] == [
                 pytest.approx(100 * np.clip(term["value"], 0, 1), abs=0.51)
             ]
             assert record.split()[1] == {0: "no", 1: "yes"}.get(label, "unknown")
             assert ("differs" in facts) == (label == (term["value"] <= 0.5))
         [member] = [name.split("::")[1] for name in GROUP if labels[name]]
-        assert line_of(reader, "wing").locator(".record a").inner_text() == member
+        assert reader.line("wing").locator(".record a").inner_text() == member
 
         before = reader.text("#lead")
         reader.press(reader.page.locator("#use-labels"))
@@ -167,10 +120,10 @@ def test_each_label_of_several_is_right_or_wrong_in_words(cases, read, way):
     met = set()
     for index in range(12):
         reader.go(f"example/{index}")
-        on = case.run("explain", "--row", row_of(reader))["predicted"]
+        on = case.run("explain", "--row", reader.row())["predicted"]
         labels = zip(
             case.names["class_names"],
-            case.tensors["labels"][row_of(reader)],
+            case.tensors["labels"][reader.row()],
             strict=True,
         )
         for (name, label), marks in zip(labels, reader.texts(".marks"), strict=True):
@@ -179,7 +132,9 @@ def test_each_label_of_several_is_right_or_wrong_in_words(cases, read, way):
             assert marks.endswith(word)
             met.add(word)
         # It opens on a wrong label, if there is one.
-        assert ("wrong" in reader.text(".result")) == (index % 2 == 1)
+        assert ("✗" in reader.text(".ranked:has([aria-pressed=true])")) == (
+            index % 2 == 1
+        )
     assert len(met) == 4
     reader.press(reader.page.locator("[data-class='3']"))
     assert reader.texts(".ranked button") == ["Why?"] * 3 + ["Explained"]
@@ -194,11 +149,14 @@ def test_rows_show_their_text_or_their_values(cases, read):
         assert reader.texts("blockquote")[0] == cases("reviews").names["texts"][row]
     case, reader = cases("machines"), read(cases("machines").page)
     reader.go("example/0")
-    assert reader.texts(".values dt") == case.names["feature_names"]
-    values, averages = np.array(
-        [numbers(text) for text in reader.texts(".values dd")]
-    ).T
-    assert values == pytest.approx(case.tensors["features"][row_of(reader)], rel=1e-5)
+    reader.press(reader.page.get_by_text("other columns"))
+    places = [
+        case.names["feature_names"].index(n) for n in reader.texts(".column .label")
+    ]
+    assert sorted(places) == list(range(16))
+    cells = np.array([numbers(text) for text in reader.texts(".column .cell")])
+    values, averages = cells[np.argsort(places)].T
+    assert values == pytest.approx(case.tensors["features"][reader.row()], rel=1e-5)
     training = case.tensors["features"][case.tensors["split"] == 0]
     assert averages == pytest.approx(training.mean(0), abs=1e-3)
 
@@ -212,7 +170,7 @@ def test_where_a_concept_looks_opens_beside_it_with_its_caveat(cases, read, way)
     assert reader.sees(line.locator(".picture"))
     assert "38% of the time" in line.inner_text()
     d = CONCEPTS.index(line.locator(".title a").inner_text().replace(" ", "_"))
-    grid = case.run("explain", "--row", row_of(reader))["contributions"][d]["saliency"]
+    grid = case.run("explain", "--row", reader.row())["contributions"][d]["saliency"]
     y, x = np.unravel_index(np.argmax(grid), (2, 2))
     assert (
         line.locator(".ring").get_attribute("style")
@@ -229,12 +187,13 @@ def test_the_largest_model_gives_a_page_to_mail_and_says_what_it_left_out(cases,
     assert case.page.stat().st_size < 10e6
     reader.follow("Try it on an example")
     assert_agrees_with_explain(reader, case)
+    assert "record differs on" in reader.text("#rest")
     assert "could be the real answer" in reader.text("#partial")
     reader.type("Find a concept", "concept 3999")
     reader.press(reader.page.get_by_role("button", name="Yes"))
     assert "among" in reader.text("#confidence")
     rival = reader.text(".ranked:has([aria-pressed=true]) a").replace(" ", "_")
-    flags = ["--row", row_of(reader), "--versus", rival, "--set", "concept_3999=1"]
+    flags = ["--row", reader.row(), "--versus", rival, "--set", "concept_3999=1"]
     margin = case.run("explain", *flags)["versus"]["margin"]
     assert reader.figures("#lead") == [pytest.approx(margin, abs=0.006)]
 

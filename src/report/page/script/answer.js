@@ -24,8 +24,8 @@ function answerWords(answer, { explained }) {
   const { chosen, probabilities, estimate } = answer;
   if (TASK.isScore) return [estimated(estimate), ""];
   if (TASK.isSeveral) return [`${capital(saysOf(answer, explained))} to “${className(explained)}”`, `${chance(probabilities[explained])} likely to apply`];
-  const likely = `${chance(probabilities[chosen[0]])} likely`;
-  return TASK.isEstimate ? [`Expected grade ${estimated(estimate)}`, `with “${className(chosen[0])}” ${likely}`] : [className(chosen[0]), likely];
+  const [name, likely] = [className(chosen[0]), chance(probabilities[chosen[0]])];
+  return TASK.isEstimate ? [`Expected grade ${estimated(estimate)}`, `(likeliest: ${name}, at ${likely})`] : [name, `${likely} likely`];
 }
 
 function answerLine(decision, question) {
@@ -33,15 +33,18 @@ function answerLine(decision, question) {
   const [name, sureness] = answerWords(answer, question);
   const among = decision.isPartial && edits.size && TASK.hasRivals ? ` among ${decision.followed.length} classes` : "";
   const isJudged = example.truth !== null && !isSupposed(decision);
+  const outcome = isJudged && el("span", { id: "outcome" }, outcomeBadge(example, answer));
   const showsRecord = isJudged && (TASK.isEstimate || (TASK.hasRivals && mistakes(example, answer).length > 0));
   return el(
     "p",
     el("span.quiet", isSupposed(decision) ? "If the row were so: " : edits.size ? "Corrected: " : "Answer: "),
+    // First, since a long name may be cut short.
+    TASK.isSeveral && outcome && [outcome, " "],
     el("b", { id: "answer" }, name),
     " ",
     el("span", { id: "confidence" }, sureness, among),
     " ",
-    isJudged && el("span", { id: "outcome" }, TASK.isSeveral && el("span.quiet", "In all: "), outcomeBadge(example, answer)),
+    !TASK.isSeveral && outcome,
     showsRecord && el("span.quiet", ` Recorded: ${recordOf(example)}.`),
   );
 }
@@ -51,7 +54,7 @@ function beforeLine(decision, question) {
   const [name, sureness] = answerWords(own, question);
   const fault = (k) => (!isSupposed(decision) && hasClass(example, k) === !answer.chosen.includes(k) ? " (wrong)" : "");
   const changed = TASK.isSeveral ? followed.filter((k) => k !== question.explained && saysOf(own, k) !== saysOf(answer, k)) : [];
-  const before = TASK.isSeveral ? `${saysOf(own, question.explained)}, ${chance(own.probabilities[question.explained])}` : [name, sureness].filter(Boolean).join(", ");
+  const before = TASK.isSeveral ? `${saysOf(own, question.explained)}, ${chance(own.probabilities[question.explained])}` : TASK.hasRivals ? `${name}, ${sureness}` : estimated(own.estimate);
   return el(
     "p",
     { id: "before" },
@@ -69,8 +72,10 @@ function possibleLine({ example, answer }) {
   const isSettled = TASK.settles(possible);
   const list = TASK.isEstimate && !isSettled ? `${names[0]} to ${names.at(-1)}` : someOf(names);
   const open = TASK.isSeveral ? (isSettled ? "No label is in doubt" : `In doubt: ${list}`) : `${isSettled ? "Only possible" : "Still possible"}: ${list}`;
+  // The promise holds for each class, so a rare one can be the only one left without being the likeliest.
+  const isOdd = isSettled && !TASK.isSeveral && possible[0] !== answer.chosen[0];
   const mark = isSettled && !isUnusual ? el("span.badge", "settled") : badge("unsure", isUnusual ? "unusual: for a person" : "for a person");
-  return el("p", { id: "possible" }, `${open}. `, mark);
+  return el("p", { id: "possible" }, open, isOdd && ", though not the likeliest", ". ", mark);
 }
 
 function pinnedLines(decision, question) {

@@ -18,19 +18,18 @@ function differs(decision, topic) {
   return knownOf(decision, topic).some((d) => (scaleOf(d) ? isFar(d) : isOn(labels[d]) !== on.includes(d)));
 }
 
-function seenByModel(decision, topic) {
-  const [{ seen }, { members }, on] = [decision, topic, seenOn(decision, topic)];
-  if (members.length === 1) {
-    const [d] = members;
-    return scaleOf(d) ? rated(d, outward(d, seen[d])) : `${on.length ? "yes" : "no"} (${presence(seen[d])})`;
-  }
-  const mention = (d) => [conceptLink(d, memberName(d)), ` (${presence(seen[d])})`];
-  return on.length ? joined(sortedBy(on, (d) => -seen[d]).map(mention)) : ["none clearly; nearest is ", mention(strongestOf(members, seen))];
+// Its effect comes from how it compares with the usual, and not from its being over one half.
+function seenAlone(d, value) {
+  const [own, usual] = [value, USUAL[d]].map((x) => (scaleOf(d) ? rated(d, outward(d, x)) : presence(x)));
+  const comparison = own === usual ? ", as usual" : `, ${value > USUAL[d] ? "above" : "below"} the usual ${usual}`;
+  return [own, data.usual && el("span.quiet", comparison)];
 }
 
-// What a single concept's effect is measured from.
-function usualOf({ members: [d, ...others] }) {
-  return data.usual && !others.length && (scaleOf(d) ? rated(d, outward(d, USUAL[d])) : presence(USUAL[d]));
+function seenByModel(decision, topic) {
+  const [{ seen }, { members }, on] = [decision, topic, seenOn(decision, topic)];
+  if (members.length === 1) return seenAlone(members[0], seen[members[0]]);
+  const mention = (d) => [conceptLink(d, memberName(d)), ` (${presence(seen[d])})`];
+  return on.length ? joined(sortedBy(on, (d) => -seen[d]).map(mention)) : ["none clearly; nearest is ", mention(strongestOf(members, seen))];
 }
 
 function onRecord(decision, topic) {

@@ -64,8 +64,8 @@ function classView(k) {
     el(
       "div.cards.pair",
       data.scored && [classScoresCard(k), confusionCard(k)],
-      leaningCard("for", "What speaks for it?", one.for, conceptLink),
-      leaningCard("against", "What speaks against it?", one.against, conceptLink),
+      leaningCard(one, "for", "What speaks for it?", conceptLink),
+      leaningCard(one, "against", "What speaks against it?", conceptLink),
     ),
     el("p.quiet", LEANINGS),
     exhibits("Where it is missed", `Rows with this ${CLASS} on which the model was most surely wrong.`, one.missed, answer),

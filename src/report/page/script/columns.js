@@ -15,7 +15,7 @@ function columnReasons({ example, own }, question) {
   const unlisted = data.width - split.columns.length;
   const level = TASK.isScore ? estimated : signed;
   return [
-    el("h3", questionTitle(own, split), " By column"),
+    el("h3", el("small.quiet", "By column"), questionTitle(own, split)),
     el("div.sides", sidesOf(split)),
     el("ul", { id: "columns" }, line(el("span.quiet", "The average row"), level(split.start)), main.map(columnLine)),
     others.length > 0 && el(
@@ -23,6 +23,6 @@ function columnReasons({ example, own }, question) {
       el("summary", `${counted(data.width - main.length, "other column")}: `, el("b", { id: "other-columns" }, signed(split.rest + sum(others.map((own) => own[2]))))),
       el("ul", others.map(columnLine), unlisted > 0 && line(el("span.quiet", `${whole(unlisted)} more`), signed(split.rest))),
     ),
-    el("p.quiet", `They add up to ${level(leadOf(own.logits, split))}${IN_POINTS}. These are of the row as it is, so changing a concept leaves them alone.`),
+    el("p.quiet", `They add up to ${level(leadOf(own.logits, split))}${IN_POINTS}. Columns that move together can offset each other, so read those together. Changing a concept leaves these figures alone.`),
   ];
 }

@@ -46,10 +46,10 @@ function patternCard(d) {
 }
 
 function roleCards(d) {
-  const { for: ups, against: downs } = data.concepts[d];
-  if (!TASK.isEstimate) return [leaningCard("for", "What does it speak for?", ups, classLink), leaningCard("against", "What does it speak against?", downs, classLink)];
-  const [side, verb] = ups.length ? ["for", "raises"] : ["against", "lowers"];
-  return leaningCard(side, "What does more of it do?", [...ups, ...downs], () => `It ${verb} the ${CLASS}`);
+  const one = data.concepts[d];
+  if (!TASK.isEstimate) return ["for", "against"].map((side) => leaningCard(one, side, `What does it speak ${side}?`, classLink));
+  const [side, verb] = one.for.length ? ["for", "raises"] : ["against", "lowers"];
+  return leaningCard(one, side, "What does more of it do?", () => `It ${verb} the ${CLASS}${IN_POINTS && ", in points"}`);
 }
 
 function conceptExhibits(d) {
@@ -61,7 +61,7 @@ function conceptExhibits(d) {
   };
   const [low, high] = scaleOf(d)
     ? [["Where it is too low", "The rows that the model rates furthest below the record."], ["Where it is too high", "The rows that it rates furthest above the record."]]
-    : [["Where it is missed", `${RECORDED} as present, but the model saw least of it.`], ["False alarms", `${RECORDED} as absent, but the model saw most of it.`]];
+    : [["Where it is missed", `${RECORDED} with it, but the model saw least of it.`], ["False alarms", `${RECORDED} without it, but the model saw most of it.`]];
   return [
     exhibits(...low, missed, caption),
     exhibits(...high, falseAlarms, caption),

@@ -26,15 +26,15 @@ function bandsCard({ bands }) {
 
 function estimatesView() {
   const [one] = data.outputs;
-  const caption = ({ value, recorded }) => `The model answered ${estimated(value)}. Recorded: ${recordedText(recorded)}.`;
+  const caption = ({ value, recorded }) => `Answer: ${estimated(value)}. Recorded: ${recordedText(recorded)}.`;
   return el(
     "div",
     el("h2", capital(CLASSES)),
     el(
       "div.cards.pair",
       data.fit && [fitCard(data.fit), bandsCard(data.fit)],
-      leaningCard("for", `What raises the ${CLASS}?`, one.for, conceptLink),
-      leaningCard("against", "What lowers it?", one.against, conceptLink),
+      leaningCard(one, "for", `What raises the ${CLASS}${IN_POINTS && ", in points"}?`, conceptLink),
+      leaningCard(one, "against", "What lowers it?", conceptLink),
     ),
     el("p.quiet", LEANINGS),
     exhibits("Where it is too low", "The rows on which it is furthest below the record.", one.missed, caption),

@@ -27,6 +27,11 @@ function classesCard({ isPartial, followed }, ranked) {
   return el("section.card.likeliest", el("h3", title), ranked, gradeNumbers(), promise && el("p.quiet", promise), isPartial && el("p.note", { id: "partial" }, partial));
 }
 
+function noHint(decision) {
+  if (decision.example.question === null) return null;
+  return el("span.quiet", isSupposed(decision) ? "A what-if has nothing to check." : "Nothing is left to check.");
+}
+
 function useLabelsButton(decision, onChange) {
   const use = () => {
     setMembers(decision, range(data.named), (d) => decision.labels[d]);
@@ -63,9 +68,9 @@ function workbench(example, onReset) {
     fill(result, pinnedLines(decision, question));
     if (!TASK.isScore) fill(ranked, ranking(decision, question, askFromRanking));
     if (isSorted && example.byColumn.length) fill(columns, columnReasons(decision, question));
-    fill(heading, questionTitle(decision.answer, question), example.byColumn.length > 0 && " By concept");
+    fill(heading, example.byColumn.length > 0 && el("small.quiet", "By concept"), questionTitle(decision.answer, question));
     fill(total, totalSentence(decision.answer, question));
-    fill(hint, next && ["Most worth checking next: ", assign(button(() => reasons.reveal(next), topicName(next)), { class: "small" })]);
+    fill(hint, next ? ["Most worth checking next: ", assign(button(() => reasons.reveal(next), topicName(next)), { class: "small" })] : noHint(decision));
     fill(sides, sidesOf(question));
     menu.value = question.rival ?? question.explained;
     for (const option of menu.options) option.disabled = question.rival !== null && Number(option.value) === question.explained;

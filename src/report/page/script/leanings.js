@@ -6,12 +6,12 @@ const LEANINGS = [
   `, on average over the rows. ${POINTS}`,
 ].join("");
 
-// `linkTo` names what is at the other end of each of `leanings`.
-function leaningCard(id, title, leanings, linkTo) {
-  const largest = Math.max(...leanings.map(({ points }) => Math.abs(points)));
+// `side` is "for" or "against", and `linkTo` names what is at the other end of each leaning.
+function leaningCard(entry, side, title, linkTo) {
+  const largest = Math.max(...[...entry.for, ...entry.against].map(({ points }) => Math.abs(points)));
   const line = ({ other, points, otherWay }) => {
     const remarks = [linkTo === conceptLink && goesWith(other), otherWay && `It varies: the other way in ${percent(otherWay)} of rows`];
     return measure([linkTo(other), remarks.filter(Boolean).map((text) => el("small.quiet", text))], Math.abs(points) / largest, signed(points));
   };
-  return card(title, leanings.length ? el(`ul.measures.${id}`, { id }, leanings.map(line)) : el("p", "Nothing, on average."));
+  return card(title, entry[side].length ? el(`ul.measures.${side}`, { id: side }, entry[side].map(line)) : el("p", "Nothing, on average."));
 }

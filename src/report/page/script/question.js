@@ -27,8 +27,12 @@ function questionTitle(answer, question) {
   return `Why “${className(ahead)}”, and not “${className(behind)}”?`;
 }
 
+function meaningOfZero({ explained }) {
+  if (TASK.isEstimate) return ` At 0, the expected grade is ${estimated(TASK.answer([0]).estimate)}.`;
+  return TASK.isSeveral ? " Above 0, the answer is yes." : ` Above 0, “${className(explained)}” is ahead.`;
+}
+
 function totalSentence(answer, question) {
   const lead = el("b", { id: "lead" }, (TASK.isScore ? estimated : signed)(leadOf(answer.logits, question)));
-  const above = TASK.isSeveral ? " Above 0, the answer is yes." : TASK.hasRivals && ` Above 0, “${className(question.explained)}” is ahead.`;
-  return ["The reasons add up to ", lead, `${IN_POINTS}.`, above];
+  return ["The reasons add up to ", lead, `${IN_POINTS}.`, !TASK.isScore && meaningOfZero(question)];
 }

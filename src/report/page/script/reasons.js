@@ -39,7 +39,7 @@ function topicReason(decision, topic, onChange) {
   const [opener, panel] = whereItLooks(decision, topic);
   const unlearned = members.filter(isUnlearned).length;
   const groupMark = unlearned > 0 && badge("bad", unlearned < members.length ? "partly not learned" : "not learned");
-  const [mark, usual] = [el("span.badge.state"), usualOf(topic)];
+  const mark = el("span.badge.state");
   const fact = (kind, words, ...rest) => el(`span.${kind}`, el("span.quiet", `${words} `), rest);
   const scale = scaleOf(members[0]) && el("span.quiet.scale", ` ${scaleText(members[0])}`);
   const line = reason({
@@ -47,7 +47,6 @@ function topicReason(decision, topic, onChange) {
     title: [el("span", members.length > 1 ? [el("span.label", name), " ", groupMark] : conceptLink(members[0]), scale, " ", opener), mark],
     facts: [
       fact("seen", "Model sees", seenByModel(decision, topic)),
-      usual && fact("usual", "Usually", usual),
       decision.hasLabels && fact("record", RECORDED, onRecord(decision, topic), differs(decision, topic) && [" ", badge("unsure", "differs")]),
     ],
     control,
@@ -70,8 +69,13 @@ function patternsReason(decision) {
   const refresh = ({ question, isSorted }) => {
     const pointsOf = (d) => decision.effect([d], question);
     if (isSorted) largest = sortedBy(PATTERNS.filter(pointsOf), (d) => -Math.abs(pointsOf(d))).slice(0, PATTERNS_SHOWN);
-    const level = (d) => `${decision.values[d] > USUAL[d] ? "above" : "below"} ${data.usual ? "usual" : "0"}`;
-    const line = (d) => el("li", el("span", conceptLink(d, `Pattern ${d - data.named}`), ` is ${level(d)}`), el("b", signed(pointsOf(d))), goesWith(d) && el("span.quiet", goesWith(d)));
+    const line = (d) => {
+      const [isAbove, { description }] = [decision.values[d] > USUAL[d], data.concepts[d]];
+      const likeness = description.length
+        ? `${isAbove ? "More" : "Less"} like rows with: ${description.join("; ")}`
+        : `${isAbove ? "Stronger" : "Weaker"} than ${data.usual ? "usual" : "0"}`;
+      return el("li", conceptLink(d, `Pattern ${d - data.named}`), el("span.quiet", likeness), el("b", signed(pointsOf(d))));
+    };
     fill(list, largest.map(line));
   };
   const name = "Unnamed patterns";

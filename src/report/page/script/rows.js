@@ -5,6 +5,7 @@ const MAP_CAVEAT =
   "says: in a test on photographs of birds, the peak found the named part only 38% of the time.";
 // The ring marks the peak, so the shade can be light enough to leave the photograph legible.
 const MAP_SHADING = 0.75;
+const OFTEN_BLANK = 0.25;
 const UNUSUAL_ROW = "This row has a value unlike any that the model was trained on, so its confidence means little here.";
 
 function rowName(row) {
@@ -33,11 +34,12 @@ function picture(row, levels = []) {
 
 const cellText = (cell) => (typeof cell === "number" ? precise(cell) : (cell ?? "blank"));
 
+// In a column that is often blank, having any value at all can be the reason.
 function averageOf(column, cell) {
-  const { mean } = data.columns[column];
-  // Dates and the like differ only in their last digits.
-  const shown = () => precise(Math.abs(mean) < 1000 ? Number(mean.toPrecision(3)) : Math.round(mean));
-  return mean !== null && cell !== null && el("span.quiet", ` (average ${shown()})`);
+  const { mean, blanks } = data.columns[column];
+  const average = mean !== null && cell !== null && `average ${precise(Math.abs(mean) < 1000 ? Number(mean.toPrecision(3)) : Math.round(mean))}`;
+  const gaps = (cell === null ? blanks > 0 : blanks >= OFTEN_BLANK) && `${cell === null ? "as" : "blank"} in ${chance(blanks)} of rows`;
+  return (average || gaps) && [" ", el("span.quiet.average", `(${[average, gaps].filter(Boolean).join("; ")})`)];
 }
 
 // Each of `cells` is a column and its value.

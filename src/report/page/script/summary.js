@@ -61,7 +61,7 @@ function promiseCard() {
 
 function glossary() {
   const instance = data.named > 0 && `, such as “${topicName(data.topics[0])}”`;
-  return el("p", { id: "glossary" }, "A ", el("b", "row"), " is one case in the data. A ", el("b", "concept"), " is something about a row that a person could check", instance, ". The model judges the concepts first, and answers from them.");
+  return el("p", { id: "glossary" }, "A ", el("b", "row"), " is one case in the data. A ", el("b", "concept"), " is something about a row that a person could check", instance, ". The model judges the concepts first, and answers from them", data.concepts.length > data.named && " and from patterns that have no name", ".");
 }
 
 // `verdict` is the part that the page holds already, so that it shows without this script.
