@@ -2,7 +2,6 @@
 //! table, so that they cannot disagree.
 
 use super::packing::rounded;
-use crate::explain::descending;
 use crate::host::vectors::add_multiple;
 use crate::inference::Reasoning;
 use crate::model::{Model, Spec};
@@ -15,16 +14,9 @@ const LEAST_POINTS: f64 = 0.005;
 /// A sign is said to vary if it is the other one in this share of the rows.
 const VARYING: f64 = 0.05;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Leaning {
-    /// The concept or the output at its other end.
-    other: usize,
-    points: f64,
-    /// The share of the rows in which it has the other sign.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    other_way: Option<f64>,
-}
+/// The concept or the output at its other end, its points, and the percentage of the rows in which
+/// it has the other sign, or 0 if they are few. A large model has many, so they are kept short.
+type Leaning = (usize, f64, u8);
 
 /// The largest of each sign.
 #[derive(Serialize)]
@@ -144,21 +136,26 @@ impl<'a> Leanings<'a> {
     /// Each pair is a concept and an output.
     fn sides(&self, pairs: Vec<(usize, usize)>) -> Sides {
         let points: Vec<_> = pairs.iter().map(|&pair| self.points(pair)).collect();
-        let (order, least) =
-            (descending(points.iter().copied()), LEAST_POINTS * self.spec.task.unit().scale);
-        let leaning = |&other: &usize| {
-            let (concept, output) = pairs[other];
-            let rising = f64::from(self.rising[concept * self.spec.outputs() + output]);
-            let rising = rising / self.rows[concept] as f64;
-            let other_way = if points[other] > 0.0 { 1.0 - rising } else { rising };
-            let other_way = (other_way >= VARYING).then(|| rounded(other_way));
-            Leaning { other, points: rounded(points[other]), other_way }
+        let least = LEAST_POINTS * self.spec.task.unit().scale;
+        let side = |sign: f64| {
+            let mut largest: Vec<usize> = Vec::new();
+            for other in (0..pairs.len()).filter(|&other| sign * points[other] >= least) {
+                let place =
+                    largest.partition_point(|&at| sign * points[at] >= sign * points[other]);
+                largest.insert(place, other);
+                largest.truncate(MOST_SHOWN);
+            }
+            let leaning = |other: usize| {
+                let (concept, output) = pairs[other];
+                let rising = f64::from(self.rising[concept * self.spec.outputs() + output]);
+                let rising = rising / self.rows[concept] as f64;
+                let other_way = if sign > 0.0 { 1.0 - rising } else { rising };
+                let percent =
+                    if other_way < VARYING { 0 } else { (100.0 * other_way).round() as u8 };
+                (other, rounded(points[other]), percent)
+            };
+            largest.into_iter().map(leaning).collect()
         };
-        let largest = order.iter().take_while(|&&at| points[at] >= least);
-        let lowest = order.iter().rev().take_while(|&&at| points[at] <= -least);
-        Sides {
-            r#for: largest.take(MOST_SHOWN).map(leaning).collect(),
-            against: lowest.take(MOST_SHOWN).map(leaning).collect(),
-        }
+        Sides { r#for: side(1.0), against: side(-1.0) }
     }
 }

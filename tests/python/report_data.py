@@ -197,7 +197,7 @@ def wards(folder):
         "feature_names": ["age", "heart_rate", "heat", "stage", "urea", *"abcde"],
         "feature_words": [None] * 3 + [STAGES] + [None] * 6,
     }
-    flags = "--epochs 40 --lr 0.01 --unsupervised 4"
+    flags = "--epochs 40 --lr 0.01 --unsupervised 4 --beta 5"
     return trained(folder, tensors, names, flags, feature_file_version="2")
 
 
@@ -270,7 +270,7 @@ def hidden(folder):
         "concepts": concept[:, None].astype(np.float32),
         "split": SPLIT.repeat(4),
     }
-    flags = "--epochs 30 --lr 0.01 --unsupervised 32 --winners 32"
+    flags = "--epochs 30 --lr 0.01 --unsupervised 32 --winners 32 --swap 0.2"
     return trained(folder, tensors, {"concept_names": ["marked"]}, flags)
 
 

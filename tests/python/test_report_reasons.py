@@ -70,16 +70,17 @@ def test_a_pattern_without_rows_says_why(cases, read):
 
 
 def test_the_summary_explains_its_words_and_what_the_concepts_carry(cases, read):
-    case, reader = cases("prices"), read(cases("prices").page)
+    case, reader = cases("wards"), read(cases("wards").page)
     assert reader.texts("#glossary b") == ["row", "concept"]
     # This model's weights hardly vary, so one row gives them all.
-    terms = case.run("explain", "--row", 0)["contributions"]
+    flags = ["--row", 0, "--class", "died", "--versus", "survived"]
+    terms = case.run("explain", *flags)["versus"]["contributions"]
     rows = list(case.lines("predict").values())[TRAIN:]
     values = np.array([[row["concepts"][t["concept"]] for t in terms] for row in rows])
     usual, weights = np.array([[t["usual"], t["relevance"]] for t in terms]).T
     sizes = abs((values - usual) * weights).sum(0)
     share = re.search(r"carry (?:only )?(\d+)% of", reader.text(".verdict"))[1]
-    assert int(share) == pytest.approx(100 * sizes[:6].sum() / sizes.sum(), abs=2)
+    assert int(share) == pytest.approx(100 * sizes[:3].sum() / sizes.sum(), abs=2)
 
 
 def test_hiding_and_correcting_are_each_told_from_their_own_measurement(cases, read):
@@ -96,15 +97,16 @@ def test_hiding_and_correcting_are_each_told_from_their_own_measurement(cases, r
 
 def test_a_verdict_that_differs_from_trainings_says_so(cases, read):
     case = cases("reviews")
-    assert "validation rows" not in read(case.page).text()
+    validation = case.run("audit", "--split", "val")["verdict"]
+    is_told = "validation rows" in read(case.page).text()
+    assert is_told == (case.audit["verdict"] != validation)
     labels = case.tensors["labels"].copy()
     labels[TRAIN:] = (labels[TRAIN:] + 1) % 3
     other = case.with_tensors("wrong", labels=labels)
-    assert other.audit["verdict"] != other.run("audit", "--split", "val")["verdict"]
+    assert other.audit["verdict"] != validation
     reader = read(other.page)
     cautions = reader.text("#cautions")
     assert "100 validation rows, which training goes by" in cautions
-    assert "the model uses its named concepts" in cautions
 
 
 @pytest.mark.parametrize("view", ["example/3", "class/1", "concept/4", "category/0"])

@@ -64,7 +64,8 @@ function beforeLine(decision, question) {
 }
 
 // What cannot be ruled out, and whether a person should look at the row.
-function possibleLine({ example, answer }) {
+function possibleLine(decision) {
+  const { example, answer } = decision;
   const possible = TASK.possible(answer, data.promise.limits);
   const isUnusual = data.rows[example.row].unusual;
   if (TASK.isScore) return el("p", { id: "possible" }, `Nine times in ten, from ${possible.map(estimated).join(" to ")}. `, isUnusual && badge("unsure", "unusual row"));
@@ -75,7 +76,7 @@ function possibleLine({ example, answer }) {
   // The promise holds for each class, so a rare one can be the only one left without being the likeliest.
   const isOdd = isSettled && !TASK.isSeveral && possible[0] !== answer.chosen[0];
   const mark = isSettled && !isUnusual ? el("span.badge", "settled") : badge("unsure", isUnusual ? "unusual: for a person" : "for a person");
-  return el("p", { id: "possible" }, open, isOdd && ", though not the likeliest", ". ", mark);
+  return el("p", { id: "possible" }, open, isOdd && ", though not the likeliest", ". ", !isSupposed(decision) && mark);
 }
 
 function pinnedLines(decision, question) {

@@ -8,9 +8,9 @@ const LEANINGS = [
 
 // `side` is "for" or "against", and `linkTo` names what is at the other end of each leaning.
 function leaningCard(entry, side, title, linkTo) {
-  const largest = Math.max(...[...entry.for, ...entry.against].map(({ points }) => Math.abs(points)));
-  const line = ({ other, points, otherWay }) => {
-    const remarks = [linkTo === conceptLink && goesWith(other), otherWay && `It varies: the other way in ${percent(otherWay)} of rows`];
+  const largest = Math.max(...[...entry.for, ...entry.against].map(([, points]) => Math.abs(points)));
+  const line = ([other, points, otherWay]) => {
+    const remarks = [linkTo === conceptLink && goesWith(other), otherWay && `It varies: the other way in ${otherWay}% of rows`];
     return measure([linkTo(other), remarks.filter(Boolean).map((text) => el("small.quiet", text))], Math.abs(points) / largest, signed(points));
   };
   return card(title, entry[side].length ? el(`ul.measures.${side}`, { id: side }, entry[side].map(line)) : el("p", "Nothing, on average."));
