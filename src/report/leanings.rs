@@ -39,6 +39,9 @@ pub struct Leanings<'a> {
     strengths: Vec<f64>,
     /// The summed sizes of the effects on each answer: of the named concepts, and of all.
     effects: [f64; 2],
+    /// Each answer's output with its starting point, and the sum of every output's starting points.
+    starts: Vec<(usize, f32)>,
+    start_sums: Vec<f64>,
 }
 
 impl<'a> Leanings<'a> {
@@ -60,6 +63,8 @@ impl<'a> Leanings<'a> {
             rows: vec![0; units],
             strengths: vec![0.0; units],
             effects: [0.0; 2],
+            starts: Vec::new(),
+            start_sums: vec![0.0; spec.outputs()],
         }
     }
 
@@ -101,18 +106,26 @@ impl<'a> Leanings<'a> {
     fn add_effects(&mut self, own: Reasoning, logit: usize) {
         let opposite = self.spec.task.opposite(logit);
         let lead = |of: &[f32]| of[logit] - opposite.map_or(0.0, |other| of[other]);
+        let mut starts = own.logits.to_vec();
         for (concept, (value, usual)) in own.concepts.iter().zip(&self.usual).enumerate() {
             let size = f64::from(lead(own.relevance_of(concept)) * (value - usual)).abs();
             self.effects[0] += if concept < self.spec.named() { size } else { 0.0 };
             self.effects[1] += size;
+            add_multiple(&mut starts, own.relevance_of(concept), usual - value);
         }
-        if !own.residual.is_empty() {
-            self.effects[1] += f64::from(lead(own.residual).abs());
-        }
+        self.starts.push((logit, lead(&starts)));
+        self.start_sums.iter_mut().zip(starts).for_each(|(sum, start)| *sum += f64::from(start));
     }
 
+    /// A starting point that varies from row to row is a reason too, and one without a name.
     pub fn named_share(&self) -> f64 {
-        self.effects[0] / self.effects[1].max(f64::MIN_POSITIVE)
+        let mean = |output: usize| self.start_sums[output] / self.starts.len() as f64;
+        let departure = |&(logit, start): &(usize, f32)| {
+            let usual = mean(logit) - self.spec.task.opposite(logit).map_or(0.0, mean);
+            (f64::from(start) - usual).abs()
+        };
+        let all = self.effects[1] + self.starts.iter().map(departure).sum::<f64>();
+        self.effects[0] / all.max(f64::MIN_POSITIVE)
     }
 
     pub fn of_output(&self, output: usize) -> Sides {

@@ -110,7 +110,7 @@ fn evidence(verdict: &Verdict, labels: &str) -> String {
         let lesson = match scores.fall_to(score) {
             fall if fall < -CLEAR_FALL => "so correcting them helps",
             fall if fall > CLEAR_FALL => "so correcting them can mislead it",
-            _ => "so correcting them changes that little",
+            _ => "so correcting them makes little difference",
         };
         format!(" Given {labels} for them, {}, {lesson}.", result(scores, score))
     });

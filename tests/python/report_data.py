@@ -274,6 +274,19 @@ def hidden(folder):
     return trained(folder, tensors, {"concept_names": ["marked"]}, flags)
 
 
+def embedded(folder):
+    """A model whose one concept's embedding knows far more than the concept's value."""
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(ROWS, 4)).astype(np.float32)
+    tensors = {
+        "features": features,
+        "labels": (features.sum(1) > 0).astype(np.int64),
+        "concepts": (features[:, :1] > 0).astype(np.float32),
+        "split": SPLIT,
+    }
+    return trained(folder, tensors, {}, "--model cem --epochs 40 --lr 0.01")
+
+
 def older(folder):
     """A model of an earlier release."""
     shutil.copytree(ROOT / "tests/fixtures/run-v2", folder / "run")

@@ -1,8 +1,11 @@
 """Scores, grades, ratings and categories in the report, against the commands."""
 
+import re
+
 import numpy as np
 import pytest
-from report_data import TRAIN
+from conftest import engine
+from report_data import TRAIN, save
 from report_reader import ESTIMATES, WAYS, assert_has_effects, numbers
 
 pytest_plugins = ["report_fixtures"]
@@ -98,6 +101,21 @@ def test_concepts_are_read_and_corrected_in_their_own_units(cases, read, kind, w
     assert "off the scale" in reader.line("depth").inner_text()
     flags.remove("--set=depth=42.5")
     assert_has_effects(reader, case.run("explain", *flags), ERROR[kind])
+
+
+@pytest.mark.parametrize("kind", ESTIMATES)
+def test_rows_without_labels_are_explained_but_not_judged(cases, read, tmp_path, kind):
+    case = cases(kind)
+    names = {"feature_names": case.names["feature_names"]}
+    save(tmp_path / "new.bin", {"features": case.tensors["features"]}, names)
+    new = ["--features", tmp_path / "new.bin", "-o", tmp_path / "new.html"]
+    engine("report", case.folder / "run", *new)
+    reader = read(tmp_path / "new.html")
+    views = ["summary", "examples", "example/0", "classes", "concepts", "concept/0"]
+    for view in [*views, "category/3"]:
+        reader.go(view)
+        assert not reader.texts(".badge.good, .badge.bad, .fit"), view
+        assert not re.search("NaN|undefined|null", reader.text()), view
 
 
 def test_a_rating_is_graded_against_its_mean_and_a_category_as_one(cases, read):

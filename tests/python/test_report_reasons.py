@@ -83,6 +83,12 @@ def test_the_summary_explains_its_words_and_what_the_concepts_carry(cases, read)
     assert int(share) == pytest.approx(100 * sizes[:3].sum() / sizes.sum(), abs=2)
 
 
+def test_what_goes_around_the_concepts_does_not_count_as_theirs(cases, read):
+    # This model has no unnamed patterns.
+    share = re.search(r"carry (?:only )?(\d+)% of", read(cases("embedded").page).text())
+    assert int(share[1]) < 70
+
+
 def test_hiding_and_correcting_are_each_told_from_their_own_measurement(cases, read):
     audit, reader = cases("hidden").audit, read(cases("hidden").page)
     assert audit["verdict"] == "bypassed"
