@@ -94,7 +94,9 @@ fn on_a_card_each_member_ends_as_it_would_alone() {
 #[test]
 fn members_have_their_own_rates_under_adam() {
     let (data, device) = (Dataset::from_contents(&demo_contents(100)).unwrap(), cpu::open(None));
-    let (jobs, device) = (MEMBERS.map(|own| job(&data, own)), &*device.unwrap());
+    // Without any decay, the bias before a BatchNorm would follow rounding error alone.
+    let jobs = MEMBERS.map(|own| job(&data, &own.replace("decay 0 ", "decay 0.001 ")));
+    let device = &*device.unwrap();
     let stacked = together(&jobs, device, Dtype::F32);
     assert_same("Adam", &stacked, &alone(&jobs, device, Dtype::F32), 1e-4);
 }
@@ -107,7 +109,7 @@ fn a_members_held_out_rows_do_not_reach_it() {
             let split = (0..90).map(|row| if row % 3 == member { 2 } else { 0 }).collect();
             Dataset::from_contents(&Contents { split: Some(split), ..contents.clone() }).unwrap()
         };
-        let flags = "--theta-hidden 9,6 --keep last";
+        let flags = "--theta-hidden 9,6 --keep last --categorical=false";
         let jobs = [0, 1, 2].map(|member| job(&with_split(member), flags));
         let trained = together(&jobs, &*cpu::open(None).unwrap(), Dtype::F32);
         trained.into_iter().map(Result::unwrap).collect::<Vec<_>>()

@@ -53,12 +53,19 @@ class Listener:
             self.bar.clear()
         warn(reworded(text))
 
+    def searching(self, done: int, total: int) -> None:
+        self.show("Choosing settings", "round", done, total)
+
     def progress(self, done: int, total: int) -> None:
+        self.show("Training", "step", done, total)
+
+    def show(self, title: str, unit: str, done: int, total: int) -> None:
         if self.stream is None:
             return
-        if self.bar is None:
+        if self.bar is None or self.bar.unit != unit:
+            self.close()
             self.bar = tqdm(
-                desc="Training", total=total, unit="step", file=self.stream, leave=False
+                desc=title, total=total, unit=unit, file=self.stream, leave=False
             )
         if total != self.bar.total or done < self.bar.n:
             self.bar.reset(total)

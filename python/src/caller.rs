@@ -42,6 +42,10 @@ impl Caller {
 }
 
 impl Observer for Caller {
+    fn searching(&mut self, done: usize, total: usize) {
+        self.call(|listener| listener.call_method1("searching", (done, total)).map(drop));
+    }
+
     fn progress(&mut self, done: usize, total: usize) {
         self.call(|listener| listener.call_method1("progress", (done, total)).map(drop));
     }

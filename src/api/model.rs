@@ -195,12 +195,13 @@ impl Model {
     ) -> Result<String, Error> {
         let (Page { title, images, path }, history) =
             (page, self.epochs.as_deref().unwrap_or_default());
+        let search = self.search.as_ref().map(|search| search.in_plain_words());
         let request = report::Request {
             title: title.into(),
             split: split.into(),
             images,
             history,
-            search: None,
+            search: search.as_deref(),
         };
         self.apply(data, Purpose::Scores, observer, |applied, warn| {
             path.map(|path| check_destination(path, None)).transpose()?;

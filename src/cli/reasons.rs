@@ -15,6 +15,8 @@ use serde_json::Value;
 /// Characters on each side of a bar's axis.
 const BAR: usize = 10;
 const LONGEST_NAME: usize = 72;
+const ALIKE_COLUMNS: &str =
+    "Columns that say nearly the same can offset each other: read those together.";
 const WHAT_IF: &str =
     "A what-if follows correlations in the training rows, and is no proof of cause.";
 
@@ -40,7 +42,8 @@ pub fn print_explanation(
             (task.output_name(), format!("Why {} and not {rival}", likely(answer)))
         }
         (None, None) if answer.prediction.is_some() => {
-            (task.output_name(), "What raises and lowers it".into())
+            let what = if task.has_classes() { "grade" } else { "score" };
+            (task.output_name(), format!("What raises and lowers the {what}"))
         }
         (None, None) => (task.output_name(), format!("For and against {}", likely(answer))),
     };
@@ -49,6 +52,7 @@ pub fn print_explanation(
         let start = ("the average row", effects.average_output);
         print(format_args!("\n{towards}, by column:"))?;
         print(bars(&["column", "value"], start, of_columns(effects, top), total))?;
+        print(style(ALIKE_COLUMNS).dim())?;
     }
     let knows_usual = model.provenance.training.is_some();
     let start =
@@ -58,7 +62,7 @@ pub fn print_explanation(
     } else {
         format!("\n{towards}:")
     })?;
-    print(bars(&["concept", "value", "usual"], start, of_concepts(terms, top), total))?;
+    print(bars(&["concept", "value", "usual"], start, of_concepts(terms, model, top), total))?;
 
     let size = |named: bool| {
         terms
@@ -91,7 +95,8 @@ fn likely(answer: &Output) -> String {
         .map(|(low, high)| format!(", and 9 times in 10 from {} to {}", number(low), number(high)));
     match (answer.prediction, class) {
         (Some(expected), Some(class)) => {
-            format!("{class}, with an expected grade of {}", number(expected))
+            let interval = interval.unwrap_or_default();
+            format!("{class}, with an expected grade of {}{interval}", number(expected))
         }
         (Some(score), None) => format!("{}{}", number(score), interval.unwrap_or_default()),
         (None, class) => class.unwrap_or_default(),
@@ -140,34 +145,42 @@ fn of_columns(ColumnEffects { columns, .. }: &ColumnEffects, top: usize) -> Vec<
     shown.iter().map(line).chain((!rest.is_empty()).then_some(others)).collect()
 }
 
-fn of_concepts(terms: &Terms, top: usize) -> Vec<Line> {
-    let (all, shown) = (&terms.contributions, terms.largest(top));
-    let line = |term: &Contribution| {
-        let name = match term.description.as_deref() {
-            None | Some([]) => term.concept.clone(),
-            Some(phrases) => described(&term.concept, phrases),
-        };
-        let was = term.was.map(|was| format!("{was:.2} → ")).unwrap_or_default();
-        (vec![name, format!("{was}{:.2}", term.value), format!("{:.2}", term.usual)], term.effect)
-    };
-    let mut lines: Vec<_> = shown.iter().map(|&unit| line(&all[unit])).collect();
-    for (named, kind) in [(true, "named"), (false, "unsupervised")] {
-        let rest: Vec<_> = (0..all.len())
-            .filter(|unit| all[*unit].named == named && !shown.contains(unit))
-            .collect();
-        if rest.iter().any(|&unit| all[unit].effect != 0.0) {
-            lines.push((
-                vec![format!("{} other {kind}", rest.len())],
-                rest.iter().map(|&unit| all[unit].effect).sum(),
-            ));
+/// A categorical group is one line, which shows its likeliest value.
+fn of_concepts(terms: &Terms, model: &Model, top: usize) -> Vec<Line> {
+    let (all, groups) = (&terms.contributions, &model.spec.groups);
+    let alone = (0..all.len()).filter(|unit| !groups.iter().any(|group| group.contains(unit)));
+    let topics: Vec<Vec<_>> = (groups.iter().cloned().chain(alone.map(|unit| vec![unit])))
+        .map(|units| units.into_iter().map(|unit| &all[unit]).collect())
+        .collect();
+    let effect = |topic: &[&Contribution]| topic.iter().map(|term| term.effect).sum::<f32>();
+    let order = descending(topics.iter().map(|topic| effect(topic).abs().into()));
+    let (mut lines, mut rest) = (Vec::new(), [Vec::new(), Vec::new()]);
+    for (rank, topic) in order.into_iter().map(|at| &topics[at]).enumerate() {
+        let term = topic.iter().max_by(|a, b| a.value.total_cmp(&b.value)).expect("it has one");
+        if rank < top || topic.iter().any(|term| term.is_set) {
+            let was = term.was.map(|was| format!("{was:.2} → ")).unwrap_or_default();
+            let numbers = [format!("{was}{:.2}", term.value), format!("{:.2}", term.usual)];
+            lines.push(([name_of(term)].into_iter().chain(numbers).collect(), effect(topic)));
+        } else {
+            rest[usize::from(!term.named)].push(effect(topic));
+        }
+    }
+    for (effects, kind) in rest.iter().zip(["named", "unsupervised"]) {
+        if effects.iter().any(|&effect| effect != 0.0) {
+            lines.push((vec![format!("{} other {kind}", effects.len())], effects.iter().sum()));
         }
     }
     lines
 }
 
-/// With as many whole phrases as fit. They are what the concept goes with, and need not be so of this row.
-fn described(concept: &str, phrases: &[String]) -> String {
-    let with = |count: usize| format!("goes with {} ({concept})", phrases[..count].join(", "));
+/// With as many whole phrases of any description as fit. They need not be true of this row.
+fn name_of(term: &Contribution) -> String {
+    let Some(phrases) = term.description.as_deref().filter(|all| !all.is_empty()) else {
+        return term.concept.clone();
+    };
+    let side = if term.value > term.usual { "more" } else { "less" };
+    let with =
+        |count: usize| format!("{side} like: {} ({})", phrases[..count].join(", "), term.concept);
     let mut names = (2..=phrases.len()).rev().map(with);
     names.find(|name| name.chars().count() <= LONGEST_NAME).unwrap_or_else(|| with(1))
 }

@@ -6,7 +6,7 @@ use crate::data::check_destination;
 use crate::inference::{Applied, Purpose, Selection};
 use crate::model::MODEL_FILE;
 use crate::report::{Request, render};
-use crate::train::read_history;
+use crate::train::{read_history, read_search};
 use crate::writing::atomic;
 use anyhow::Result;
 use serde_json::json;
@@ -46,12 +46,13 @@ fn carry_out(args: &Args, applied: Applied) -> Result<()> {
     let run = args.inputs.run.canonicalize()?;
     let name = run.iter().rfind(|part| *part != MODEL_FILE).unwrap_or_default();
     let history = read_history(&run).inspect_err(|error| warn(format_args!("{error:#}")));
+    let search = read_search(&run).map(|search| search.in_plain_words());
     let request = Request {
         title: args.title.clone().unwrap_or(name.to_string_lossy().into()),
         split: args.split,
         images: args.images.as_deref(),
         history: &history.unwrap_or_default(),
-        search: None,
+        search: search.as_deref(),
     };
     let html = render(applied, &request, &mut warn)?;
     atomic::write(&args.out, &html)?;

@@ -46,7 +46,7 @@ impl Observer for Watcher {
         match event {
             Event::Warning(text) => self.above_bar(|| warn(text)),
             Event::Searching { done, total } => {
-                let new = || progress_bar(total as u64).with_message("rounds of the search");
+                let new = || progress_bar(total as u64).with_message("rounds on held-out rows");
                 self.bar.get_or_insert_with(new).set_position(done as u64);
             }
             Event::Searched(search) => self.choice = search.notes(),

@@ -89,7 +89,7 @@ pub struct Contribution {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub was: Option<f32>,
     #[serde(skip)]
-    is_set: bool,
+    pub is_set: bool,
     /// Rows of the concept's map, where the file has maps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saliency: Option<Vec<Vec<f32>>>,

@@ -80,7 +80,10 @@ fn by_columns(unit: &[f32], file: &Dataset, features: &[Vec<f32>], chance: f32) 
     let strength = |&(correlation, _): &(f32, usize)| correlation.abs() + 0.01 * correlation;
     found.sort_by(|a, b| strength(b).total_cmp(&strength(a)));
     let mut mentioned = HashSet::new();
-    found.retain(|&(_, feature)| mentioned.insert(file.column_of(feature)));
+    // Columns are often blank together, so one blank stands for all, and leaves room for values.
+    let subject =
+        |feature| (file.indicated(feature) != Some("blank")).then(|| file.column_of(feature));
+    found.retain(|&(_, feature)| mentioned.insert(subject(feature)));
     let phrase = |&(correlation, feature): &(f32, usize)| {
         let column = file.heading(file.column_of(feature));
         match (file.indicated(feature), correlation > 0.0) {

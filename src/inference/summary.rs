@@ -16,6 +16,9 @@ use std::collections::BTreeMap;
 const CARRYING_ROWS: usize = 2048;
 /// As a share of the named concepts' mean variance.
 const CARRYING_RIDGE: f64 = 0.01;
+/// A what-if gives a concept a value that the model's own may seldom reach. Counting this share of
+/// each concept's squared error as variance keeps a badly learned one from carrying the others far.
+const CARRYING_DOUBT: f64 = 0.25;
 const MOST_PATTERNS: usize = 32;
 
 impl<'a> Applied<'a> {
@@ -50,14 +53,16 @@ impl<'a> Applied<'a> {
             |sums: Vec<f64>| sums.iter().map(|sum| (sum / rows.len() as f64) as f32).collect();
         let [concepts, active, context]: [Vec<f32>; 3] = [concepts, active, context].map(means);
         let (values, labels): (Vec<_>, Vec<_>) = sample.into_iter().unzip();
+        let misfits: Vec<_> =
+            misfits.iter().map(|errors| errors.rmse().unwrap_or(0.5) as f32).collect();
         Ok(TrainingSummary {
-            carried: carried(spec, &values, &concepts).unwrap_or_default(),
+            carried: carried(&values, &concepts, &misfits).unwrap_or_default(),
             concepts,
             context,
             active,
             head: None,
             probe: probe.map(ProbeFit::solve),
-            misfits: misfits.iter().map(|errors| errors.rmse().unwrap_or(0.5) as f32).collect(),
+            misfits,
             patterns: topics.iter().map(|topic| patterns(spec, topic, &labels)).collect(),
             descriptions: vec![Vec::new(); spec.settings.unsupervised],
         })
@@ -92,8 +97,8 @@ pub fn true_concepts_head(file: &Dataset, spec: &Spec, rows: &[usize]) -> Option
 }
 
 /// The ridge regression of the unsupervised concepts on the named ones, over these rows of both.
-fn carried(spec: &Spec, rows: &[Vec<f32>], means: &[f32]) -> Option<Vec<f32>> {
-    let named = Some(spec.named())
+fn carried(rows: &[Vec<f32>], means: &[f32], misfits: &[f32]) -> Option<Vec<f32>> {
+    let named = Some(misfits.len())
         .filter(|&named| (1..CARRYING_ROWS).contains(&named) && named < means.len())?;
     let centred =
         Mat::from_fn(means.len(), rows.len(), |d, row| f64::from(rows[row][d] - means[d]));
@@ -109,7 +114,9 @@ fn carried(spec: &Spec, rows: &[Vec<f32>], means: &[f32]) -> Option<Vec<f32>> {
     let (mut gram, right) =
         (products.subcols(0, named).to_owned(), products.subcols(named, means.len() - named));
     let ridge = CARRYING_RIDGE * (0..named).map(|d| gram[(d, d)]).sum::<f64>() / named as f64;
-    (0..named).for_each(|d| gram[(d, d)] += ridge);
+    for (d, &misfit) in misfits.iter().enumerate() {
+        gram[(d, d)] += ridge + CARRYING_DOUBT * rows.len() as f64 * f64::from(misfit).powi(2);
+    }
     let solved = solve_ridge(gram, 0.0, &right.to_owned())?;
     Some(solved.row_iter().flat_map(|row| row.iter().map(|&x| x as f32)).collect())
 }

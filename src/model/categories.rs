@@ -55,13 +55,17 @@ impl Categories {
         let logits = &own.pre_activations * &self.gain + &self.shift;
         let above = |x: &Tensor| (x + -LARGEST_LOGIT).apply(Function::Relu);
         let odds = (&logits - above(&logits) + above(&(&logits * -1.0))).apply(Function::Exp);
-        self.shares(&odds) + &own.values * self.others()
+        // Rounding could leave a share just over 1.
+        let shares = self.shares(&odds);
+        &shares - (&shares + -1.0).apply(Function::Relu) + &own.values * self.others()
     }
 
-    /// The values that are not `given` share what those leave of 1. `free` is 0 at the given ones.
-    pub fn complete(&self, free: &Tensor, given: &Tensor) -> Tensor {
+    /// The values that are `kept` share what the `given` ones leave of 1. `free` is 0 at the given
+    /// ones. A group without any stays as it is, to the last bit.
+    pub fn complete(&self, free: &Tensor, kept: &Tensor, given: &Tensor) -> Tensor {
         let left = (self.totals(given) * -1.0 + 1.0).apply(Function::Relu);
-        self.shares(free) * left + free * self.others()
+        let touched = self.totals(&(kept * -1.0 + 1.0)).apply(Function::Step);
+        self.shares(free) * left * &touched + free * (touched * -1.0 + 1.0)
     }
 }
 

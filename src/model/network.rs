@@ -59,7 +59,8 @@ impl Network {
     /// `c` with `given` wherever `kept` is 0. Elsewhere `kept` is 1, and `given` is 0.
     pub fn corrected(&self, c: &Tensor, kept: &Tensor, given: &Tensor) -> Tensor {
         let free = c * kept;
-        self.categories.as_ref().map_or(free.clone(), |own| own.complete(&free, given)) + given
+        self.categories.as_ref().map_or(free.clone(), |own| own.complete(&free, kept, given))
+            + given
     }
 
     /// The sum, over the features, of the length of the weights that the answer reads each with.

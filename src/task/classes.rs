@@ -157,11 +157,10 @@ impl Kind for Classes {
     }
 
     fn possible(&self, logits: &[f32], limits: &[f32]) -> Possible {
-        let surprises = surprises(logits);
-        let mut classes: Vec<_> = (0..self.0).filter(|&k| surprises[k] <= limits[k]).collect();
-        if classes.is_empty() {
-            classes.push(argmax(logits));
-        }
+        // A rare class could otherwise be the only one left, against the model's own answer.
+        let (surprises, best) = (surprises(logits), argmax(logits));
+        let classes: Vec<_> =
+            (0..self.0).filter(|&k| k == best || surprises[k] <= limits[k]).collect();
         Possible { settled: classes.len() == 1, classes, ..Possible::default() }
     }
 

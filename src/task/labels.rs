@@ -139,7 +139,7 @@ impl Kind for Labels {
         for (label, &logit) in logits.iter().enumerate() {
             let [off, on] =
                 [0, 1].map(|side| surprise(logit, side == 1) <= limits[2 * label + side]);
-            let (off, on) = if off || on { (off, on) } else { (logit <= 0.0, logit > 0.0) };
+            let (off, on) = (off || logit <= 0.0, on || logit > 0.0);
             possible.classes.extend(on.then_some(label));
             possible.certain.extend((!off).then_some(label));
         }

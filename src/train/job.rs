@@ -63,6 +63,8 @@ impl<'a> Job<'a> {
             "none of the training rows of {path} has a label"
         );
 
+        check_scores(&data, rows)?;
+
         // Weights that exist already have their encoding, their scales and their settings.
         match origin.is_fresh() {
             true => origin.inheritance.encoding = Encoding::fit(&data, rows)?,
@@ -210,6 +212,19 @@ fn read<'a>(
         );
     }
     Ok(read)
+}
+
+/// A model answers in f32, which would lose the differences between scores that lie far from 0.
+fn check_scores(data: &Dataset, rows: &[usize]) -> Result<()> {
+    const MOST_RANGES: f64 = 1e4;
+    let scores = || rows.iter().filter_map(|&row| data.score(row));
+    let (low, high) = (scores().fold(f64::MAX, f64::min), scores().fold(f64::MIN, f64::max));
+    ensure!(
+        low >= high || low.abs() <= MOST_RANGES * (high - low),
+        "the scores, from {low} to {high}, differ too little for their size: subtract {} from all",
+        low.trunc()
+    );
+    Ok(())
 }
 
 fn fitted_task(data: &Dataset, rows: &[usize]) -> Task {

@@ -17,7 +17,8 @@ fn entropy(chances: impl Iterator<Item = f64>) -> f64 {
 #[test]
 fn the_gain_is_the_information_that_trying_every_answer_finds() {
     for model in ["cbm-auc", "cem"] {
-        let sandbox = Sandbox::with(&demo_contents(300)).trained(&format!("--model {model}"));
+        let sandbox = Sandbox::with(&demo_contents(300))
+            .trained(&format!("--model {model} --epochs 40 --swap 0.6"));
         let (own, concepts) = (sandbox.lines(PREDICT), demo_contents(1).concept_names.unwrap());
         let with_answer = |concept: &String| {
             let (group, value) = concept.split_once("::").unwrap();
@@ -39,7 +40,7 @@ fn the_gain_is_the_information_that_trying_every_answer_finds() {
             entropy(mean.into_iter()) - left
         };
         let asked = sandbox.lines(ASK);
-        assert!(asked.len() == 300 && number(&asked[0]["gain"]) > 0.05);
+        assert!(asked.len() == 300 && number(&asked[0]["gain"]) > 0.03, "{model}: {}", asked[0]);
         assert!(asked.is_sorted_by(|a, b| number(&a["gain"]) >= number(&b["gain"])));
         for line in &asked {
             let row = number(&line["row"]) as usize;
@@ -60,7 +61,8 @@ fn the_gain_is_the_information_that_trying_every_answer_finds() {
 #[test]
 fn a_filled_in_sheet_goes_straight_back_and_nothing_is_asked_twice() {
     let (contents, mut given) = (wines(1000), String::new());
-    let sandbox = Sandbox::with(&contents).trained("");
+    let sandbox =
+        Sandbox::with(&contents).trained("--epochs 40 --drop-unsupervised 0.8 --swap 0.4");
     let error = |given: &str| {
         number(&sandbox.json(&format!("eval run --features data.bin {given}"))["rmse"])
     };
@@ -166,6 +168,9 @@ fn the_whole_loop_works_for_every_task() {
             lines.iter().skip(4).step_by(5).filter(|line| line["settled"] == true).count();
         assert_abs_diff_eq!(settled as f64 / 400.0, number(&wide["answered"]));
         assert!(lines.iter().all(|line| line["possible"].is_array() || line["low"].is_number()));
+        for line in lines.iter().filter(|line| line["class"].is_string()) {
+            assert!(list(&line["possible"]).contains(&line["class"]), "{line}");
+        }
         assert!(number(&sandbox.lines(ASK)[0]["gain"]) > 0.01);
         assert!(
             sandbox

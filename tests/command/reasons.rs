@@ -42,7 +42,9 @@ fn effects_and_columns_sum_to_the_log_odds_and_find_the_causes() {
             assert!(number(&shock["value"]) > 0.05 || number(&shock["effect"]) < 0.0, "{shock}");
             assert!(ward["value"] != "Cancer" || number(&ward["effect"]) > 0.0, "{ward}");
         }
-        assert!(sizes[..4].iter().all(|size| *size > 5.0 * sizes[4]), "{flags}: {sizes:?}");
+        // An adapter without a lasso learns a little from anything.
+        let lead = if flags.contains("adapter") { 3.0 } else { 5.0 };
+        assert!(sizes[..4].iter().all(|size| *size > lead * sizes[4]), "{flags}: {sizes:?}");
         assert_eq!(all[7], sandbox.json("explain run --features new.bin --row 7 --class died"));
         let text = sandbox.ok("explain run --features new.bin --row 7");
         assert_mentions(&text, &["by column", "shoe size", "the average row", "= log-odds"]);

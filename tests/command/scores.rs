@@ -87,7 +87,7 @@ fn every_model_takes_scores_and_grades_and_its_parts_sum_to_its_output() {
             let run = kind.name;
             let test =
                 sandbox
-                    .json(&format!("{TRAIN} --task {task} --model {run} --epochs 25 --out {run}"))
+                    .json(&format!("{TRAIN} --task {task} --model {run} --epochs 60 --out {run}"))
                     ["test"]
                     .take();
             assert!(number(&test["target_r2"]) > 0.5, "{run}: {test}");
@@ -215,4 +215,18 @@ fn a_run_resumes_to_the_same_bits_and_both_back_ends_agree() {
             });
         }
     }
+}
+
+#[test]
+fn a_category_is_one_reason_and_a_grade_has_its_interval() {
+    let sandbox = Sandbox::with(&starred_wines(500)).trained("--task ordinal");
+    let text = sandbox.ok("explain run --features data.bin --row 4 --top 20");
+    assert!(text.matches("colour::").count() == 1 && text.contains("9 times in 10"), "{text}");
+}
+
+#[test]
+fn scores_that_32_bits_cannot_tell_apart_are_refused() {
+    let scores = (0..100).map(|row| 1e6 + (row % 7) as f32).collect();
+    let sandbox = Sandbox::with(&Contents { labels: LabelValues::Scores(scores), ..wines(100) });
+    sandbox.refuses(TRAIN, 1, &["subtract 1000000"]);
 }

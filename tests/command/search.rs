@@ -157,14 +157,14 @@ fn a_small_file_gives_up_no_rows_and_is_calibrated() {
         });
     sandbox.save("new.bin", &fresh);
     let [raw, calibrated] = ["=false", ""].map(|choice| {
-        let said = stderr(
-            &sandbox
-                .run(&format!("{DEFAULTS} --search=false --calibrate{choice} --out run{choice}")),
-        );
+        let said = stderr(&sandbox.run(&format!(
+            "{DEFAULTS} --search=false --weight-decay 0 --calibrate{choice} --out run{choice}"
+        )));
         assert!(said.contains("60 train, 0 val") && !said.contains("not calibrated"), "{said}");
         number(&sandbox.json(&format!("eval run{choice} --features new.bin"))["overconfidence"])
     });
-    assert!(raw > 0.1 && calibrated.abs() < 0.07, "{raw} {calibrated}");
+    // The folds have fewer rows than the model, so they err towards doubt.
+    assert!(raw > 0.1 && (-0.1..0.03).contains(&calibrated), "{raw} {calibrated}");
 }
 
 #[test]
@@ -185,4 +185,15 @@ fn a_search_shows_its_progress_and_can_be_cancelled() {
     let error = cbm_auc::Model::fit(&cbm_auc::Features::demo(), &["--epochs=100000"], &mut heard)
         .unwrap_err();
     assert!(heard.0 > 0 && error.to_string().contains("cancelled"), "{error}");
+}
+
+#[test]
+fn the_report_says_what_the_explanations_cost() {
+    let sandbox = Sandbox::with(&labelled(noise(300, 4), |row| row[0] > 0.0));
+    for (search, is_said) in [(true, true), (false, false)] {
+        sandbox.ok(&format!("{DEFAULTS} --search={search} --out {search}"));
+        sandbox.ok(&format!("report {search} --features data.bin -o {search}.html"));
+        let page = sandbox.text(&format!("{search}.html"));
+        assert_eq!(page.contains("a model which explains nothing"), is_said);
+    }
 }

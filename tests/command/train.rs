@@ -38,7 +38,7 @@ fn json_has_the_promised_keys_and_agrees_with_eval() {
         ("r2", 0.6..0.99),
     ];
     for (key, range) in expected {
-        assert!(range.contains(&number(&result["test"][key])), "{key}: {result}");
+        assert!(range.contains(&number(&result["test"][key])), "{key}: {}", result["test"][key]);
     }
     assert!(number(&result["test"]["stability"]) > 0.0);
 }
@@ -102,7 +102,8 @@ fn the_best_epoch_is_kept() {
     // The last epoch must not be the best, or any choice would pass.
     let ending_badly = |seed: u32| {
         let flags = format!("--out {seed} --seed {seed} --keep best --lr 0.5 --schedule constant");
-        let result = sandbox.json(&format!("{TRAIN} {flags}"));
+        // Calibration moves categorical concepts, and so the accuracy.
+        let result = sandbox.json(&format!("{TRAIN} {flags} --categorical=false"));
         let scores: Vec<_> =
             sandbox.text(&format!("{seed}/metrics.jsonl")).lines().map(score).collect();
         let best = scores.iter().copied().fold(0.0, f64::max);
@@ -183,16 +184,18 @@ fn a_profile_times_and_counts_each_instruction() {
 }
 
 #[test]
-fn the_default_epochs_give_about_the_same_steps_at_any_batch_size() {
+fn the_default_epochs_show_about_the_same_rows_at_any_batch_size() {
     let sandbox = Sandbox::new();
     for batch in [8, 64, 120] {
         sandbox.ok(&format!(
-            "train --features data.bin --batch-size {batch} --max-steps 1 --out {batch}"
+            "train --features data.bin --batch-size {batch} --search=false --max-steps 1 --out {batch}"
         ));
         let epochs =
             number(&sandbox.json(&format!("inspect {batch}"))["settings"]["epochs"]) as usize;
-        let steps = epochs * 360usize.div_ceil(batch);
-        assert!((1500..1550).contains(&steps), "{steps} steps of {batch} rows");
+        assert!(
+            (64_000..64_360).contains(&(epochs * 360)),
+            "{epochs} epochs in batches of {batch}"
+        );
     }
 }
 

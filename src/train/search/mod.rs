@@ -37,7 +37,8 @@ pub fn search<'a>(
 ) -> Result<Searched<'a>> {
     let (stop, rounds, (sender, receiver)) =
         (&AtomicBool::new(false), &AtomicUsize::new(0), mpsc::channel());
-    let (searches, total) = (job.spec.settings.search, 1 + candidates::AXES.len());
+    let (searches, has_folds) = (job.spec.settings.search, job.spec.settings.inner_folds > 0);
+    let total = 1 + usize::from(searches) * candidates::AXES.len();
     // Only this thread may ask the observer, so it waits while others train.
     let searched = std::thread::scope(|scope| {
         scope.spawn(move || {
@@ -47,7 +48,7 @@ pub fn search<'a>(
             )
         });
         loop {
-            if searches {
+            if searches || has_folds {
                 observer.observe(Event::Searching { done: rounds.load(Relaxed), total });
             }
             match receiver.recv_timeout(Duration::from_millis(100)) {

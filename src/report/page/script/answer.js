@@ -73,10 +73,8 @@ function possibleLine(decision) {
   const isSettled = TASK.settles(possible);
   const list = TASK.isEstimate && !isSettled ? `${names[0]} to ${names.at(-1)}` : someOf(names);
   const open = TASK.isSeveral ? (isSettled ? "No label is in doubt" : `In doubt: ${list}`) : `${isSettled ? "Only" : "Still"} possible at ${percent(data.promise.share)}: ${list}`;
-  // The promise holds for each class, so a rare one can be the only one left without being the likeliest.
-  const isOdd = isSettled && !TASK.isSeveral && possible[0] !== answer.chosen[0];
   const mark = isSettled && !isUnusual ? el("span.badge", "settled") : badge("unsure", isUnusual ? "unusual: for a person" : "for a person");
-  return el("p", { id: "possible" }, open, isOdd && ", though not the likeliest", ". ", !isSupposed(decision) && mark);
+  return el("p", { id: "possible" }, open, ". ", !isSupposed(decision) && mark);
 }
 
 function pinnedLines(decision, question) {

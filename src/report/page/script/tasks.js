@@ -19,8 +19,7 @@ function mutualInformation(cases, sharesOf) {
 }
 
 function possibleClasses({ probabilities, chosen }, limits) {
-  const within = range(limits.length).filter((k) => -Math.log(probabilities[k]) <= limits[k]);
-  return within.length ? within : chosen;
+  return range(limits.length).filter((k) => k === chosen[0] || -Math.log(probabilities[k]) <= limits[k]);
 }
 
 function gradeShares([logit]) {
@@ -49,8 +48,8 @@ const TASK = {
     ranked: 8,
     answer: (logits) => ({ probabilities: logits.map(sigmoid), chosen: range(logits.length).filter((k) => logits[k] > 0) }),
     possible({ logits }, limits) {
-      const allows = (k, side) => -Math.log(sigmoid(side ? logits[k] : -logits[k])) <= limits[2 * k + side];
-      return range(logits.length).filter((k) => allows(k, 0) && allows(k, 1));
+      const otherSide = (k) => (logits[k] > 0 ? 0 : 1);
+      return range(logits.length).filter((k) => -Math.log(sigmoid(-Math.abs(logits[k]))) <= limits[2 * k + otherSide(k)]);
     },
     settles: (open) => open.length === 0,
     information: (cases) => sum(cases[0][1].map((_, k) => mutualInformation(cases, (logits) => [sigmoid(logits[k]), sigmoid(-logits[k])]))),
