@@ -15,6 +15,8 @@ const GAIN: &str = "groups.gain";
 const SHIFT: &str = "groups.shift";
 /// The softmax reads nothing beyond this, so that its sums stay finite.
 const LARGEST_LOGIT: f64 = 25.0;
+/// Likewise in training, where the sums may be of f16, which ends at e¹¹.
+const LARGEST_IN_TRAINING: f64 = 7.0;
 /// From a pre-activation that squared error has taught, which lies about 0 or 1, to log-odds.
 pub const SHARPNESS: f64 = 5.0;
 
@@ -24,6 +26,7 @@ pub(super) struct Categories {
     members: Tensor,
     gain: Tensor,
     shift: Tensor,
+    largest_logit: f64,
 }
 
 impl Categories {
@@ -33,6 +36,7 @@ impl Categories {
             members: layers.fitted(MEMBERS, &[spec.groups.len(), spec.concepts()]),
             gain: layers.fitted(GAIN, &[spec.concepts()]),
             shift: layers.fitted(SHIFT, &[spec.concepts()]),
+            largest_logit: if layers.training { LARGEST_IN_TRAINING } else { LARGEST_LOGIT },
         })
     }
 
@@ -53,7 +57,7 @@ impl Categories {
 
     pub fn apply(&self, own: &Concepts) -> Tensor {
         let logits = &own.pre_activations * &self.gain + &self.shift;
-        let above = |x: &Tensor| (x + -LARGEST_LOGIT).apply(Function::Relu);
+        let above = |x: &Tensor| (x + -self.largest_logit).apply(Function::Relu);
         let odds = (&logits - above(&logits) + above(&(&logits * -1.0))).apply(Function::Exp);
         // Rounding could leave a share just over 1.
         let shares = self.shares(&odds);

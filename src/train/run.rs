@@ -11,6 +11,8 @@ const WORK_PER_CHECKPOINT: u32 = 50;
 /// Bytes a second, for guessing the cost of the first checkpoint.
 const DISK_SPEED: f64 = 500e6;
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+/// A run that ends sooner than this makes its model only once.
+const FIRST_MODEL: Duration = Duration::from_secs(5);
 
 pub struct Outcome {
     pub model: Model,
@@ -132,6 +134,8 @@ struct Saver<'a> {
     /// What the last checkpoint took.
     cost: Duration,
     last_saved: Instant,
+    /// Until then, no model is due. Making one takes passes over the rows, so it comes less often.
+    next_model: Instant,
     last_listed: Instant,
 }
 
@@ -168,6 +172,7 @@ impl<'a> Saver<'a> {
             resumed_epochs,
             cost,
             last_saved: Instant::now(),
+            next_model: Instant::now() + FIRST_MODEL,
             last_listed: Instant::now(),
         })
     }
@@ -177,11 +182,13 @@ impl<'a> Saver<'a> {
         if finished || stopping || self.last_saved.elapsed() > interval {
             let start = Instant::now();
             saving(Checkpoint::save(trainer, &self.identity, &self.folder.checkpoint()))?;
-            if !finished {
-                self.publish(trainer)?;
-            }
             (self.cost, self.last_saved) = (start.elapsed(), Instant::now());
-        } else if self.last_listed.elapsed() > SHORTEST_INTERVAL {
+            if stopping || (!finished && start > self.next_model) {
+                self.publish(trainer)?;
+                self.next_model = Instant::now() + self.last_saved.elapsed() * WORK_PER_CHECKPOINT;
+            }
+        }
+        if self.last_listed.elapsed() > SHORTEST_INTERVAL {
             saving(self.folder.write_history(trainer.history()))?;
             self.last_listed = Instant::now();
         }

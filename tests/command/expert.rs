@@ -132,12 +132,9 @@ fn the_promise_holds_for_a_rare_class_and_with_groups() {
         let scores = sandbox.json("eval run --features data.bin --coverage 0.9");
         let rare = &scores["per_class"][1];
         assert!(number(&rare["recall"]) < 0.6, "the plain decision misses it: {rare}");
-        assert!(
-            list(&scores["per_class"])
-                .iter()
-                .all(|class| (0.84..0.97).contains(&number(&class["coverage"]))),
-            "{scores}"
-        );
+        assert!((0.84..0.97).contains(&number(&rare["coverage"])), "{rare}");
+        // The likeliest class is always possible, so the common one gets more than is promised.
+        assert!(number(&scores["per_class"][0]["coverage"]) > 0.9, "{scores}");
         assert!(number(&scores["answered"]) > 0.7, "{scores}");
     }
 }

@@ -6,12 +6,17 @@ use approx::assert_abs_diff_eq;
 use safetensors::{Dtype, SafeTensors, tensor::TensorView};
 use serde_json::Value;
 
-/// With that version's run in the folder `run`. The features are those of version 1.
+/// With that version's run in the folder `run`. Version 2 has the features of version 1.
 fn fixture(version: u32) -> Sandbox {
+    named_fixture(&format!("run-v{version}"))
+}
+
+fn named_fixture(name: &str) -> Sandbox {
     let (sandbox, fixtures) =
         (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures"));
-    let copy =
-        format!("cp -r '{fixtures}/run-v{version}' run && cp '{fixtures}/run-v1/features.bin' run");
+    let copy = format!(
+        "mkdir run && cp '{fixtures}/run-v1/features.bin' run && cp '{fixtures}/{name}'/* run"
+    );
     assert!(sandbox.shell(&copy).status().unwrap().success());
     sandbox
 }
@@ -30,7 +35,7 @@ fn grouped_fixture() -> Sandbox {
 
 #[test]
 fn a_model_of_each_version_explains_as_it_did() {
-    for sandbox in [1, 2].map(fixture) {
+    for sandbox in [1, 2, 3].map(fixture) {
         let then: Value = serde_json::from_str(&sandbox.text("run/explained.json")).unwrap();
         let now = sandbox.json("explain run --features run/features.bin --row 1");
         assert_eq!(now["class"], then["class"]);
@@ -51,9 +56,34 @@ fn a_model_of_each_version_explains_as_it_did() {
     }
 }
 
+#[track_caller]
+fn assert_still_has(now: &Value, then: &Value) {
+    match then {
+        Value::Object(all) => all.iter().for_each(|(key, own)| assert_still_has(&now[key], own)),
+        Value::Array(all) => {
+            assert_eq!(list(now).len(), all.len());
+            list(now).iter().zip(all).for_each(|(now, then)| assert_still_has(now, then));
+        }
+        Value::Number(_) => assert_abs_diff_eq!(number(now), number(then), epsilon = 1e-4),
+        _ => assert_eq!(now, then),
+    }
+}
+
+/// Their feature files are of version 2, with words, blanks, a rating and a category.
+#[test]
+fn grades_and_scores_of_version_3_predict_as_they_did() {
+    for sandbox in ["run-v3", "score-v3"].map(named_fixture) {
+        let now = sandbox.lines("predict run --features run/features.bin --coverage 0.8");
+        for (now, then) in now.iter().zip(sandbox.text("run/predicted.jsonl").lines()) {
+            assert_still_has(now, &then.parse().unwrap());
+        }
+        assert_eq!(sandbox.json("eval run --features run/features.bin")["rows"], 12);
+    }
+}
+
 #[test]
 fn a_checkpoint_of_each_version_resumes_from_the_weights_that_it_had() {
-    for (version, step) in [(1, 3), (2, 5)] {
+    for (version, step) in [(1, 3), (2, 5), (3, 5)] {
         let sandbox = fixture(version);
         let resume = "train --features run/features.bin --config run/settings.toml --out run --resume --precision f32";
         let logit =

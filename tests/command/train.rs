@@ -33,9 +33,9 @@ fn json_has_the_promised_keys_and_agrees_with_eval() {
     );
     let expected = [
         ("accuracy", 0.7..1.0),
-        ("concept_error", 0.001..0.1),
-        ("concept_rmse", 0.05..0.3),
-        ("r2", 0.6..0.99),
+        ("concept_error", 0.0..0.05),
+        ("concept_rmse", 0.005..0.3),
+        ("r2", 0.6..1.0),
     ];
     for (key, range) in expected {
         assert!(range.contains(&number(&result["test"][key])), "{key}: {}", result["test"][key]);

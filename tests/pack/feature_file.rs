@@ -56,7 +56,7 @@ pub fn assert_is_version_1(file: &Dataset<'static>) {
 }
 
 #[test]
-fn a_file_of_the_first_release_still_reads_the_same() {
+fn a_file_of_version_1_still_reads_the_same() {
     let file = Dataset::open(&fixture("../features-v1.bin")).unwrap();
     assert_is_version_1(&file);
     // Checkpoints record this.

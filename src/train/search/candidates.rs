@@ -111,9 +111,11 @@ pub(super) fn black_boxes(job: &Job) -> Vec<Flags> {
         ..Flags::default()
     };
     let Ok(job) = &job.with_flags(linear.clone()) else { return Vec::new() };
+    // One layer has learned all that it can in half the time.
+    let brief = Flags { epochs: Some(job.spec.settings.epochs.div_ceil(2)), ..Flags::default() };
     let changes = [
-        Flags::default(),
-        with_decay(job, STEP * STEP),
+        brief.clone(),
+        with_decay(job, STEP * STEP).or(&brief),
         with_adapter(job, false),
         with_adapter(job, true),
     ];
