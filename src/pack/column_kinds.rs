@@ -49,9 +49,17 @@ pub fn are_measured(counts: &HashMap<String, usize>) -> bool {
             _ => words += count,
         }
         let start = cell.trim_start_matches(|letter: char| !letter.is_alphanumeric());
-        distinct_numerals += usize::from(start.starts_with(char::is_numeric));
+        distinct_numerals += usize::from(start.starts_with(char::is_numeric) && !is_band(cell));
     }
     numerals > words || distinct_numerals > FEW_NUMERALS.max(counts.len() - distinct_numerals)
+}
+
+/// Such as the ages `25-29`, which are a category.
+fn is_band(cell: &str) -> bool {
+    let ends = cell
+        .split_once(['-', '–'])
+        .map(|(low, high)| [low, high].map(|end| cells::number(end.trim())));
+    matches!(ends, Some([Some(low), Some(high)]) if low < high)
 }
 
 /// Cells are lists if they have brackets, bars or semicolons, or if a piece of one turns up in

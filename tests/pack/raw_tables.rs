@@ -145,3 +145,12 @@ fn a_column_far_from_zero_keeps_its_digits() {
     folder.write("one.csv", "time,x\n1700000003.5,0.5\n");
     assert_eq!(folder.pack("--features %one.csv").stored_cell(0, 0), 1_700_000_003.5);
 }
+
+#[test]
+fn bands_of_numbers_are_words() {
+    let folder = Folder::new();
+    let rows: String =
+        (0..60).map(|row| format!("{row}.5,{}-{}\n", row % 15 * 5, row % 15 * 5 + 4)).collect();
+    let file = folder.write("t.csv", format!("x,age\n{rows}")).pack("--features %t.csv");
+    assert_eq!((file.words(1).unwrap().len(), file.cell(5, 1)), (15, json!("25-29")));
+}

@@ -6,6 +6,8 @@ use crate::train::Job;
 
 /// One step along a penalty. A few of them cover a range of hundreds.
 const STEP: f64 = 5.0;
+/// A lasso turns columns off for good, so it bears only smaller ones.
+const LASSO_STEP: f64 = 2.0;
 const ADAPTER: usize = 64;
 /// Against the summed loss of all rows, as the weight decay is.
 const LASSO: f64 = 25.0;
@@ -82,7 +84,7 @@ impl Axis {
                     lasso: Some(two_digits(settings.lasso * times)),
                     ..none()
                 };
-                vec![lasso(1.0 / STEP)]
+                vec![lasso(LASSO_STEP), lasso(1.0 / LASSO_STEP)]
             }
             Self::Penalty => vec![with_decay(job, STEP), with_decay(job, 1.0 / STEP)],
             Self::FreeTheta if is_behind || spec.task.questions().0 > 1 => {
