@@ -108,11 +108,13 @@ pub struct Phase {
     pub swap: Swap,
     /// What multiplies `--weight-decay`.
     pub decay: f64,
+    /// Whether θ stays the same for every row, and has neither a critic nor a stability loss.
+    pub is_steady: bool,
 }
 
 impl Phase {
     pub(super) fn new(objective: Objective, learners: Learners, swap: Swap) -> Self {
-        Self { lessons: vec![(objective, learners)], swap, decay: 1.0 }
+        Self { lessons: vec![(objective, learners)], swap, decay: 1.0, is_steady: false }
     }
 
     /// Every layer learns from the whole loss.

@@ -61,10 +61,12 @@ impl ConceptLayer {
 
 /// Within 0 to 1. Training keeps a slight slope outside, so that a value there can still be mended.
 fn clamped(z: &Tensor, pass: Pass) -> Tensor {
-    let short_of_one = (z.apply(Function::Relu) * -1.0 + 1.0).apply(Function::Relu);
-    let inside = short_of_one * -1.0 + 1.0;
-    match pass {
-        Pass::Inference => inside,
-        Pass::Training => inside * (1.0 - LEAKY_SLOPE) + z * LEAKY_SLOPE,
+    if pass == Pass::Inference {
+        let short_of_one = (z.apply(Function::Relu) * -1.0 + 1.0).apply(Function::Relu);
+        return short_of_one * -1.0 + 1.0;
     }
+    // A step has no gradient, so in this form the whole gradient is one product with the slope.
+    let [above_zero, above_one] =
+        [z.clone(), z + -1.0].map(|x| x.apply(Function::Step) * (1.0 - LEAKY_SLOPE));
+    z * (above_zero - &above_one + LEAKY_SLOPE) + above_one
 }

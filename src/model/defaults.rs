@@ -60,6 +60,9 @@ pub(super) fn check(settings: &Settings, kind: &Kind) -> Result<()> {
     if winners > unsupervised {
         usage!("--winners is {winners}, more than the {unsupervised} concepts of --unsupervised");
     }
+    if settings.steady_theta > 0.0 && !settings.blank_theta {
+        usage!("--steady-theta needs --blank-theta");
+    }
     if settings.erase && settings.adapter > 0 {
         usage!("--erase needs features that stay as they are, so it cannot follow an --adapter");
     }

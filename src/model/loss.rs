@@ -24,6 +24,8 @@ pub struct Batch {
     /// B×D: 1 where the head is given `truth` in place of the predicted concept.
     pub swapped: Option<Tensor>,
     pub stability: Form,
+    /// See [`Phase::is_steady`](super::Phase::is_steady).
+    pub is_steady: bool,
     pub(super) categories: Option<Categories>,
 }
 

@@ -3,7 +3,7 @@
 use super::architecture::Architecture;
 use super::categories::Categories;
 use super::layers::{Layers, Linear, Parameter, Role};
-use super::{Batch, Concepts, Losses, Pass, Spec};
+use super::{Batch, Concepts, Losses, Pass, Phase, Spec};
 use crate::graph::{Function, Shape, Tensor};
 use std::ops::Deref;
 
@@ -40,6 +40,12 @@ impl Network {
             roles.push((Role::ReadsFeatures, adapter.clone()));
         }
         Self { spec: spec.clone(), parameters, roles, adapter, categories, architecture }
+    }
+
+    /// Its phases, and then any steady form of the first. A run has plans for each.
+    pub fn kinds_of_step(&self) -> Vec<Phase> {
+        let steady = || Phase { is_steady: true, ..self.phases().remove(0) };
+        self.phases().into_iter().chain((self.spec.steady_epochs() > 0).then(steady)).collect()
     }
 
     /// `h`, which everything else reads.

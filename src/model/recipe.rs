@@ -7,6 +7,7 @@ use crate::settings::*;
 /// A run shows the model at least so many rows, in no fewer and no more epochs than these.
 pub const ROW_VISITS: usize = 64_000;
 const EPOCHS: (usize, usize) = (10, 500);
+const MANY_OUTPUTS: usize = 64;
 const FEWEST_UNSUPERVISED: usize = 16;
 /// Few winners keep explanations short, and make each unsupervised concept more distinct.
 const FEW_WINNERS: usize = 36;
@@ -27,7 +28,12 @@ pub(super) fn recipe(
     let unsupervised =
         unsupervised.unwrap_or(concepts.saturating_sub(named).max(FEWEST_UNSUPERVISED));
     // A batch should meet a good part of the classes.
-    let batch_size = if outputs > 64 { 128 } else { 64 };
+    let has_many_outputs = outputs > MANY_OUTPUTS;
+    let batch_size = if has_many_outputs { 128 } else { 64 };
+    // Behind a blank θ, the weight decay could empty an adapter before any gradient reached it.
+    let blank_theta = flags.blank_theta.unwrap_or(flags.adapter.is_none_or(|width| width == 0));
+    // With many outputs θ is much of a step's work, and a narrow one has little to learn.
+    let can_wait = has_many_outputs && blank_theta && flags.theta_hidden.is_none();
     // A pruned model needs time to mend.
     let visits = ROW_VISITS * if flags.concepts_per_class.is_some_and(|n| n > 0) { 2 } else { 1 };
     // The concept loss is a sum, whose parts pull in unrelated directions. Under --erase the named
@@ -48,8 +54,8 @@ pub(super) fn recipe(
         clamp: true,
         categorical: true,
         theta_hidden: Widths(vec![1]),
-        // Behind a blank θ, the weight decay could empty an adapter before any gradient reached it.
-        blank_theta: flags.adapter.is_none_or(|width| width == 0),
+        blank_theta,
+        steady_theta: if can_wait { 0.8 } else { 0.0 },
         discriminator_hidden: 16,
         // The task's loss is a mean over its questions, and all else is balanced against a sum.
         task_weight: questions as f64,

@@ -43,6 +43,12 @@ pub struct Spec {
 const INFERENCE_ELEMENTS: usize = 1 << 24;
 
 impl Spec {
+    /// Those of `--steady-theta`. The last epoch is never among them.
+    pub fn steady_epochs(&self) -> usize {
+        let Settings { steady_theta, epochs, .. } = self.settings;
+        ((steady_theta * epochs as f64) as usize).min(epochs - 1)
+    }
+
     pub fn new(settings: Settings, problem: &Problem) -> Self {
         let mut columns: Vec<usize> = (0..problem.concepts).collect();
         columns.shuffle(&mut random::stream(settings.seed, "named concepts", 0));

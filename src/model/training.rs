@@ -65,6 +65,7 @@ impl Batch {
             features: input(inputs::FEATURES, spec.features),
             task: spec.task.clone(),
             logit_gain: settings.logit_gain,
+            is_steady: phase.is_steady,
             targets: input(inputs::TARGETS, spec.task.lesson_width()),
             target_weights: weighted.then(|| input(inputs::TARGET_WEIGHTS, questions)),
             truth: input(inputs::TRUTH, spec.concepts()),

@@ -77,7 +77,7 @@ fn draft(step: &Step, buffers: &mut Buffers, options: Options) -> Draft {
         epilogues::absorb_linear_maps(&mut draft);
         products::drop_unread_columns(&mut draft, buffers);
         products::join_added_products(&mut draft, buffers);
-        merge_maps::merge_maps(&mut draft);
+        merge_maps::merge_maps(&mut draft, options.for_card);
         if options.for_card && options.operands != Dtype::F32 {
             stacks::fuse(&mut draft, buffers, options.large_stack);
         }

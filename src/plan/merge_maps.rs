@@ -5,12 +5,14 @@ use super::{Factor, Kernel, MAX_FACTORS, MAX_TERMS, Map, Term};
 use crate::graph::Function;
 
 /// Up to this many elements, a launch costs more than computing a map again for each reader.
-const SMALL: usize = 1 << 15;
+const SMALL_ON_A_CARD: usize = 1 << 15;
+const SMALL_ON_THE_CPU: usize = 1 << 11;
 
-pub(super) fn merge_maps(draft: &mut Draft) {
+pub(super) fn merge_maps(draft: &mut Draft, for_card: bool) {
+    let small = if for_card { SMALL_ON_A_CARD } else { SMALL_ON_THE_CPU } * draft.members;
     for index in 0..draft.kernels.len() {
         while let Kernel::Map(map) = &draft.kernels[index]
-            && let Some(merged) = merge_one_source(draft, map)
+            && let Some(merged) = merge_one_source(draft, map, small)
         {
             draft.kernels[index] = Kernel::Map(merged);
         }
@@ -34,13 +36,13 @@ impl Term {
     }
 }
 
-fn merge_one_source(draft: &Draft, map: &Map) -> Option<Map> {
+fn merge_one_source(draft: &Draft, map: &Map, small: usize) -> Option<Map> {
     let factors = map.terms.iter().flat_map(|term| &term.factors);
     factors.filter(|factor| factor.function == Function::Identity).find_map(|factor| {
         match &draft.kernels[draft.writer(factor.input.buffer)?] {
             Kernel::Map(source) if source.output == factor.input => match source.sums() {
                 true => continue_sum(draft, map, source),
-                false => substitute(map, source).filter(|_| pays(draft, map, source)),
+                false => substitute(map, source).filter(|_| pays(draft, map, source, small)),
             },
             _ => None,
         }
@@ -60,7 +62,7 @@ fn continue_sum(draft: &Draft, map: &Map, source: &Map) -> Option<Map> {
     })
 }
 
-fn pays(draft: &Draft, map: &Map, source: &Map) -> bool {
+fn pays(draft: &Draft, map: &Map, source: &Map, small: usize) -> bool {
     let buffer = source.output.buffer;
     let single_product = match &source.terms[..] {
         [term] if term.factors.iter().all(|f| f.function == Function::Identity) => {
@@ -78,9 +80,7 @@ fn pays(draft: &Draft, map: &Map, source: &Map) -> bool {
     });
     !stored_anyway
         && map.domain == source.domain
-        && (reads_no_more
-            || source.domain.elements() <= SMALL * draft.members
-            || draft.has_one_reader(buffer))
+        && (reads_no_more || source.domain.elements() <= small || draft.has_one_reader(buffer))
 }
 
 /// Multiplies out the first use of `source` in each term, if the result is within the limits.

@@ -113,6 +113,9 @@ declare_settings! {
     /// Start θ's last layer at zero, so that training has no random relevances to unlearn
     #[arg(help_heading = "Recipe")]
     blank_theta: bool = false,
+    /// Keep a blank θ constant for this share of the epochs, whose steps then cost far less
+    #[arg(help_heading = "Recipe", value_name = "P", value_parser = share)]
+    steady_theta: f64 = 0.0,
     /// Multiply the logits by this in training, which lets the last layer learn faster and decay less
     #[arg(help_heading = "Recipe", value_name = "GAIN", value_parser = gain)]
     logit_gain: f64 = 1.0,

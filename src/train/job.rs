@@ -45,6 +45,10 @@ impl<'a> Job<'a> {
         let data = read(data, &flags, &mut origin, &mut cautions)?;
         let (seed, path) = (flags.seed.unwrap_or(0), data.path().display().to_string());
         let mut splits = divide(&data, seed, origin.inheritance.rows.as_ref(), &mut cautions);
+        if origin.weights.is_some() {
+            // Their θ is not blank.
+            flags.steady_theta = Some(0.0);
+        }
         let usual_folds =
             if origin.weights.is_none() { inner_folds(&data, &splits, &flags) } else { 0 };
         if *flags.inner_folds.get_or_insert(usual_folds) == 1 {

@@ -5,13 +5,17 @@ use super::progress::{Diverged, Progress};
 use super::timetable::Timetable;
 use super::{Job, pruning};
 use crate::model::Network;
+use crate::settings::Keep;
+
+const FEWEST_VALIDATED: usize = 256;
+const TRAINED_PER_VALIDATED: usize = 20;
 
 pub(super) struct Member<'a> {
     pub job: &'a Job<'a>,
     pub batches: Batches,
     pub timetable: Timetable<'a>,
     /// Those with a label.
-    pub validation_rows: Vec<usize>,
+    validation_rows: Vec<usize>,
     /// The steps before which concepts are pruned, with how many each class then keeps.
     pub pruning: Vec<(usize, usize)>,
     pub progress: Progress,
@@ -43,6 +47,28 @@ impl<'a> Member<'a> {
     /// The step at which the epoch that is not yet closed ends.
     pub fn epoch_end(&self) -> usize {
         (self.progress.history.len() + 1) * self.timetable.steps_in_epoch
+    }
+
+    pub fn is_steady_at(&self, step: usize) -> bool {
+        step < self.job.spec.steady_epochs() * self.timetable.steps_in_epoch
+    }
+
+    /// Its place among [`Network::kinds_of_step`].
+    pub fn kind_of_step(&self, step: usize) -> usize {
+        let Timetable { phases, .. } = &self.timetable;
+        if self.is_steady_at(step) { phases.len() } else { self.timetable.place_of(step).0 }
+    }
+
+    /// The rows to score the epoch that has just ended on. Where no choice rests on an epoch's
+    /// score, a sample is enough to follow the run by.
+    pub fn rows_to_validate(&self) -> Vec<usize> {
+        let is_last = self.step() >= self.timetable.total_steps();
+        let enough = FEWEST_VALIDATED.max(self.job.splits.train.len() / TRAINED_PER_VALIDATED);
+        let stride = match self.job.spec.settings.keep {
+            Keep::Last if !is_last => (self.validation_rows.len() / enough).max(1),
+            _ => 1,
+        };
+        self.validation_rows.iter().copied().step_by(stride).collect()
     }
 
     /// The step before which the host must next look at it.

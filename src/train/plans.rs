@@ -13,7 +13,7 @@ pub(super) const VALIDATE: usize = 0;
 pub(super) const SET_ASIDE: usize = 1;
 /// Measures what `--concepts-per-class` chooses by; without that flag it does nothing.
 pub(super) const MEASURE: usize = 2;
-/// From here on there is a plan for each phase and, within that, each size of batch.
+/// From here on there is a plan for each kind of step and, within that, each size of batch.
 pub(super) const FIRST_STEP: usize = 3;
 /// It becomes 1 when [`SET_ASIDE`] refuses.
 pub(super) const WEIGHTS_NOT_FINITE: &str = "kept.refused";
@@ -78,7 +78,7 @@ pub(super) fn steps(
     let measure = network.spec.prunes().then(|| pruning::measuring_step(network));
     let mut steps =
         vec![validate.unwrap_or_default(), set_aside_step(network), measure.unwrap_or_default()];
-    for phase in network.phases() {
+    for phase in network.kinds_of_step() {
         steps.extend(batch_sizes.iter().map(|&rows| {
             training_step(network, &Batch::fed(network, rows, &phase, weighted), &phase, scaled)
         }));

@@ -38,6 +38,7 @@ impl Member<'_> {
         let rows = self.batches.rows_before(last_step % self.timetable.steps_in_epoch + 1) as f64;
         let [loss, task_loss, discriminator_loss, stability_loss, concept_loss] =
             losses.map(|sum| Some(f64::from(sum?) / rows));
+        let is_whole = !self.is_steady_at(last_step);
         self.progress.history.push(Epoch {
             epoch: self.progress.history.len() + 1,
             steps: self.step(),
@@ -45,8 +46,8 @@ impl Member<'_> {
             lr: self.timetable.learning_rate(last_step),
             loss: loss.expect("every step sums its total"),
             task_loss,
-            discriminator_loss,
-            stability_loss,
+            discriminator_loss: discriminator_loss.filter(|_| is_whole),
+            stability_loss: stability_loss.filter(|_| is_whole),
             concept_loss,
             val_score: validation.task.scores().own.headline(),
             val_concept_error: validation.concepts.share(),
@@ -119,11 +120,12 @@ impl Trainer<'_> {
         // A batch has equally many rows of each member. One that has run out repeats a training row.
         let batch = self.session.compiled().inputs[VALIDATE][inputs::FEATURES].shape.rows;
         let each = batch / self.members.len();
-        let most = self.members.iter().map(|member| member.validation_rows.len()).max();
+        let rows: Vec<_> = self.members.iter().map(Member::rows_to_validate).collect();
+        let most = rows.iter().map(Vec::len).max();
         let (mut places, mut numbers) = (Vec::new(), Vec::new());
         for first in (0..most.unwrap_or(0)).step_by(each) {
             for (index, member) in self.members.iter().enumerate() {
-                for row in (first..first + each).map(|at| member.validation_rows.get(at).copied()) {
+                for row in (first..first + each).map(|at| rows[index].get(at).copied()) {
                     let fed = row.unwrap_or(member.job.splits.train[0]);
                     numbers.push(self.feeders.number(inputs::FEATURES, index, fed));
                     places.push(row.map(|row| (index, row)));

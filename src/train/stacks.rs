@@ -32,10 +32,18 @@ impl Outline {
         let rows = settings.batch_size.min(job.splits.train.len().next_power_of_two());
         let steps = plans::steps(&network, Some(rows), &[rows], true, false);
         let outlines: Vec<_> = steps.iter().map(|step| step.outline()).collect();
-        let graphs = format!("{outlines:?} {} {}", settings.epochs, settings.batch_size);
-        let phases = steps[plans::FIRST_STEP..].iter().map(Work::of);
-        let work =
-            phases.fold(Work::default(), Work::then).times(settings.epochs * batches.per_epoch());
+        let graphs = format!(
+            "{outlines:?} {} {} {}",
+            settings.epochs,
+            settings.batch_size,
+            job.spec.steady_epochs()
+        );
+        let (steady, mut epochs) =
+            (job.spec.steady_epochs(), vec![settings.epochs; network.phases().len()]);
+        epochs[0] -= steady;
+        let kinds = steps[plans::FIRST_STEP..].iter().zip(epochs.into_iter().chain([steady]));
+        let work = (kinds.map(|(step, epochs)| Work::of(step).times(epochs * batches.per_epoch())))
+            .fold(Work::default(), Work::then);
         // A card keeps the rows, so they cross to it once and not at each step.
         let exchanged = (job.data.rows() * job.spec.features) as f64;
         Self {

@@ -120,8 +120,8 @@ impl<'a> Trainer<'a> {
     pub(super) fn feed(&mut self, next: &mut [usize], stops: &[usize]) -> Option<usize> {
         let plan_of = |((member, &step), &stop): ((&Member, &usize), &usize)| {
             let size = self.sizes.iter().position(|&size| size == member.batches.size_of(step))?;
-            let phase = member.timetable.place_of(step).0;
-            (step < stop).then_some(plans::FIRST_STEP + phase * self.sizes.len() + size)
+            let kind = member.kind_of_step(step);
+            (step < stop).then_some(plans::FIRST_STEP + kind * self.sizes.len() + size)
         };
         let wanted: Vec<_> = self.members.iter().zip(&*next).zip(stops).map(plan_of).collect();
         let plan = wanted.iter().flatten().copied().min()?;

@@ -73,7 +73,7 @@ impl Architecture for Cbm {
             // The head sees only true concepts, so neither half needs to wait for the other.
             CbmTraining::Independent => {
                 let lessons = [concepts.lessons, head.lessons].concat();
-                vec![Phase { lessons, swap: Swap::Rows(1.0), decay: 1.0 }]
+                vec![Phase { lessons, ..Phase::joint(Swap::Rows(1.0)) }]
             }
         }
     }

@@ -17,6 +17,7 @@ const THETA_FLAGS: &[&str] = &[
     "winners",
     "nonnegative",
     "blank-theta",
+    "steady-theta",
     "concepts-per-class",
     "theta-hidden",
     "discriminator-hidden",
@@ -83,6 +84,11 @@ impl Architecture for CbmAuc {
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let settings = &self.spec.settings;
         let c = self.encoder.apply(h, Pass::Training);
+        let concept = (settings.named > 0).then(|| self.encoder.loss(&c, batch));
+        if batch.is_steady {
+            let task = batch.task_loss(&self.theta.weigh_steadily(&batch.given(&c)));
+            return Losses::weighed(settings, task, None, None, concept);
+        }
         let weighing = self.theta.weigh(h, &batch.given(&c), Statistics::Batch);
 
         let task = batch.task_loss(&weighing.logits);
@@ -90,7 +96,6 @@ impl Architecture for CbmAuc {
         let stability = (settings.beta > 0.0).then(|| {
             batch.mean(self.theta.stability(h, (&self.encoder, &c), &weighing, &batch.stability))
         });
-        let concept = (settings.named > 0).then(|| self.encoder.loss(&c, batch));
         Losses {
             statistics: self.theta.running_statistics(&weighing),
             ..Losses::weighed(settings, task, critic, stability, concept)

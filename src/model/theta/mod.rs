@@ -111,6 +111,13 @@ impl Theta {
         Weighing { logits, trunk, sensitivity: v }
     }
 
+    /// The same logits, as long as the last layer's weights are still blank.
+    pub fn weigh_steadily(&self, c: &Tensor) -> Tensor {
+        let outputs = self.out.bias.cols() / c.cols();
+        let logits = c.matmul(&self.out.bias.reshape(Shape::new(c.cols(), outputs)));
+        self.bias.iter().fold(logits, |logits, bias| logits + bias)
+    }
+
     /// Moves BatchNorm's running statistics towards those of a batch.
     pub fn running_statistics(&self, weighing: &Weighing) -> Vec<Change> {
         let rows = weighing.logits.rows() as f64;
