@@ -64,6 +64,7 @@ fn every_architecture(device: &dyn Device) {
         ("--preset cub --theta-hidden 4 --stability literal --model m-senn --decoder", &classes),
         ("--model cbm --cbm-training independent", &labels),
         ("--model pcbm --residual", &classes),
+        ("--steady-theta 0.5", &classes),
         ("--erase --concepts-per-class 4 --named 6", &classes),
     ];
     for (model, contents) in models.chain(options.map(|(flags, data)| (flags.into(), data))) {

@@ -197,3 +197,28 @@ fn the_report_says_what_the_explanations_cost() {
         assert_eq!(page.contains("a model which explains nothing"), is_said);
     }
 }
+
+#[test]
+fn with_many_classes_theta_is_steady_at_first_and_a_resumed_run_is_the_same() {
+    let mut contents = noise(1400, 8);
+    let labels: Vec<_> = (0..1400).map(|row| row / 5 % 70).collect();
+    let centres = normal(7, 70 * 8);
+    for (row, &class) in contents.features.chunks_mut(8).zip(&labels) {
+        row.iter_mut().zip(&centres[8 * class..]).for_each(|(x, centre)| *x = 0.2 * *x + centre);
+    }
+    let sandbox = Sandbox::with(&Contents { labels: LabelValues::Single(labels), ..contents });
+    let train = format!("{DEFAULTS} --search=false --inner-folds 0 --epochs 20");
+    let result = sandbox.json(&format!("{train} --out whole"));
+    assert!(number(&result["test"]["accuracy"]) > 0.9, "{}", result["test"]["accuracy"]);
+    let has_loss = |line: &str| line.parse::<Value>().unwrap()["stability_loss"].is_number();
+    let history: Vec<_> = sandbox.text("whole/metrics.jsonl").lines().map(has_loss).collect();
+    assert_eq!(history, [vec![false; 16], vec![true; 4]].concat());
+    assert!(number(&result["test"]["stability"]) > 0.0);
+
+    sandbox.ok(&format!("{train} --out parts --max-steps 30"));
+    sandbox.ok(&format!("{train} --out parts --resume"));
+    assert!(sandbox.same_model("whole", "parts"));
+    sandbox.ok(&format!("{train} --init whole --epochs 2 --out further"));
+    assert_eq!(sandbox.json("inspect further")["settings"]["steady-theta"], 0.0);
+    sandbox.refuses(&format!("{train} --adapter 4 --steady-theta 0.5"), 2, &["--blank-theta"]);
+}
