@@ -4,14 +4,14 @@ use crate::data::{Dataset, Split};
 use crate::explain::Verdict;
 use crate::hardware::Hardware;
 use crate::host::threads;
-use crate::inference::{Applied, Rows};
-use crate::metrics::Scores;
+use crate::inference::{Applied, Rows, usual_limits};
+use crate::metrics::{Metric, Scores};
 use crate::model::Network;
 use crate::plan::{Device, Dtype};
 use crate::settings::Flags;
 use crate::train::{
     Cancelled, Event, Job, Observer, Origin, Outcome, Outline, Run, RunFolder, Search, Searched,
-    Trainer, search,
+    Trainer, read_search, search,
 };
 use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
@@ -77,6 +77,13 @@ pub fn fit(
     observer.observe(Event::Prepared { job: &searched.job, device: &*device, operands });
     let (outcome, folder) = train(&mut searched, request, (&*device, operands), observer)?;
     let (Searched { job, search, .. }, warn) = (searched, &mut |text| observer.warn(text));
+    if job.spec.task.metric() == Metric::Rmse && usual_limits(&outcome.model).is_none() {
+        warn(
+            "too few rows or groups are held out, so the predictions will have no interval".into(),
+        );
+    }
+    // A resumed run made its search when it began.
+    let search = search.or_else(|| read_search(folder.as_ref()?));
     let applied = Applied::new(&outcome.model, &job.data, &*device);
     let (scores, verdict) = score(applied, &request.scored, hardware.device.threads(), warn)?;
     Ok(Fitted { outcome, folder, search, scores, verdict })

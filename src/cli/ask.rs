@@ -3,7 +3,6 @@
 use super::inputs::Inputs;
 use super::output::warn;
 use super::sheet::{Sheet, write_records};
-use crate::error::usage;
 use crate::explain::{Answers, ask, read_corrections};
 use crate::inference::{Applied, Purpose, Selection};
 use anyhow::Result;
@@ -18,7 +17,8 @@ const HEADINGS: [&str; 5] = ["row", "id", "question", "gain", "answer"];
   engine ask runs/birds-1 --features new.bin --corrections round1.csv -o round2.csv
   engine predict runs/birds-1 --features new.bin --corrections round1.csv --corrections round2.csv
 
-An answer is a number, yes or no, or a group's value. `?` says that the expert cannot tell.")]
+An answer is yes or no, a rating on the concept's own scale, or a group's value.
+`?` says that the expert cannot tell.")]
 pub struct Args {
     #[command(flatten)]
     inputs: Inputs,
@@ -35,15 +35,14 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     args.inputs.apply(Purpose::Scores, |applied| {
         let Applied { model, file, .. } = applied;
-        let earlier = args.sheet.path().map(|out| read_corrections(std::slice::from_ref(out), model, file, &mut drop));
-        if earlier.is_some_and(|answers| answers.is_ok_and(|answers| !answers.is_empty())) {
-            usage!("the file of --out holds answers, which would be lost: give it to --corrections, and write to another");
-        }
-        let Answers { corrections, declined } = read_corrections(&args.corrections, model, file, &mut warn)?;
+        let Answers { corrections, declined } =
+            read_corrections(&args.corrections, model, file, &mut warn)?;
         let rows = applied.select(args.split, &mut warn)?.scored;
         applied.warn_of_unusual_rows(&rows, &mut warn);
-        let asked = ask(Applied { corrections: corrections.as_ref(), ..applied }, &rows, &declined)?;
-        let write = |format, out: &mut dyn std::io::Write| write_records(&asked, &HEADINGS, format, out);
+        let asked =
+            ask(Applied { corrections: corrections.as_ref(), ..applied }, &rows, &declined)?;
+        let write =
+            |format, out: &mut dyn std::io::Write| write_records(&asked, &HEADINGS, format, out);
         args.sheet.write(&args.corrections, (asked.len(), "questions"), write)
     })
 }

@@ -113,7 +113,7 @@ fn print_curves(curves: &[Curve], metric: Metric) -> Result<()> {
     print(style(format!("\n{title:<32}{counts}")).bold())?;
     curves.iter().try_for_each(|curve| {
         let scores = if balanced { &curve.balanced_accuracy } else { &curve.scores };
-        let cell = |&point: &usize| format!("{:>8}", metric.show(scores[point]));
+        let cell = |&point: &usize| format!(" {:>7}", metric.show(scores[point]));
         print(format_args!(
             "{:<32}{}",
             curve.order.label(),

@@ -65,7 +65,7 @@ pub fn print_scores<S: Copy + Display + Into<Selection>>(
     first.iter().try_for_each(|(name, _)| {
         let cell = |lines: &[(&str, String)]| {
             let line = lines.iter().find(|line| line.0 == *name);
-            format!("{:>11}", line.map_or("undefined", |line| &line.1))
+            format!(" {:>10}", line.map_or("undefined", |line| &line.1))
         };
         let values: String = columns.iter().map(|(_, lines)| cell(lines)).collect();
         print(format_args!("{name:<22}{values}"))

@@ -89,14 +89,14 @@ fn likely(answer: &Output) -> String {
     let class = answer
         .confidence
         .map(|own| format!("{} ({})", printable(&answer.class), percent(Some(own.into()))));
+    // A grade's interval is a promise for each true grade, and not for the row at hand.
     let interval = answer
         .low
         .zip(answer.high)
         .map(|(low, high)| format!(", and 9 times in 10 from {} to {}", number(low), number(high)));
     match (answer.prediction, class) {
         (Some(expected), Some(class)) => {
-            let interval = interval.unwrap_or_default();
-            format!("{class}, with an expected grade of {}{interval}", number(expected))
+            format!("{class}, with an expected grade of {}", number(expected))
         }
         (Some(score), None) => format!("{}{}", number(score), interval.unwrap_or_default()),
         (None, class) => class.unwrap_or_default(),

@@ -2,6 +2,8 @@
 
 use super::output::{print, print_json};
 use crate::data::check_destination;
+use crate::error::usage;
+use crate::explain::holds_answers;
 use crate::inference::{Format, write_cells};
 use crate::writing::atomic;
 use crate::writing::text::spreadsheet;
@@ -44,6 +46,9 @@ impl Sheet {
         };
         check_destination(out, None)?;
         atomic::refuse_overwriting(out, inputs)?;
+        if out.is_file() && holds_answers(out) {
+            usage!("{} holds answers, which would be lost: write to another file", out.display());
+        }
         atomic::write_with(out, |writer| write(format, writer))?;
         match self.json {
             true => print_json(&json!({"out": out.to_string_lossy(), "rows": count})),

@@ -167,6 +167,27 @@ impl<'a> Dataset<'a> {
         data
     }
 
+    /// The same rows with these concepts, whose values `label` makes of each row's stored ones.
+    /// They need [`Dataset::with_scales`] next.
+    pub fn with_concepts(
+        &self,
+        names: &[String],
+        label: impl Fn(&[f32], usize) -> f32,
+    ) -> Result<Self> {
+        let (mut stored, mut bytes) = (vec![0.0; self.named()], Vec::new());
+        for row in 0..self.rows() {
+            self.parts.concepts.iter().for_each(|concepts| concepts.decode(row, &mut stored));
+            bytes
+                .extend((0..names.len()).flat_map(|concept| label(&stored, concept).to_le_bytes()));
+        }
+        let scales = vec![Scale::UNIT; names.len()].into();
+        let mut data = Self { scales, fingerprint: Arc::default(), ..self.clone() };
+        data.parts.concepts =
+            Some(Values::new(bytes, Number::F32, vec![self.rows(), names.len()])?);
+        data.parts.concept_names = Some(names.into());
+        Ok(data)
+    }
+
     /// Fails if the values come from a file that has been written to since it was opened. Call
     /// it before a result that was worked out from them is kept or shown.
     pub fn check_unchanged(&self) -> Result<()> {

@@ -160,6 +160,13 @@ impl Dataset<'_> {
         Some(labels.value(row, 0)).filter(|score| !score.is_nan())
     }
 
+    /// The known ones of `rows`, from the lowest.
+    pub fn sorted_scores(&self, rows: &[usize]) -> Vec<f64> {
+        let mut scores: Vec<_> = rows.iter().filter_map(|&row| self.score(row)).collect();
+        scores.sort_unstable_by(f64::total_cmp);
+        scores
+    }
+
     /// Those of `rows` whose class no output stands for.
     pub fn strangers(&self, rows: &[usize]) -> Vec<usize> {
         let has_places = self.output_places.is_some() && !self.has_label_matrix();

@@ -1,6 +1,6 @@
 //! What is valid in a feature file, yet likely to ruin results in silence.
 
-use super::{Dataset, Split, Splits};
+use super::{Dataset, Split, Splits, far_code};
 use crate::writing::text::shortened;
 use std::collections::{HashMap, HashSet};
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,7 +14,8 @@ pub fn warnings(file: &Dataset, splits: &Splits) -> Vec<String> {
         found.push("`split` has no training rows (value 0), so the file cannot train".into());
     } else {
         found.extend(labels(file, &splits.train));
-        found.extend(constant_features(file, &splits.train));
+        found.extend(scores(file, &splits.train));
+        found.extend(constant_features(file, &splits.train).filter(|_| splits.train.len() > 1));
         found.extend(concepts(file, &splits.train));
     }
     let lists = [
@@ -85,6 +86,18 @@ fn labels(file: &Dataset, train: &[usize]) -> Vec<String> {
         );
     }
     found
+}
+
+fn scores(file: &Dataset, train: &[usize]) -> Option<String> {
+    let sorted = file.sorted_scores(train);
+    if sorted.first()? == sorted.last()? {
+        return Some(format!("every training row has the score {}", sorted[0]));
+    }
+    let rounded = Vec::from_iter(sorted.iter().map(|&score| score as f32));
+    let far = far_code(&rounded)?;
+    Some(format!(
+        "the score {far} is far from all others; if it means unknown, pack with --missing {far}"
+    ))
 }
 
 fn is_one_hot(file: &Dataset, outputs: usize) -> bool {

@@ -1,16 +1,18 @@
 //! Reads corrections from tables. Each has an `id` or `row` column, and then a column for each
 //! corrected concept or group, or else a `question` and an `answer`, as `engine ask` writes them.
 
-use super::groups::Correctable;
+use super::groups::{Correctable, check_exclusion};
 use crate::data::Dataset;
 use crate::data::lookup::find;
 use crate::data::text::{fold, quantity};
-use crate::inference::Corrections;
+use crate::inference::{Corrections, Format};
 use crate::model::Model;
 use crate::pack::TextTable;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 #[derive(Default)]
 pub struct Answers {
@@ -20,11 +22,18 @@ pub struct Answers {
     pub declined: HashSet<(usize, usize)>,
 }
 
-impl Answers {
-    pub fn is_empty(&self) -> bool {
-        let is_blank = |own: &Corrections| matches!(own, Corrections::Given(all, _) if all.iter().all(|x| x.is_nan()));
-        self.declined.is_empty() && self.corrections.as_ref().is_none_or(is_blank)
-    }
+/// Whether the file is a sheet of `ask` with an answer in it, right or wrong.
+pub fn holds_answers(path: &Path) -> bool {
+    // Other files may be huge, so their start decides whether they are read. In UTF-16 it has zeros.
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start)).ok();
+    let start = String::from_utf8_lossy(&start).replace('\0', "").to_lowercase();
+    let has_answer = |table: TextTable| {
+        let column = table.headings.iter().position(|heading| fold(heading) == "answer");
+        column.is_some_and(|column| table.rows.iter().any(|(_, cells)| !cells[column].is_empty()))
+    };
+    ["question", "answer"].iter().all(|heading| start.contains(heading))
+        && TextTable::read(path, &["id", "row"]).map_or(true, has_answer)
 }
 
 pub fn read_corrections(
@@ -35,8 +44,12 @@ pub fn read_corrections(
 ) -> Result<Answers> {
     let mut tables = Vec::new();
     for path in paths {
-        let mut table = TextTable::read(path, &["id", "row"])?;
         let name = path.display().to_string();
+        ensure!(
+            Format::of(Some(path)) == Format::Csv,
+            "{name} is named as JSON, and corrections are read only from a table such as CSV"
+        );
+        let mut table = TextTable::read(path, &["id", "row"])?;
         table.note.take().into_iter().for_each(|note| warn(format!("in {name}, {note}")));
         tables.push((name, table));
     }
@@ -142,6 +155,9 @@ impl Reader<'_> {
                 self.concepts[concept],
                 self.model.spec.scale_of(concept).outward(earlier)
             );
+        }
+        if settings.iter().any(|&(_, value)| value == 1.0) {
+            check_exclusion(&self.values[row * self.concepts.len()..], self.model)?;
         }
         Ok(settings.len())
     }

@@ -1,7 +1,7 @@
 //! What a person can correct by name: one concept, or a group such as `food` of `food::positive`.
 
 use crate::data::lookup::{find, only_exact};
-use crate::data::text::{fold, quantity};
+use crate::data::text::{fold, number, quantity};
 use crate::error::usage;
 use crate::model::{Model, group_of};
 use crate::pack::items;
@@ -72,15 +72,26 @@ impl Correctable {
     }
 }
 
+/// Refuses a row's settings, with NaN for none, that turn on two values of a categorical group.
+pub(super) fn check_exclusion(values: &[f32], model: &Model) -> Result<()> {
+    for group in &model.spec.groups {
+        let on = group.iter().filter(|&&concept| values[concept] == 1.0);
+        if let [first, second, ..] = &Vec::from_iter(on.map(|&on| model.concept_name(on)))[..] {
+            usage!("{first:?} and {second:?} exclude each other, so they cannot both be on");
+        }
+    }
+    Ok(())
+}
+
 fn of_concept(concept: usize, typed: &str, model: &Model) -> Result<Vec<(usize, f32)>> {
     let scale = model.spec.scale_of(concept);
-    let switch =
-        ["off", "on"].iter().position(|&state| state == fold(typed)).filter(|_| !scale.is_graded());
-    match quantity(typed.trim())
-        .map(|x| x as f32)
-        .or(switch.map(|state| state as f32))
-        .filter(|x| x.is_finite())
-    {
+    let switch = ["off", "on"].iter().position(|&state| state == fold(typed));
+    // On a scale from 1 to 5, a yes that was read as 1 would mean "none".
+    let value = match scale.is_graded() {
+        true => number(typed.trim()),
+        false => quantity(typed.trim()).or(switch.map(|state| state as f64)),
+    };
+    match value.map(|x| x as f32).filter(|x| x.is_finite()) {
         Some(value) if concept >= model.spec.named() => Ok(vec![(concept, value)]),
         Some(value) if scale.is_unknown(value) => Ok(vec![]),
         Some(value) if scale.holds(value) => Ok(vec![(concept, scale.inward(value))]),

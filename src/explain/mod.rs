@@ -21,7 +21,7 @@ mod verdict;
 pub use ablation::{Ablations, CLEAR_FALL};
 pub use audit::Audit;
 pub use columns::{ColumnEffect, ColumnEffects, Splitter};
-pub use correction_table::{Answers, corrections_in, read_corrections};
+pub use correction_table::{Answers, corrections_in, holds_answers, read_corrections};
 pub use curves::{Curve, Order, Unit};
 pub use doubts::{Doubted, doubts};
 pub use explanation::{Contribution, Explanation, Output, Terms};

@@ -1,6 +1,6 @@
 //! What a person asks to have explained.
 
-use super::groups::Correctable;
+use super::groups::{Correctable, check_exclusion};
 use crate::error::usage;
 use crate::inference::Corrections;
 use crate::model::Model;
@@ -48,5 +48,6 @@ pub(super) fn typed_values(
             }
         }
     }
+    check_exclusion(&values, model)?;
     Ok((!pairs.is_empty()).then_some(Corrections::Same(values)))
 }

@@ -108,10 +108,13 @@ fn one_hot(graph: &mut Graph, column: usize, coding: &Coding) -> (String, String
                 .collect::<String>()
         };
         let title = Vec::from_iter(lower.split(' ').map(capitalised)).join(" ");
-        places.extend(
-            [word.to_uppercase(), capitalised(&lower), title, lower, word.clone()]
-                .map(|own| (own, place)),
-        );
+        let parts = lower.split_inclusive(|letter: char| !letter.is_alphabetic());
+        let every_part = parts.map(capitalised).collect();
+        for own in
+            [word.to_uppercase(), capitalised(&lower), title, every_part, lower, word.clone()]
+        {
+            places.extend([format!(" {own}"), format!("{own} "), own].map(|own| (own, place)));
+        }
     }
     let (keys, places): (Vec<_>, Vec<_>) = places.into_iter().unzip();
     let cells = graph.columns(WORDS, column, column + 1);

@@ -2,13 +2,13 @@
 
 use crate::data::{Dataset, listed};
 use crate::metrics::Metric;
-use crate::model::Model;
+use crate::model::{Model, group_of};
 use crate::writing::text::distinct;
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-/// The data with its features and its classes in the model's order. It refuses data that cannot be what the model
+/// The data with its features, concepts and classes in the model's order. It refuses data that cannot be what the model
 /// knows, and `warn` hears of data that may not be.
 pub fn align<'a>(
     model: &Model,
@@ -29,6 +29,14 @@ pub fn align<'a>(
             )?
         }
         _ => data.clone(),
+    };
+    let aligned = match (&model.concept_names, aligned.concept_names()) {
+        (Some(ours), Some(theirs))
+            if ours != theirs && aligned.named() > 0 && model.spec.named() > 0 =>
+        {
+            concepts_by_name(ours, theirs, &aligned, warn)?
+        }
+        _ => aligned.clone(),
     };
     check_features(model, &aligned)?;
     let mut aligned = aligned.with_encoding(provenance.encoding.as_ref())?;
@@ -132,6 +140,53 @@ fn by_name<'a>(
     Ok(data.with_columns(&columns))
 }
 
+/// A few new rows seldom have every value of a group, so one that is missing beside its siblings is
+/// off. Any other missing concept is unknown.
+fn concepts_by_name<'a>(
+    ours: &[String],
+    theirs: &[String],
+    data: &Dataset<'a>,
+    warn: &mut dyn FnMut(String),
+) -> Result<Dataset<'a>> {
+    let (places, path) = (places_by_name(ours, theirs), data.path().display());
+    let group = |name: &String| group_of(name).map(|(group, _)| group.to_lowercase());
+    let sibling_in = |all: &[String], name: &String| {
+        group(name).and_then(|own| all.iter().position(|other| group(other).as_ref() == Some(&own)))
+    };
+    let spare = (0..theirs.len()).filter(|&column| !places.contains(&Some(column)));
+    let spare = Vec::from_iter(spare.map(|column| theirs[column].clone()));
+    if let Some(stranger) = spare.iter().find(|name| sibling_in(ours, name).is_none()) {
+        bail!("{path} has the concept {stranger:?}, which the model was not trained with");
+    }
+    let sources: Vec<_> = ours
+        .iter()
+        .zip(places)
+        .map(|(name, place)| place.ok_or_else(|| sibling_in(theirs, name)))
+        .collect();
+    let missing = ours.iter().zip(&sources).filter(|(_, source)| **source == Err(None));
+    let missing = missing.map(|(name, _)| name.clone()).collect();
+    let found = [
+        listed(
+            "value of a group is",
+            "values of groups are",
+            "new to the model, and ignored",
+            spare,
+        ),
+        listed(
+            "concept is",
+            "concepts are",
+            &format!("missing from {path}, and so unknown"),
+            missing,
+        ),
+    ];
+    found.into_iter().flatten().for_each(warn);
+    data.with_concepts(ours, |stored, concept| match sources[concept] {
+        Ok(column) => stored[column],
+        Err(Some(sibling)) if stored[sibling] >= 0.0 => 0.0,
+        Err(_) => f32::NAN,
+    })
+}
+
 /// Refuses data whose features or concepts are not the ones that the model knows.
 fn check_features(model: &Model, data: &Dataset) -> Result<()> {
     let (path, spec) = (data.path().display(), &model.spec);
@@ -146,7 +201,7 @@ fn check_features(model: &Model, data: &Dataset) -> Result<()> {
         concepts == trained_on,
         "the model was trained with {trained_on} concepts, and {path} has {concepts}"
     );
-    same_names("concept", &model.concept_names, data.concept_names(), data.path())
+    Ok(())
 }
 
 /// Refuses aligned data whose labels cannot be scored against the model's outputs.
@@ -154,7 +209,7 @@ pub fn check_labels(model: &Model, data: &Dataset) -> Result<()> {
     let (path, own) = (data.path().display(), &model.spec.task);
     let task = data.task().with_context(|| format!("{path} has no `labels` to score against"))?;
     ensure!(task.name() == own.name(), "the model has {own}, and {path} has {task}");
-    same_names("class", &model.class_names, data.class_names(), data.path())?;
+    same_classes(&model.class_names, data.class_names(), data.path())?;
     ensure!(task == own, "the model has {own}, and {path} has {task}");
     // Without its place among the others, such a row's error cannot be measured.
     if own.metric() == Metric::Rmse
@@ -166,16 +221,11 @@ pub fn check_labels(model: &Model, data: &Dataset) -> Result<()> {
     Ok(())
 }
 
-fn same_names(
-    what: &str,
-    ours: &Option<Vec<String>>,
-    theirs: Option<&[String]>,
-    path: &Path,
-) -> Result<()> {
+fn same_classes(ours: &Option<Vec<String>>, theirs: Option<&[String]>, path: &Path) -> Result<()> {
     let pairs = ours.iter().flatten().zip(theirs.unwrap_or_default());
     match pairs.enumerate().find(|(_, (ours, theirs))| ours != theirs) {
         Some((index, (ours, theirs))) => {
-            bail!("{what} {index} is {ours:?} in the model, and {theirs:?} in {}", path.display())
+            bail!("class {index} is {ours:?} in the model, and {theirs:?} in {}", path.display())
         }
         None => Ok(()),
     }

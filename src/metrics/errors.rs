@@ -63,8 +63,8 @@ impl Errors {
 }
 
 /// One less the likelihood of a recorded number that is `off` from the predicted one, beside that
-/// of the predicted one itself. `None` if it is unknown, or near enough.
+/// of the predicted one itself. Its tails are long, so that gross errors still differ in it. `None` if it is unknown, or near enough.
 pub fn misfit_doubt(off: f32, usual_error: f32) -> Option<f32> {
     let errors = off.abs() / usual_error.max(f32::MIN_POSITIVE);
-    (errors > DOUBTED_ERRORS).then(|| 1.0 - (-0.5 * errors * errors).exp())
+    (errors > DOUBTED_ERRORS).then(|| 1.0 - (1.0 + errors * errors).recip())
 }

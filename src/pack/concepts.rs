@@ -159,8 +159,9 @@ impl Concepts {
             let (value, (low, high)) = (values[column], self.ranges[column]);
             match self.conventions.mark(value) {
                 Some(mark) => mark,
-                None if value == -1.0 && !self.keeps_minus_one => f32::NAN,
+                // Its −1 stays, since a model's scale may go lower than these rows do.
                 None if self.scales[column].is_graded() => value,
+                None if value == -1.0 && !self.keeps_minus_one => f32::NAN,
                 None if value == -1.0 && low == 0.0 => value,
                 None => {
                     let [value, low, high] = [value, low, high].map(f64::from);

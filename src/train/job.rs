@@ -1,6 +1,7 @@
 //! What to train, and on which rows.
 
 use super::Origin;
+use super::fitness::{check_scores, labelled_concepts};
 use super::judging::Judge;
 use super::survey::{FEWEST_HELD_OUT, Survey, categorical_groups, concept_support};
 use crate::data::lookup::find_class;
@@ -29,6 +30,8 @@ pub struct Job<'a> {
     /// The flags, with what the origin and the split have settled.
     pub(super) flags: Flags,
     pub(super) problem: Problem,
+    /// The data's concepts that may be named.
+    pub(super) nameable: Vec<usize>,
     pub(super) survey: Arc<Survey>,
     /// The models of its inner folds, once they are trained.
     pub(super) folds: Vec<Judge>,
@@ -77,10 +80,11 @@ impl<'a> Job<'a> {
         let scales = origin.inheritance.scales.clone().unwrap_or_else(|| data.scales_for(rows));
         let data =
             data.with_encoding(origin.inheritance.encoding.as_ref())?.with_scales(&scales)?;
+        let nameable = labelled_concepts(&data, rows, &flags, &mut cautions);
         let problem = Problem {
             train_rows,
             features: data.width(),
-            concepts: data.named(),
+            concepts: nameable.len(),
             concept_support: concept_support(&data, rows),
             task: origin.inheritance.task.clone().unwrap_or_else(|| fitted_task(&data, rows)),
         };
@@ -100,6 +104,7 @@ impl<'a> Job<'a> {
             cautions,
             flags,
             problem,
+            nameable,
             survey,
             folds: Vec::new(),
         };
@@ -110,7 +115,9 @@ impl<'a> Job<'a> {
 
     /// Adds what the data and the origin say of the concepts.
     fn complete_spec(&mut self) {
-        let Self { data, spec, origin, .. } = self;
+        let Self { data, spec, origin, nameable, .. } = self;
+        spec.file_concepts = data.named();
+        spec.concept_columns.iter_mut().for_each(|column| *column = nameable[*column]);
         let fits = |columns: &&Vec<usize>| {
             columns.len() == spec.named() && columns.iter().all(|&column| column < data.named())
         };
@@ -216,19 +223,6 @@ fn read<'a>(
         );
     }
     Ok(read)
-}
-
-/// A model answers in f32, which would lose the differences between scores that lie far from 0.
-fn check_scores(data: &Dataset, rows: &[usize]) -> Result<()> {
-    const MOST_RANGES: f64 = 1e4;
-    let scores = || rows.iter().filter_map(|&row| data.score(row));
-    let (low, high) = (scores().fold(f64::MAX, f64::min), scores().fold(f64::MIN, f64::max));
-    ensure!(
-        low >= high || low.abs() <= MOST_RANGES * (high - low),
-        "the scores, from {low} to {high}, differ too little for their size: subtract {} from all",
-        low.trunc()
-    );
-    Ok(())
 }
 
 fn fitted_task(data: &Dataset, rows: &[usize]) -> Task {

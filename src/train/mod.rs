@@ -5,6 +5,7 @@ mod checkpoint;
 mod erasure;
 mod feeder;
 mod finish;
+mod fitness;
 mod folder;
 mod job;
 mod judging;

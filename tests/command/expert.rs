@@ -92,7 +92,11 @@ fn a_filled_in_sheet_goes_straight_back_and_nothing_is_asked_twice() {
     }
     assert!(errors.is_sorted_by(|a, b| a > b) && errors[3] < 0.7 * errors[0], "{errors:?}");
     assert!(sandbox.lines(&format!("{ASK} --split test {given}")).is_empty());
-    sandbox.refuses(&format!("{ASK} -o 0.csv"), 2, &["holds answers"]);
+    sandbox.write("typo.csv", "row,id,question,gain,answer\n4,,colour,0.1,rde\n");
+    for command in [ASK, PREDICT, "doubts run --features data.bin"] {
+        sandbox.refuses(&format!("{command} -o 0.csv"), 2, &["holds answers"]);
+        sandbox.refuses(&format!("{command} -o typo.csv"), 2, &["holds answers"]);
+    }
 }
 
 #[test]

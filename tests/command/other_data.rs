@@ -99,12 +99,13 @@ fn a_recorded_backbone_is_compared() {
 #[test]
 fn init_and_resume_compare_names() {
     let sandbox = Sandbox::with(&in_order()).trained("--max-steps 2");
-    let [mut swapped, mut renamed] = [in_order(), in_order()];
-    swapped.concept_names.as_mut().unwrap().swap(0, 1);
+    let [mut other_concept, mut renamed] = [in_order(), in_order()];
+    other_concept.concept_names.as_mut().unwrap()[0] = "another".into();
     renamed.class_names.as_mut().unwrap()[0] = "another".into();
-    for (contents, parts) in
-        [(swapped, ["concept 0"; 2]), (renamed, ["a class that the model lacks", "class 0"])]
-    {
+    for (contents, parts) in [
+        (other_concept, ["the concept \"another\"", "concept 0"]),
+        (renamed, ["a class that the model lacks", "class 0"]),
+    ] {
         sandbox.save("data.bin", &contents);
         sandbox.refuses(&format!("{TRAIN} --init run"), 1, &parts[..1]);
         sandbox.refuses(&format!("{TRAIN} --out run --resume"), 1, &parts[1..]);

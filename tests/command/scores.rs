@@ -218,10 +218,10 @@ fn a_run_resumes_to_the_same_bits_and_both_back_ends_agree() {
 }
 
 #[test]
-fn a_category_is_one_reason_and_a_grade_has_its_interval() {
+fn a_category_is_one_reason_and_a_grade_makes_no_promise_for_one_row() {
     let sandbox = Sandbox::with(&starred_wines(500)).trained("--task ordinal");
     let text = sandbox.ok("explain run --features data.bin --row 4 --top 20");
-    assert!(text.matches("colour::").count() == 1 && text.contains("9 times in 10"), "{text}");
+    assert!(text.matches("colour::").count() == 1 && !text.contains("9 times in 10"), "{text}");
 }
 
 #[test]
@@ -229,4 +229,58 @@ fn scores_that_32_bits_cannot_tell_apart_are_refused() {
     let scores = (0..100).map(|row| 1e6 + (row % 7) as f32).collect();
     let sandbox = Sandbox::with(&Contents { labels: LabelValues::Scores(scores), ..wines(100) });
     sandbox.refuses(TRAIN, 1, &["subtract 1000000"]);
+}
+
+#[test]
+fn a_correction_that_cannot_be_meant_is_refused() {
+    let sandbox = Sandbox::with(&wines(300)).trained("");
+    let explain = "explain run --features data.bin --row 4";
+    sandbox.refuses(&format!("{explain} --set body=yes"), 2, &["a number from 1 to 5"]);
+    let both = "--set colour::red=1 --set colour::white=1";
+    sandbox.refuses(&format!("{explain} {both}"), 2, &["exclude each other"]);
+    sandbox.write("c.csv", "row,colour::red,colour::white\n3,1,1\n");
+    sandbox.refuses(
+        &format!("{PREDICT} --corrections c.csv"),
+        1,
+        &["line 2", "exclude each other"],
+    );
+}
+
+#[test]
+fn a_code_among_the_scores_is_refused_and_another_far_one_is_named() {
+    let with = |far: f32| {
+        let scores = (0..100).map(|row| if row == 5 { far } else { (row % 7) as f32 }).collect();
+        Sandbox::with(&Contents { labels: LabelValues::Scores(scores), ..wines(100) })
+    };
+    with(-9999.0).refuses(TRAIN, 1, &["--missing -9999"]);
+    with(480.0).refuses(TRAIN, 0, &["480 is far from all others"]);
+}
+
+#[test]
+fn a_concept_without_labels_is_not_a_reason() {
+    let mut contents = wines(300);
+    contents.concepts.iter_mut().step_by(5).for_each(|body| *body = f32::NAN);
+    let sandbox = Sandbox::with(&contents);
+    sandbox.refuses(&format!("{TRAIN} --out run"), 0, &["no place in the model: body"]);
+    let concepts = sandbox.lines(PREDICT).remove(0)["concepts"].take();
+    assert!(concepts["body"].is_null() && number(&concepts["acid"]) >= 1.0, "{concepts}");
+    sandbox.ok("train --features data.bin --config run/settings.toml --out again");
+    assert!(sandbox.same_model("run", "again"));
+}
+
+#[test]
+fn the_concepts_of_new_rows_are_matched_by_name() {
+    let (sandbox, mut whole) = (Sandbox::with(&wines(300)).trained(""), wines(80));
+    whole.split = None;
+    for row in whole.concepts.chunks_mut(5) {
+        (row[2], row[3]) = (row[2] + row[3], 0.0);
+    }
+    let concepts =
+        whole.concepts.chunks(5).flat_map(|row| [row[4], row[1], row[2], row[0]]).collect();
+    let concept_names = names(&["colour::white", "Acid", "colour::red", "body"]);
+    sandbox.save("whole.bin", &whole);
+    sandbox.save("few.bin", &Contents { concepts, concept_names, ..whole });
+    let [whole, few] = ["whole", "few"]
+        .map(|name| sandbox.json(&format!("eval run --features {name}.bin --split all")));
+    assert_eq!(few, whole);
 }

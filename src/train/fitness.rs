@@ -1,0 +1,56 @@
+//! Whether the training rows' labels can teach what they seem to.
+
+use crate::data::{Dataset, far_code, listed};
+use crate::settings::Flags;
+use anyhow::{Result, ensure};
+
+pub(super) fn check_scores(data: &Dataset, rows: &[usize]) -> Result<()> {
+    /// A model answers in f32, which would lose the differences of scores that lie further from 0.
+    const MOST_RANGES: f64 = 1e4;
+    let sorted = data.sorted_scores(rows);
+    let (Some(&low), Some(&high)) = (sorted.first(), sorted.last()) else { return Ok(()) };
+    ensure!(
+        low == high || low.abs() <= MOST_RANGES * (high - low),
+        "the scores, from {low} to {high}, differ too little for their size: subtract {} from all",
+        low.trunc()
+    );
+    let is_nines = |far: &f32| far.abs() > 9.0 && far.abs().to_string().bytes().all(|d| d == b'9');
+    let code = far_code(&Vec::from_iter(sorted.iter().map(|&score| score as f32))).filter(is_nines);
+    code.iter().try_for_each(|code| {
+        anyhow::bail!("the score {code} seems to be a code for unknown: pack with --missing {code}")
+    })
+}
+
+/// The concepts that some of `rows` has a label for. Any other would learn whatever serves the task,
+/// under a name that it has no right to. Flags that need all the concepts get them.
+pub(super) fn labelled_concepts(
+    data: &Dataset,
+    rows: &[usize],
+    flags: &Flags,
+    cautions: &mut Vec<String>,
+) -> Vec<usize> {
+    let all = Vec::from_iter(0..data.named());
+    let (mut unlabelled, mut labels) = (all.clone(), vec![0.0; all.len()]);
+    for &row in rows {
+        if unlabelled.is_empty() {
+            return all;
+        }
+        data.concepts_into(row, &mut labels);
+        unlabelled.retain(|&concept| labels[concept].is_nan());
+    }
+    let needed = flags.named.unwrap_or(usize::from(flags.model.is_some()));
+    if flags.preset.is_some() || needed + unlabelled.len() > all.len() {
+        return all;
+    }
+    let name = |&concept: &usize| {
+        data.concept_names().map_or(concept.to_string(), |names| names[concept].clone())
+    };
+    let names = unlabelled.iter().map(name).collect();
+    cautions.extend(listed(
+        "concept has",
+        "concepts have",
+        "no label, and no place in the model",
+        names,
+    ));
+    all.into_iter().filter(|concept| !unlabelled.contains(concept)).collect()
+}
