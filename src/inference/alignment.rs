@@ -150,36 +150,26 @@ fn concepts_by_name<'a>(
 ) -> Result<Dataset<'a>> {
     let (places, path) = (places_by_name(ours, theirs), data.path().display());
     let group = |name: &String| group_of(name).map(|(group, _)| group.to_lowercase());
-    let sibling_in = |all: &[String], name: &String| {
-        group(name).and_then(|own| all.iter().position(|other| group(other).as_ref() == Some(&own)))
+    let sibling = |name: &String| {
+        group(name)
+            .and_then(|own| theirs.iter().position(|other| group(other).as_ref() == Some(&own)))
     };
-    let spare = (0..theirs.len()).filter(|&column| !places.contains(&Some(column)));
-    let spare = Vec::from_iter(spare.map(|column| theirs[column].clone()));
-    if let Some(stranger) = spare.iter().find(|name| sibling_in(ours, name).is_none()) {
-        bail!("{path} has the concept {stranger:?}, which the model was not trained with");
+    let sources: Vec<_> =
+        ours.iter().zip(&places).map(|(name, place)| place.ok_or_else(|| sibling(name))).collect();
+    let lacked = |is_named: fn(&Result<usize, Option<usize>>) -> bool| -> Vec<_> {
+        let lacked = ours.iter().zip(&sources).filter(|(_, source)| is_named(source));
+        lacked.map(|(name, _)| name.clone()).collect()
+    };
+    if let Some(column) = (0..theirs.len()).find(|&column| !places.contains(&Some(column))) {
+        let instead =
+            listed("concept is", "concepts are", "missing from it", lacked(Result::is_err));
+        let instead = instead.map(|text| format!(", and {text}")).unwrap_or_default();
+        bail!("{path} has the concept {:?}, which the model lacks{instead}", theirs[column]);
     }
-    let sources: Vec<_> = ours
-        .iter()
-        .zip(places)
-        .map(|(name, place)| place.ok_or_else(|| sibling_in(theirs, name)))
-        .collect();
-    let missing = ours.iter().zip(&sources).filter(|(_, source)| **source == Err(None));
-    let missing = missing.map(|(name, _)| name.clone()).collect();
-    let found = [
-        listed(
-            "value of a group is",
-            "values of groups are",
-            "new to the model, and ignored",
-            spare,
-        ),
-        listed(
-            "concept is",
-            "concepts are",
-            &format!("missing from {path}, and so unknown"),
-            missing,
-        ),
-    ];
-    found.into_iter().flatten().for_each(warn);
+    let problem = format!("missing from {path}, and so unknown");
+    listed("concept is", "concepts are", &problem, lacked(|source| *source == Err(None)))
+        .into_iter()
+        .for_each(warn);
     data.with_concepts(ours, |stored, concept| match sources[concept] {
         Ok(column) => stored[column],
         Err(Some(sibling)) if stored[sibling] >= 0.0 => 0.0,

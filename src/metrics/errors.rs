@@ -66,5 +66,5 @@ impl Errors {
 /// of the predicted one itself. Its tails are long, so that gross errors still differ in it. `None` if it is unknown, or near enough.
 pub fn misfit_doubt(off: f32, usual_error: f32) -> Option<f32> {
     let errors = off.abs() / usual_error.max(f32::MIN_POSITIVE);
-    (errors > DOUBTED_ERRORS).then(|| 1.0 - (1.0 + errors * errors).recip())
+    (errors > DOUBTED_ERRORS).then(|| 1.0 - (1.0 + errors * errors).powf(-1.5))
 }

@@ -32,8 +32,9 @@ pub(super) fn recipe(
     let batch_size = if has_many_outputs { 128 } else { 64 };
     // Behind a blank θ, the weight decay could empty an adapter before any gradient reached it.
     let blank_theta = flags.blank_theta.unwrap_or(flags.adapter.is_none_or(|width| width == 0));
-    // With many outputs θ is much of a step's work, and a narrow one has little to learn.
-    let can_wait = has_many_outputs && blank_theta && flags.theta_hidden.is_none();
+    // With many outputs θ is much of a step's work, and a narrow one has little to learn while
+    // labels shape the concepts.
+    let can_wait = has_many_outputs && named > 0 && blank_theta && flags.theta_hidden.is_none();
     // A pruned model needs time to mend.
     let visits = ROW_VISITS * if flags.concepts_per_class.is_some_and(|n| n > 0) { 2 } else { 1 };
     // The concept loss is a sum, whose parts pull in unrelated directions. Under --erase the named

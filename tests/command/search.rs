@@ -206,6 +206,7 @@ fn with_many_classes_theta_is_steady_at_first_and_a_resumed_run_is_the_same() {
     for (row, &class) in contents.features.chunks_mut(8).zip(&labels) {
         row.iter_mut().zip(&centres[8 * class..]).for_each(|(x, centre)| *x = 0.2 * *x + centre);
     }
+    contents.concepts = labels.iter().map(|&class| f32::from(centres[8 * class] > 0.0)).collect();
     let sandbox = Sandbox::with(&Contents { labels: LabelValues::Single(labels), ..contents });
     let train = format!("{DEFAULTS} --search=false --inner-folds 0 --epochs 20");
     let result = sandbox.json(&format!("{train} --out whole"));

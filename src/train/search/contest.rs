@@ -20,7 +20,7 @@ const LIGHT: f64 = 0.4;
 const BLACK_BOX_SHARE: f64 = 0.5;
 const MOST_WORK: f64 = 8.0;
 /// Losses within this share of each other are level, however many rows tell them apart.
-const LEVEL: f64 = 0.02;
+const LEVEL: f64 = 0.025;
 
 pub(super) struct Contest<'a> {
     /// With the settings of the recipe.
