@@ -84,10 +84,11 @@ impl Architecture for CbmAuc {
     fn losses(&self, h: &Tensor, batch: &Batch) -> Losses {
         let settings = &self.spec.settings;
         let c = self.encoder.apply(h, Pass::Training);
-        let concept = (settings.named > 0).then(|| self.encoder.loss(&c, batch));
+        // Built last, its gradient joins the others' in one kernel. Built here, it would take a second.
+        let concept = || (settings.named > 0).then(|| self.encoder.loss(&c, batch));
         if batch.is_steady {
             let task = batch.task_loss(&self.theta.weigh_steadily(&batch.given(&c)));
-            return Losses::weighed(settings, task, None, None, concept);
+            return Losses::weighed(settings, task, None, None, concept());
         }
         let weighing = self.theta.weigh(h, &batch.given(&c), Statistics::Batch);
 
@@ -98,7 +99,7 @@ impl Architecture for CbmAuc {
         });
         Losses {
             statistics: self.theta.running_statistics(&weighing),
-            ..Losses::weighed(settings, task, critic, stability, concept)
+            ..Losses::weighed(settings, task, critic, stability, concept())
         }
     }
 
