@@ -3,7 +3,7 @@
 //! A *column* is what the user has, and a *feature* is what a model reads. They are the same
 //! wherever there is no encoding.
 
-use super::text::{fold, quantity};
+use super::text::{fold, number, quantity};
 use super::{Dataset, EMBEDDING_WIDTH, Encoding, Outlier};
 use anyhow::{Result, bail};
 use serde_json::Value;
@@ -30,6 +30,17 @@ pub(super) struct View {
     meanings: Vec<Vec<f64>>,
     /// For each feature, its column, and its place among that column's features.
     pub owners: Vec<(usize, usize)>,
+}
+
+/// NaN for a word that is no number.
+fn numbers_of(words: &[String]) -> Vec<f64> {
+    words.iter().map(|word| quantity(word).unwrap_or(f64::NAN)).collect()
+}
+
+/// [`UNSEEN`] unless exactly one of `numbers` is that number.
+fn place_of(number: f64, numbers: &[f64]) -> f64 {
+    let mut places = (0..numbers.len()).filter(|&at| numbers[at] as f32 == number as f32);
+    places.next().filter(|_| places.next().is_none()).map_or(UNSEEN, |at| at as f64)
 }
 
 impl Dataset<'_> {
@@ -108,16 +119,17 @@ impl Dataset<'_> {
     fn meanings(&self, column: usize, encoding: &Encoding) -> Result<Vec<f64>> {
         Ok(match (self.words(column), &encoding.0[column].words) {
             (None, None) => Vec::new(),
-            (None, Some(known)) => {
-                known.iter().map(|word| quantity(word).unwrap_or(f64::NAN)).collect()
-            }
+            (None, Some(known)) => numbers_of(known),
             (Some(words), Some(known)) => {
                 let places: HashMap<_, _> =
                     known.iter().map(|word| fold(word)).zip(0u32..).collect();
-                words
-                    .iter()
-                    .map(|word| places.get(&fold(word)).map_or(UNSEEN, |&at| at.into()))
-                    .collect()
+                // A spreadsheet may have saved `038` as `38`.
+                let numbers = numbers_of(known);
+                let by_number = |word: &str| number(word).map_or(UNSEEN, |x| place_of(x, &numbers));
+                let place = |word: &String| {
+                    places.get(&fold(word)).map_or_else(|| by_number(word), |&at| at.into())
+                };
+                words.iter().map(place).collect()
             }
             (Some(words), None) => {
                 let numbers: Vec<_> =
@@ -140,10 +152,7 @@ impl Dataset<'_> {
         match (self.words(column), &view.encoding.0[column].words) {
             _ if cell.is_nan() => cell,
             (Some(_), _) => meanings.get(cell as usize).copied().unwrap_or(UNSEEN),
-            (None, Some(_)) => meanings
-                .iter()
-                .position(|&x| x as f32 == cell as f32)
-                .map_or(UNSEEN, |at| at as f64),
+            (None, Some(_)) => place_of(cell, meanings),
             (None, None) => cell,
         }
     }

@@ -24,9 +24,14 @@ pub fn is_time(cell: &str) -> bool {
     cell.strip_prefix(TIME).and_then(whole_number).is_some_and(|time| time.abs() > 1000)
 }
 
-/// Makes one word of `3` and `3.0`.
+/// Makes one word of `3`, `3.0` and `3,0`, which is how programs write a whole number. Other zeros
+/// stay, since `250.1` and `250.10`, or `38` and `038`, are different codes.
 pub fn plain_numeral(cell: String) -> String {
-    number(&cell).filter(|value| value.abs() < 1e15).map_or(cell, |value| value.to_string())
+    if number(&cell).is_none() {
+        return cell;
+    }
+    let pointed = cell.replace(',', ".").replace('\u{2212}', "-");
+    pointed.strip_suffix(".0").unwrap_or(&pointed).into()
 }
 
 pub fn split_named(word: &str) -> Option<Split> {

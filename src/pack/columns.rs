@@ -114,6 +114,7 @@ impl Picker<'_> {
         let rules = NumberRules {
             allows_words: role == Role::Concepts || is_table,
             is_table,
+            words: if is_table { &request.words } else { &[] },
             is_missing: (role != Role::Features).then_some(&is_missing),
             scratch,
         };

@@ -38,6 +38,27 @@ fn new_rows_come_in_as_they_were_typed() {
 }
 
 #[test]
+fn codes_that_differ_only_in_their_zeros_are_different_words() {
+    let (sandbox, codes) = (Sandbox::new(), ["250.1", "250.10", "038", "7.0"]);
+    let line = |row: usize| format!("{row}.5,{},{}\n", codes[row % 4], ["ill", "well"][row % 2]);
+    sandbox.write("t.csv", format!("x,code,label\n{}", String::from_iter((0..400).map(line))));
+    sandbox.ok("pack --features t.csv:x,code --words code --labels t.csv:label -o data.bin");
+    let file = Dataset::open(&sandbox.path("data.bin")).unwrap();
+    assert_eq!(file.words(1).unwrap(), ["038", "250.1", "250.10", "7"]);
+    let sandbox = sandbox.trained("");
+    sandbox.write("t.csv", "x,code\n200,250.1\n200,250.10\n200,38\n200,7.00\n");
+    let predicted = |flags: &str| {
+        sandbox.ok(&format!("pack --features t.csv:x,code {flags} -o new.bin"));
+        let lines = sandbox.lines("predict run --features new.bin").into_iter();
+        let is_ill = |line: &Value| number(&line["probabilities"][0]) > 0.5;
+        Vec::from_iter(lines.map(|line| (line["unusual"] == false).then(|| is_ill(&line))))
+    };
+    assert_eq!(predicted("--words code"), [true, false, true, false].map(Some));
+    // As numbers, the first two could be either code.
+    assert_eq!(predicted(""), [None, None, Some(true), Some(false)]);
+}
+
+#[test]
 fn the_order_and_the_case_of_a_files_words_change_no_weight() {
     let mut respelled = with_wards(patients(300), &["CANCER", "HEART", "SURGERY"]);
     respelled.features.iter_mut().skip(2).step_by(5).for_each(|ward| *ward = 2.0 - *ward);

@@ -2,7 +2,7 @@
 
 use super::{Body, Layout, Table, records};
 use crate::pack::array::Array;
-use crate::pack::cells::{self, Kind, NumberReader};
+use crate::pack::cells::{self, Kind, NumberReader, fold};
 use crate::pack::messages::quoted;
 use crate::pack::texts::Texts;
 use crate::pack::values::{BLANK, RowWriter, Values};
@@ -28,6 +28,8 @@ pub struct NumberRules<'a> {
     /// They are a table's features. Their numbers keep all digits, and a column that turns out to
     /// have words is kept as text too.
     pub is_table: bool,
+    /// The headings of columns that are text, whatever they look like.
+    pub words: &'a [String],
     /// Says which words stand for an unknown value. `None` where every value must be known.
     pub is_missing: Option<&'a dyn Fn(&str) -> bool>,
     /// The folder for temporary files.
@@ -66,6 +68,7 @@ impl Table {
         rules: &NumberRules,
     ) -> Result<(Values, Option<Lines>)> {
         let is_streamed = |column: usize| match self.layout.kind(column) {
+            _ if rules.words.iter().any(|name| fold(name) == fold(self.heading(column))) => false,
             Kind::Vector => columns.len() == 1 && !rules.allows_words,
             Kind::Number if self.sampled(column).any(|cell| cell.contains(char::is_numeric)) => {
                 true
