@@ -28,7 +28,8 @@ pub struct Concepts {
     scales: Vec<Scale>,
     /// The values alone would not give those scales.
     are_scales_stated: bool,
-    /// -1 may be a value like any other, as among cosines.
+    /// -1 may be a value like any other, as among cosines. Among ratings, a model's scale may go
+    /// lower than these rows do.
     keeps_minus_one: bool,
 }
 
@@ -90,7 +91,7 @@ impl Concepts {
         if !concepts.are_scales_stated || request.concept_scale.is_some() {
             concepts.find_scales(&Vec::from_iter(graded), request.concept_scale)?;
         }
-        concepts.keeps_minus_one |= concepts.scales.iter().any(|scale| scale.low < 0.0);
+        concepts.keeps_minus_one |= concepts.scales.iter().any(|scale| scale.is_graded());
         if signs.are_all() && !concepts.keeps_minus_one {
             usage!("{}", Signs::question(&concepts.joined.name()));
         }
@@ -159,7 +160,6 @@ impl Concepts {
             let (value, (low, high)) = (values[column], self.ranges[column]);
             match self.conventions.mark(value) {
                 Some(mark) => mark,
-                // Its −1 stays, since a model's scale may go lower than these rows do.
                 None if self.scales[column].is_graded() => value,
                 None if value == -1.0 && !self.keeps_minus_one => f32::NAN,
                 None if value == -1.0 && low == 0.0 => value,

@@ -269,6 +269,25 @@ fn a_concept_without_labels_is_not_a_reason() {
 }
 
 #[test]
+fn minus_one_is_a_rating_wherever_the_models_scale_has_it() {
+    let sandbox = Sandbox::new();
+    let pack = |moods: &[i32], rows: usize, out: &str| {
+        let line = |row: usize| {
+            let (mood, pain) = (moods[row % moods.len()], 1 + row % 4);
+            format!("{mood}.{row},{mood},{pain},{}\n", row % 2)
+        };
+        let lines = String::from_iter((0..rows).map(line));
+        sandbox.write("t.csv", format!("x,mood,pain,label\n{lines}"));
+        let inputs = "--features t.csv:x --concepts t.csv:mood,pain --labels t.csv:label";
+        sandbox.ok(&format!("pack {inputs} -o {out}"));
+    };
+    pack(&[-2, -1, 0, 1, 2], 200, "data.bin");
+    pack(&[-1, 0, 1], 30, "new.bin");
+    let scores = sandbox.trained("").json("eval run --features new.bin --split all");
+    assert_eq!(scores["per_concept"][0]["known"], 30, "{scores}");
+}
+
+#[test]
 fn the_concepts_of_new_rows_are_matched_by_name() {
     let (sandbox, mut whole) = (Sandbox::with(&wines(300)).trained(""), wines(80));
     whole.split = None;
