@@ -3,7 +3,8 @@
 //! In training, such a layer computes with a function of its parameters. A model is saved with the
 //! result of that function, so a saved model is an ordinary one and needs none of this.
 
-use super::layers::{Layers, Linear};
+use super::Spec;
+use super::layers::{Layers, Linear, Role};
 use crate::graph::{Shape, Tensor};
 
 /// States that the host fills in.
@@ -25,12 +26,17 @@ impl Layers {
         self.constrain(layer, weight, bias)
     }
 
-    /// For a layer from the concepts to the logits.
-    pub(super) fn mask_head(&mut self, layer: Linear) -> Linear {
-        let (outputs, concepts) = (layer.weight.rows(), layer.inputs());
+    /// The layer to the logits, from `width` inputs for each concept.
+    pub(super) fn head(&mut self, spec: &Spec, width: usize) -> Linear {
+        let (outputs, concepts) = (spec.outputs(), spec.concepts());
+        let layer = self.linear("head", concepts * width, outputs, &[Role::GivesLogits]);
+        if !spec.masks() {
+            return layer;
+        }
         let mask = Tensor::state(states::MASK, Shape::new(1, concepts * outputs));
-        let weight = &layer.weight * mask.reshape(Shape::new(concepts, outputs)).transpose(1);
-        let bias = layer.bias.clone();
+        // Each row of the mask spreads over the rows of its concept's inputs.
+        let by_input = layer.weight.transpose(1) * mask.reshape(Shape::new(concepts, outputs));
+        let (weight, bias) = (by_input.transpose(1), layer.bias.clone());
         self.constrain(layer, weight, bias)
     }
 

@@ -148,8 +148,9 @@ impl Model {
 
     /// Holds the sizes to each other, and to the kind of model.
     fn check_metadata(&self) -> Result<()> {
-        let Spec { settings, features, task, file_concepts, concept_columns, scales, groups } =
-            &self.spec;
+        let Spec {
+            settings, features, task, file_concepts, concept_columns, scales, groups, ..
+        } = &self.spec;
         let Provenance { encoding, thresholds, positive, .. } = &self.provenance;
         let sizes = (1..=MAX_WIDTH).contains(features)
             && (1..=MAX_CLASSES).contains(&task.classes)

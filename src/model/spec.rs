@@ -37,6 +37,10 @@ pub struct Spec {
     /// The named concepts of each categorical group.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<Vec<usize>>,
+    /// The named concepts whose labels never varied in training. Nothing could teach what a change
+    /// of one means, so they bear on no output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inert: Vec<usize>,
 }
 
 /// Rows at a time are limited so that no tensor at inference holds many more values than this.
@@ -62,6 +66,7 @@ impl Spec {
             concept_columns: columns,
             scales: Vec::new(),
             groups: Vec::new(),
+            inert: Vec::new(),
         }
     }
 
@@ -103,6 +108,11 @@ impl Spec {
     /// Whether `--concepts-per-class` has anything to do.
     pub fn prunes(&self) -> bool {
         (1..self.concepts()).contains(&self.settings.concepts_per_class)
+    }
+
+    /// Whether training keeps any concept from bearing on any output.
+    pub fn masks(&self) -> bool {
+        self.prunes() || !self.inert.is_empty()
     }
 
     /// H: the width that the networks see, after any adapter.

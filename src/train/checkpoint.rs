@@ -18,8 +18,10 @@ pub(super) const FORMAT_VERSION: u32 = 3;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Inheritance {
+    /// `None` for a run that starts from its seed.
     pub rows: Option<SeenRows>,
     pub concept_columns: Option<Vec<usize>>,
+    pub inert: Vec<usize>,
     pub scales: Option<Vec<Scale>>,
     pub task: Option<Task>,
     /// A run that starts from its seed fits its own.

@@ -1,6 +1,8 @@
 //! Whether the training rows' labels can teach what they seem to.
 
 use crate::data::{Dataset, far_code, listed};
+use crate::inference::RowLabels;
+use crate::model::Spec;
 use crate::settings::Flags;
 use anyhow::{Result, ensure};
 
@@ -53,4 +55,21 @@ pub(super) fn labelled_concepts(
         names,
     ));
     all.into_iter().filter(|concept| !unlabelled.contains(concept)).collect()
+}
+
+/// The named concepts that have one and the same label in all of `rows` that have any.
+pub(super) fn constant_concepts(data: &Dataset, spec: &Spec, rows: &[usize]) -> Vec<usize> {
+    let mut constant = Vec::from_iter((0..spec.named()).map(|concept| (concept, None)));
+    let mut labels = RowLabels::new(data, spec);
+    for &row in rows {
+        if constant.is_empty() {
+            break;
+        }
+        let labels = &labels.read(row).named;
+        constant.retain_mut(|(concept, first)| {
+            let label = labels[*concept];
+            label.is_nan() || *first.get_or_insert(label) == label
+        });
+    }
+    constant.into_iter().filter_map(|(concept, label)| label.map(|_| concept)).collect()
 }

@@ -1,7 +1,7 @@
 //! What to train, and on which rows.
 
 use super::Origin;
-use super::fitness::{check_scores, labelled_concepts};
+use super::fitness::{check_scores, constant_concepts, labelled_concepts};
 use super::judging::Judge;
 use super::survey::{FEWEST_HELD_OUT, Survey, categorical_groups, concept_support};
 use crate::data::lookup::find_class;
@@ -125,6 +125,11 @@ impl<'a> Job<'a> {
             spec.concept_columns = columns.clone();
         }
         spec.scales = data.concept_scales().into();
+        spec.inert = constant_concepts(data, spec, &self.splits.train);
+        if origin.inheritance.rows.is_some() {
+            // The starting weights have learned the others from other rows.
+            spec.inert.retain(|concept| origin.inheritance.inert.contains(concept));
+        }
         if spec.settings.categorical {
             spec.groups = categorical_groups(data, spec, &self.splits.train);
         }

@@ -29,6 +29,7 @@ impl Origin {
                 rows: Some(rows.unwrap_or_else(SeenRows::unknown)),
                 concept_columns: model.as_ref().map(|model| model.spec.concept_columns.clone()),
                 scales: model.as_ref().map(|model| model.spec.scales.clone()),
+                inert: model.iter().flat_map(|model| model.spec.inert.clone()).collect(),
                 task: model.as_ref().map(|model| model.spec.task.clone()),
                 encoding: model.as_ref().and_then(|model| model.provenance.encoding.clone()),
                 ..Inheritance::default()

@@ -78,13 +78,12 @@ impl Trainer<'_> {
 /// Leaves each output the `count` concepts that move it most.
 fn keep_largest(mask: &mut [f32], count: usize, variances: &[f32], relevance: &[f32]) {
     let outputs = relevance.len() / variances.len();
-    mask.fill(0.0);
     for output in 0..outputs {
         let size = |concept: usize| {
             relevance[concept * outputs + output].abs() * (variances[concept] + 1e-6).sqrt()
         };
         let mut order: Vec<_> = (0..variances.len()).collect();
         order.sort_by(|&a, &b| size(b).total_cmp(&size(a)));
-        order[..count].iter().for_each(|concept| mask[concept * outputs + output] = 1.0);
+        order[count..].iter().for_each(|concept| mask[concept * outputs + output] = 0.0);
     }
 }

@@ -3,7 +3,7 @@
 use super::checkpoint::{Checkpoint, FORMAT_VERSION, Identity};
 use super::progress::Progress;
 use super::{Job, Trainer};
-use crate::model::{TensorFile, states};
+use crate::model::{TensorFile, constraint_states, states};
 use anyhow::{Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -61,7 +61,10 @@ impl Checkpoint {
         ensure!(consistent, "its metadata is damaged");
         for (name, view) in trainer.session.compiled().states.clone() {
             // These exist only under f16, and are zero whenever the host pauses.
-            if ![states::OVERFLOW, states::STEPS_TAKEN].contains(&name.as_str()) {
+            let is_zero = [states::OVERFLOW, states::STEPS_TAKEN].contains(&name.as_str());
+            // Only pruning changes the mask that the run starts with.
+            let is_fixed = name == constraint_states::MASK && !trainer.network.spec.prunes();
+            if !is_zero && !is_fixed {
                 trainer.session.set_state(
                     &name,
                     &self.file.values(&name, &[view.shape.rows, view.shape.cols])?,

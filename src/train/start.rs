@@ -27,9 +27,10 @@ fn starting_states(job: &Job, feeder: &Feeder, network: &Network) -> Result<Weig
         None => fresh_weights(job, feeder, network),
     };
     states.extend(CategoryFit::default().solve(&job.spec));
-    if job.spec.prunes() {
-        let pairs = job.spec.concepts() * job.spec.outputs();
-        states.insert(constraint_states::MASK.into(), vec![1.0; pairs]);
+    if job.spec.masks() {
+        let row = |concept| vec![f32::from(!job.spec.inert.contains(&concept)); job.spec.outputs()];
+        let mask = (0..job.spec.concepts()).flat_map(row).collect();
+        states.insert(constraint_states::MASK.into(), mask);
     }
     if job.spec.erases() {
         states.extend(erasure::erasure(job, feeder)?);

@@ -95,6 +95,37 @@ fn contributions_sum_to_the_logit_that_predicts_and_a_correction_moves_it_by_the
 }
 
 #[test]
+fn a_concept_that_never_varied_bears_on_nothing() {
+    let mut contents = demo_contents(200);
+    let named = contents.concepts.len() / 200;
+    for (row, labels) in contents.concepts.chunks_mut(named).enumerate() {
+        // One is always off. The other is on wherever it is known.
+        (labels[0], labels[1]) = (0.0, if row % 3 == 0 { 1.0 } else { f32::NAN });
+    }
+    let names = contents.concept_names.insert(Vec::from_iter((0..named).map(|d| format!("c{d}"))));
+    let (never, always, varied) = (names[0].clone(), names[1].clone(), names[2].clone());
+    let others = ["--concepts-per-class 5", "--init first"].map(String::from);
+    let (sandbox, mut checked) = (Sandbox::with(&contents), 0);
+    sandbox.ok(&format!("{TRAIN} --out first"));
+    for (index, model) in every_model().iter().chain(&others).enumerate() {
+        sandbox.ok(&format!("{TRAIN} --out {index} --max-steps 2 {model}"));
+        sandbox.ok(&format!("{TRAIN} --out {index} --resume {model}"));
+        let spec = Model::load(&sandbox.path(&index.to_string())).unwrap().spec;
+        if spec.named() == 0 || !Network::new(&spec).has_bottleneck() {
+            continue;
+        }
+        let explain = format!("explain {index} --features data.bin --row 3 --class 1");
+        let logit = |flags: String| number(&sandbox.json(&format!("{explain} {flags}"))["logit"]);
+        let [low, high] = [0, 1].map(|x| logit(format!("--set {never}={x} --set {always}={x}")));
+        assert_eq!(low, high, "{model}");
+        let [low, high] = [0, 1].map(|x| logit(format!("--set {varied}={x}")));
+        assert!(low != high || spec.prunes(), "{model}");
+        checked += 1;
+    }
+    assert!(checked >= 8);
+}
+
+#[test]
 fn a_model_is_saved_and_loaded_whole_and_resumes_to_the_same_bits() {
     for model in every_model() {
         let sandbox = Sandbox::with(&demo_contents(200));

@@ -4,7 +4,7 @@
 use crate::graph::Tensor;
 use crate::model::architecture::{Architecture, Learners, Objective};
 use crate::model::concepts::{ConceptLayer, NAMED_FLAGS};
-use crate::model::layers::{Layers, Linear, Role};
+use crate::model::layers::{Layers, Linear};
 use crate::model::{
     Batch, Concepts, Decomposition, Kind, Losses, Pass, Phase, Problem, Spec, Swap, two_digits,
 };
@@ -36,11 +36,7 @@ struct Cbm {
 
 fn build(spec: &Spec, layers: &mut Layers) -> Box<dyn Architecture> {
     let encoder = ConceptLayer::new(spec, layers);
-    let mut head = layers.linear("head", spec.concepts(), spec.outputs(), &[Role::GivesLogits]);
-    if spec.prunes() {
-        head = layers.mask_head(head);
-    }
-    Box::new(Cbm { spec: spec.clone(), encoder, head })
+    Box::new(Cbm { spec: spec.clone(), encoder, head: layers.head(spec, 1) })
 }
 
 impl Architecture for Cbm {

@@ -52,7 +52,7 @@ fn build(spec: &Spec, layers: &mut Layers) -> Box<dyn Architecture> {
         on: layers.linear("embeddings.on", h, embedded, &[Role::ReadsFeatures]),
         off: layers.linear("embeddings.off", h, embedded, &[Role::ReadsFeatures]),
         scorer: layers.linear("scorer", 2 * WIDTH, 1, &[]),
-        head: layers.linear("head", embedded, spec.outputs(), &[Role::GivesLogits]),
+        head: layers.head(spec, WIDTH),
     })
 }
 

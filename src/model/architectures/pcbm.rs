@@ -45,7 +45,7 @@ struct Pcbm {
 fn build(spec: &Spec, layers: &mut Layers) -> Box<dyn Architecture> {
     let (h, e, k) = (spec.adapted_width(), spec.named(), spec.outputs());
     let probes = layers.linear("concepts", h, e, &[Role::ReadsFeatures]);
-    let head = layers.linear("head", e, k, &[Role::GivesLogits]);
+    let head = layers.head(spec, 1);
     let roles = [Role::ReadsFeatures, Role::GivesLogits];
     let residual = spec.settings.residual.then(|| layers.silent("residual", h, k, &roles));
     Box::new(Pcbm { spec: spec.clone(), probes, head, residual })

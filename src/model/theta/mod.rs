@@ -53,7 +53,7 @@ impl Theta {
         let pairs = spec.concepts() * spec.outputs();
         let make = if spec.settings.blank_theta { Layers::silent } else { Layers::linear };
         let mut out = make(layers, "theta.out", inputs, pairs, &[Role::GivesLogits]);
-        if spec.prunes() {
+        if spec.masks() {
             out = layers.mask_relevances(out);
         }
         Self {
