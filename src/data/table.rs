@@ -37,9 +37,9 @@ fn numbers_of(words: &[String]) -> Vec<f64> {
     words.iter().map(|word| quantity(word).unwrap_or(f64::NAN)).collect()
 }
 
-/// [`UNSEEN`] unless exactly one of `numbers` is that number.
-fn place_of(number: f64, numbers: &[f64]) -> f64 {
-    let mut places = (0..numbers.len()).filter(|&at| numbers[at] as f32 == number as f32);
+/// [`UNSEEN`] unless exactly one of `numbers` matches.
+fn place_of(numbers: &[f64], matches: impl Fn(f64) -> bool) -> f64 {
+    let mut places = (0..numbers.len()).filter(|&at| matches(numbers[at]));
     places.next().filter(|_| places.next().is_none()).map_or(UNSEEN, |at| at as f64)
 }
 
@@ -125,9 +125,9 @@ impl Dataset<'_> {
                     known.iter().map(|word| fold(word)).zip(0u32..).collect();
                 // A spreadsheet may have saved `038` as `38`.
                 let numbers = numbers_of(known);
-                let by_number = |word: &str| number(word).map_or(UNSEEN, |x| place_of(x, &numbers));
+                let by_number = |own: Option<f64>| place_of(&numbers, |x| Some(x) == own);
                 let place = |word: &String| {
-                    places.get(&fold(word)).map_or_else(|| by_number(word), |&at| at.into())
+                    places.get(&fold(word)).map_or_else(|| by_number(number(word)), |&at| at.into())
                 };
                 words.iter().map(place).collect()
             }
@@ -152,7 +152,7 @@ impl Dataset<'_> {
         match (self.words(column), &view.encoding.0[column].words) {
             _ if cell.is_nan() => cell,
             (Some(_), _) => meanings.get(cell as usize).copied().unwrap_or(UNSEEN),
-            (None, Some(_)) => place_of(cell, meanings),
+            (None, Some(_)) => place_of(meanings, |x| x as f32 == cell as f32),
             (None, None) => cell,
         }
     }

@@ -56,6 +56,9 @@ fn codes_that_differ_only_in_their_zeros_are_different_words() {
     assert_eq!(predicted("--words code"), [true, false, true, false].map(Some));
     // As numbers, the first two could be either code.
     assert_eq!(predicted(""), [None, None, Some(true), Some(false)]);
+    // In f32 this would be 38.
+    sandbox.write("t.csv", "x,code\n200,38.0000001\n");
+    assert_eq!(predicted("--words code"), [None]);
 }
 
 #[test]
