@@ -32,8 +32,12 @@ fn is_unknown(cell: &str) -> bool {
 
 /// A number with a decimal point or a decimal comma.
 pub fn number(cell: &str) -> Option<f64> {
-    let respelled = || cell.replace(',', ".").replace('\u{2212}', "-").parse().ok();
-    cell.parse().ok().or_else(respelled)
+    cell.parse().or_else(|_| with_plain_marks(cell).parse()).ok()
+}
+
+/// A numeral with a decimal point, and a hyphen for its minus sign.
+pub fn with_plain_marks(numeral: &str) -> String {
+    numeral.replace(',', ".").replace('\u{2212}', "-")
 }
 
 /// Whatever can stand in a column of numbers. Unknown is NaN.

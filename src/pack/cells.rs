@@ -2,7 +2,7 @@
 
 use super::messages::quoted;
 use crate::data::Split;
-use crate::data::text::is_any;
+use crate::data::text::{is_any, with_plain_marks};
 use anyhow::{Result, bail};
 
 pub use crate::data::text::{fold, is_blank, number, quantity, tidy};
@@ -30,7 +30,7 @@ pub fn plain_numeral(cell: String) -> String {
     if number(&cell).is_none() {
         return cell;
     }
-    let pointed = cell.replace(',', ".").replace('\u{2212}', "-");
+    let pointed = with_plain_marks(&cell);
     pointed.strip_suffix(".0").unwrap_or(&pointed).into()
 }
 

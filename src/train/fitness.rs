@@ -1,8 +1,6 @@
 //! Whether the training rows' labels can teach what they seem to.
 
 use crate::data::{Dataset, far_code, listed};
-use crate::inference::RowLabels;
-use crate::model::Spec;
 use crate::settings::Flags;
 use anyhow::{Result, ensure};
 
@@ -23,23 +21,35 @@ pub(super) fn check_scores(data: &Dataset, rows: &[usize]) -> Result<()> {
     })
 }
 
-/// The concepts that some of `rows` has a label for. Any other would learn whatever serves the task,
-/// under a name that it has no right to. Flags that need all the concepts get them.
+/// The data's concepts that have no label in `rows`, and then those whose labels are all the same.
+pub(super) fn unvaried_concepts(data: &Dataset, rows: &[usize]) -> [Vec<usize>; 2] {
+    let mut unvaried = Vec::from_iter((0..data.named()).map(|concept| (concept, None)));
+    let mut labels = vec![0.0; data.named()];
+    for &row in rows {
+        if unvaried.is_empty() {
+            break;
+        }
+        data.concepts_into(row, &mut labels);
+        unvaried.retain_mut(|(concept, first)| {
+            let label = labels[*concept];
+            label.is_nan() || *first.get_or_insert(label) == label
+        });
+    }
+    [false, true].map(|has_label| {
+        let own = unvaried.iter().filter(|(_, first)| first.is_some() == has_label);
+        own.map(|&(concept, _)| concept).collect()
+    })
+}
+
+/// The concepts but the `unlabelled`. Those would learn whatever serves the task,
+/// under a name that they have no right to. Flags that need all the concepts get them.
 pub(super) fn labelled_concepts(
     data: &Dataset,
-    rows: &[usize],
+    unlabelled: &[usize],
     flags: &Flags,
     cautions: &mut Vec<String>,
 ) -> Vec<usize> {
     let all = Vec::from_iter(0..data.named());
-    let (mut unlabelled, mut labels) = (all.clone(), vec![0.0; all.len()]);
-    for &row in rows {
-        if unlabelled.is_empty() {
-            return all;
-        }
-        data.concepts_into(row, &mut labels);
-        unlabelled.retain(|&concept| labels[concept].is_nan());
-    }
     let needed = flags.named.unwrap_or(usize::from(flags.model.is_some()));
     if flags.preset.is_some() || needed + unlabelled.len() > all.len() {
         return all;
@@ -55,21 +65,4 @@ pub(super) fn labelled_concepts(
         names,
     ));
     all.into_iter().filter(|concept| !unlabelled.contains(concept)).collect()
-}
-
-/// The named concepts that have one and the same label in all of `rows` that have any.
-pub(super) fn constant_concepts(data: &Dataset, spec: &Spec, rows: &[usize]) -> Vec<usize> {
-    let mut constant = Vec::from_iter((0..spec.named()).map(|concept| (concept, None)));
-    let mut labels = RowLabels::new(data, spec);
-    for &row in rows {
-        if constant.is_empty() {
-            break;
-        }
-        let labels = &labels.read(row).named;
-        constant.retain_mut(|(concept, first)| {
-            let label = labels[*concept];
-            label.is_nan() || *first.get_or_insert(label) == label
-        });
-    }
-    constant.into_iter().filter_map(|(concept, label)| label.map(|_| concept)).collect()
 }

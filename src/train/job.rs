@@ -1,7 +1,7 @@
 //! What to train, and on which rows.
 
 use super::Origin;
-use super::fitness::{check_scores, constant_concepts, labelled_concepts};
+use super::fitness::{check_scores, labelled_concepts, unvaried_concepts};
 use super::judging::Judge;
 use super::survey::{FEWEST_HELD_OUT, Survey, categorical_groups, concept_support};
 use crate::data::lookup::find_class;
@@ -32,6 +32,8 @@ pub struct Job<'a> {
     pub(super) problem: Problem,
     /// The data's concepts that may be named.
     pub(super) nameable: Vec<usize>,
+    /// The data's concepts whose training labels are all the same.
+    pub(super) constant: Vec<usize>,
     pub(super) survey: Arc<Survey>,
     /// The models of its inner folds, once they are trained.
     pub(super) folds: Vec<Judge>,
@@ -80,7 +82,8 @@ impl<'a> Job<'a> {
         let scales = origin.inheritance.scales.clone().unwrap_or_else(|| data.scales_for(rows));
         let data =
             data.with_encoding(origin.inheritance.encoding.as_ref())?.with_scales(&scales)?;
-        let nameable = labelled_concepts(&data, rows, &flags, &mut cautions);
+        let [unlabelled, constant] = unvaried_concepts(&data, rows);
+        let nameable = labelled_concepts(&data, &unlabelled, &flags, &mut cautions);
         let problem = Problem {
             train_rows,
             features: data.width(),
@@ -105,6 +108,7 @@ impl<'a> Job<'a> {
             flags,
             problem,
             nameable,
+            constant,
             survey,
             folds: Vec::new(),
         };
@@ -115,7 +119,7 @@ impl<'a> Job<'a> {
 
     /// Adds what the data and the origin say of the concepts.
     fn complete_spec(&mut self) {
-        let Self { data, spec, origin, nameable, .. } = self;
+        let Self { data, spec, origin, nameable, constant, .. } = self;
         spec.file_concepts = data.named();
         spec.concept_columns.iter_mut().for_each(|column| *column = nameable[*column]);
         let fits = |columns: &&Vec<usize>| {
@@ -125,7 +129,8 @@ impl<'a> Job<'a> {
             spec.concept_columns = columns.clone();
         }
         spec.scales = data.concept_scales().into();
-        spec.inert = constant_concepts(data, spec, &self.splits.train);
+        let is_constant = |&concept: &usize| constant.contains(&spec.concept_columns[concept]);
+        spec.inert = (0..spec.named()).filter(is_constant).collect();
         if origin.inheritance.rows.is_some() {
             // The starting weights have learned the others from other rows.
             spec.inert.retain(|concept| origin.inheritance.inert.contains(concept));
